@@ -1,0 +1,1 @@
+"""Readers and writers: the files of each framework, to and from the IR."""

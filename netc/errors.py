@@ -1,0 +1,83 @@
+"""What netc tells a user about their input: errors, warnings, and the places they point at."""
+
+import importlib
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from types import ModuleType
+
+
+@dataclass(frozen=True)
+class Location:
+    """A place in a user's file. A binary file has no line, and `text` is the line itself."""
+
+    file: str
+    line: int = 0
+    column: int = 0
+    text: str = ""
+
+    def __str__(self) -> str:
+        return ":".join(str(part) for part in (self.file, self.line, self.column) if part)
+
+
+class Report(Exception):
+    """Something to tell the user: the cause, where it is, and what to do about it."""
+
+    severity: str
+
+    def __init__(self, cause: str, where: Location | None = None, remedy: str = "") -> None:
+        super().__init__(cause, where, remedy)
+        self.cause, self.where, self.remedy = cause, where, remedy
+
+    def __str__(self) -> str:
+        lines = [f"{self.severity}: {self.cause}"]
+        if self.where:
+            lines[0] = f"{self.where}: {lines[0]}"
+            if self.where.text:
+                lines.append(f"{self.where.line:5} | {self.where.text.strip()[:200]}")
+        if self.remedy:
+            lines.append(f"  {self.remedy}")
+        return "\n".join(lines)
+
+
+class Error(Report):
+    """A fault in the user's input."""
+
+    severity = "error"
+
+
+class Errors(Error):
+    """Several faults, reported at once."""
+
+    def __init__(self, errors: Iterable[Error]) -> None:
+        self.errors = list(errors)
+        super().__init__(self.errors[0].cause, self.errors[0].where, self.errors[0].remedy)
+        self.args = (self.errors,)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.errors))
+
+
+class InputWarning(Report, UserWarning):
+    """Input that netc accepts, but which may not mean what its author thinks."""
+
+    severity = "warning"
+
+
+def warn(cause: str, where: Location | None = None, remedy: str = "") -> None:
+    warnings.warn(InputWarning(cause, where, remedy), stacklevel=2)
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A remedy that names the known word nearest to `word`, or "" if none is near."""
+    return "".join(f'Did you mean "{match}"?' for match in get_close_matches(word, list(known), n=1))
+
+
+def require(module: str, extra: str = "cpu") -> ModuleType:
+    """Import an optional dependency, or name the extra that brings it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as missing:
+        remedy = f'Install netc with its "{extra}" extra: pip install ".[{extra}]" in its folder.'
+        raise Error(f"this needs the {missing.name} package", remedy=remedy) from None

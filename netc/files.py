@@ -1,0 +1,48 @@
+"""Reading users' files, and writing ours whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from netc.errors import Error, Location
+
+AnyPath = str | os.PathLike[str]
+
+
+@contextmanager
+def reading(path: AnyPath) -> Iterator[BinaryIO]:
+    """Open a user's file. A failure to read it is their fault to mend, not a traceback."""
+    try:
+        with Path(path).open("rb") as file:
+            yield file
+    except OSError as error:
+        raise Error(f"cannot read this file: {error.strerror or error}", Location(str(path))) from None
+
+
+def read_text(path: AnyPath) -> str:
+    """The file as UTF-8. Other bytes survive as surrogates, so that they still work in paths."""
+    with reading(path) as file:
+        return file.read().decode("utf-8-sig", "surrogateescape")
+
+
+@contextmanager
+def writing(path: AnyPath) -> Iterator[BinaryIO]:
+    """Open a draft, which takes the place of `path` once the block has run to its end."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".netc-{secrets.token_hex(6)}.part")
+    try:
+        if target.exists() and not target.is_file():
+            raise Error("cannot write here: this is not a regular file", Location(str(path)))
+        with draft.open("x+b") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise Error(f"cannot write this file: {error.strerror or error}", Location(str(path))) from None
+    finally:
+        if draft.exists():
+            draft.unlink()

@@ -1,0 +1,109 @@
+"""A whole computation, and the two ways to go over one."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from netc.graph.dim import symbols
+from netc.graph.value import Value, originating
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Named inputs and outputs, and the new contents that a run leaves in variables.
+
+    All reads of a variable see its contents from before the run.
+    """
+
+    inputs: Mapping[str, Value]
+    outputs: Mapping[str, Value]
+    updates: Mapping[Value, Value] = field(default_factory=dict)
+
+    @property
+    def results(self) -> list[Value]:
+        return [*self.outputs.values(), *self.updates.values()]
+
+    @cached_property
+    def values(self) -> list[Value]:
+        """Everything that the results depend on, each after its inputs."""
+        return walk(self.results)
+
+    @cached_property
+    def uses(self) -> Counter[Value]:
+        """How often each value is read. Being a result counts as once."""
+        return Counter([*self.results, *(x for value in self.values for x in value.inputs)])
+
+    def __str__(self) -> str:
+        number = {value: f"%{i}" for i, value in enumerate(self.values)}
+        lines = []
+        for value in self.values:
+            attrs = (f"{key}={attr}" for key, attr in value.attrs.items() if key not in ("array", "shape"))
+            arguments = ", ".join([*(number[x] for x in value.inputs), *attrs])
+            lines.append(f"{number[value]}: {list(value.shape)} = {value.op}({arguments})  # {value.origin}")
+        return "\n".join([*lines, *(f"{name} = {number[value]}" for name, value in self.outputs.items())])
+
+
+def walk(roots: Iterable[Value]) -> list[Value]:
+    """The values that `roots` depend on, each after its inputs and after those that settle its sizes."""
+    roots = list(roots)
+    order = _postorder(roots, lambda value: value.inputs)
+    settlers = {value.attrs["count"].name: value for value in order if "count" in value.attrs}
+    if not settlers:
+        return order
+
+    def needs(value: Value) -> Iterable[Value]:
+        names = sorted(symbols(tuple(value.attrs.values())) & settlers.keys())
+        return [*value.inputs, *(settlers[name] for name in names)]
+
+    return _postorder(roots, needs)
+
+
+def _postorder(roots: list[Value], needs: Callable[[Value], Iterable[Value]]) -> list[Value]:
+    """Depth first, on a stack of its own, since deep nets pass Python's recursion limit."""
+    order, seen = [], set()
+    stack = [(root, False) for root in reversed(roots)]
+    while stack:
+        value, ready = stack.pop()
+        if ready:
+            order.append(value)
+        elif value not in seen:
+            seen.add(value)
+            stack.append((value, True))
+            stack.extend((x, False) for x in reversed(list(needs(value))))
+    return order
+
+
+def rewrite(graph: Graph, *rules: Callable[[Value, Counter[Value]], Value | None]) -> Graph:
+    """Offer each value, inputs first, to the rules, and again whatever they replace it with.
+
+    A rule gets the value and the counts of uses, and returns a replacement or None.
+    """
+    new: dict[Value, Value] = {}
+    uses: Counter[Value] = Counter()
+
+    def settle(value: Value) -> Value:
+        if value in uses:
+            return value
+        value = value.with_inputs(*map(settle, value.inputs))
+        uses.update({x: 1 for x in value.inputs if not uses[x]})
+        with originating(value.origin):
+            for rule in rules:
+                if (replacement := rule(value, uses)) is not None:
+                    return settle(replacement)
+        uses[value] = 0
+        return value
+
+    for old in graph.values:
+        rebuilt = old.with_inputs(*(new[x] for x in old.inputs))
+        new[old] = settle(rebuilt)
+        # A value that stands in for its own reader takes that reader's uses in place of one of its own.
+        inherited = uses[new[old]]
+        uses[new[old]] = graph.uses[old] + max(inherited - 1, 0)
+    return Graph(
+        graph.inputs,
+        {name: new[value] for name, value in graph.outputs.items()},
+        {variable: new[value] for variable, value in graph.updates.items()},
+    )

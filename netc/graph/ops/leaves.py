@@ -1,0 +1,60 @@
+"""Where values come from: the caller, the files, the sizes, and Python."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from netc.graph.dim import Dim
+from netc.graph.value import Array, Operand, Primitive, Shape, Value
+
+
+@Primitive
+def input(*, name: str, shape: Shape) -> Shape:
+    return shape
+
+
+@Primitive
+def constant(*, array: Array) -> Shape:
+    return array.shape
+
+
+@Primitive
+def variable(*, array: Array) -> Shape:
+    """State: a contiguous float32 array that runs update in place. Graphs share one by sharing its array."""
+    assert array.dtype == np.float32 and array.flags.c_contiguous and array.flags.aligned
+    return array.shape
+
+
+@Primitive
+def size(*, of: int) -> Shape:
+    """A size as a scalar value: the way to use one that may be a Dim in arithmetic on values."""
+    return ()
+
+
+@Primitive
+def iota(*, length: int) -> Shape:
+    """0, 1, ..., length - 1."""
+    return (length,)
+
+
+@Primitive
+def host(*inputs: Value, function: Callable[..., Array], shape: Shape) -> Shape:
+    """`function` of the inputs' arrays, called on every run: noise, or the matching of targets.
+
+    It has no gradient and no form in an ONNX file. It must not change or keep the arrays.
+    """
+    return shape
+
+
+size.means(lambda of: np.float32(of))
+iota.means(lambda length: np.arange(length, dtype=np.float32))
+host.means(lambda *arrays, function, shape: function(*arrays))
+
+
+def as_value(operand: Operand) -> Value:
+    """A value as it is, and a number or an array as a constant."""
+    if isinstance(operand, Value):
+        return operand
+    if isinstance(operand, Dim):
+        return size(of=operand)
+    return constant(array=np.asarray(operand, np.float32))

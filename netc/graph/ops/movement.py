@@ -1,0 +1,89 @@
+"""Primitives that move elements without changing them. Axes are never negative."""
+
+import builtins
+from math import prod
+
+import numpy as np
+
+from netc.errors import Error
+from netc.graph.ops.elementwise import broadcast_shape
+from netc.graph.value import Array, Primitive, Shape, Value
+
+
+def with_size(shape: Shape, axis: int, *sizes: int) -> Shape:
+    """`shape`, with `sizes` in place of one axis."""
+    assert 0 <= axis < len(shape)
+    return (*shape[:axis], *sizes, *shape[axis + 1 :])
+
+
+@Primitive
+def reshape(x: Value, *, shape: Shape) -> Shape:
+    if prod(shape) != x.size or min(shape, default=0) < 0:
+        raise Error(f"cannot reshape {list(x.shape)}, which has {x.size} values, to {list(shape)}")
+    return shape
+
+
+@Primitive
+def transpose(x: Value, *, order: tuple[int, ...]) -> Shape:
+    if sorted(order) != list(range(x.rank)):
+        raise Error(f"{list(order)} is not an order of the {x.rank} axes of {list(x.shape)}")
+    return tuple(x.shape[axis] for axis in order)
+
+
+@Primitive
+def broadcast(x: Value, *, shape: Shape) -> Shape:
+    if broadcast_shape(x.shape, shape) != shape:
+        raise Error(f"cannot stretch {list(x.shape)} to {list(shape)}")
+    return shape
+
+
+@Primitive
+def slice(x: Value, *, axis: int, start: int, length: int, step: int = 1) -> Shape:
+    """`length` elements along an axis, `step` apart. The step is positive."""
+    if start < 0 or length < 0 or start + (length - 1) * step >= x.shape[axis]:
+        raise Error(f"cannot take {length} elements from position {start} on axis {axis} of {list(x.shape)}")
+    return with_size(x.shape, axis, length)
+
+
+@Primitive
+def concat(*parts: Value, axis: int) -> Shape:
+    if len({with_size(part.shape, axis) if axis < part.rank else None for part in parts}) > 1:
+        shapes = " and ".join(str(list(part.shape)) for part in parts)
+        raise Error(f"cannot join {shapes} along axis {axis}: their other axes differ")
+    return with_size(parts[0].shape, axis, sum(part.shape[axis] for part in parts))
+
+
+@Primitive
+def pad(x: Value, *, before: Shape, after: Shape, fill: float = 0.0) -> Shape:
+    """A border of `fill`, with a width on each side of every axis."""
+    assert min(before + after, default=0) >= 0
+    return tuple(n + (b + a) for n, b, a in zip(x.shape, before, after, strict=True))
+
+
+@Primitive
+def upsample(x: Value, *, factors: Shape) -> Shape:
+    """Each element repeated, by a factor for every axis: nearest-neighbour enlargement."""
+    return tuple(n * factor for n, factor in zip(x.shape, factors, strict=True))
+
+
+reshape.means(lambda x, shape: x.reshape(shape))
+transpose.means(lambda x, order: x.transpose(order))
+broadcast.means(lambda x, shape: np.broadcast_to(x, shape))
+concat.means(lambda *parts, axis: np.concatenate(parts, axis))
+
+
+@slice.means
+def _(x: Array, *, axis: int, start: int, length: int, step: int = 1) -> Array:
+    return x[(builtins.slice(None),) * axis + (builtins.slice(start, start + length * step, step),)]
+
+
+@pad.means
+def _(x: Array, *, before: Shape, after: Shape, fill: float = 0.0) -> Array:
+    return np.pad(x, list(zip(before, after, strict=True)), constant_values=fill)
+
+
+@upsample.means
+def _(x: Array, *, factors: Shape) -> Array:
+    for axis, factor in enumerate(factors):
+        x = x.repeat(factor, axis)
+    return x

@@ -1,0 +1,111 @@
+"""Primitives whose data decides which elements are read, or how many there are.
+
+An index outside its axis is clamped to it. A primitive with a `count` attribute gives a length
+that only a run can tell: `count` is a new symbol, which that run settles.
+"""
+
+import numpy as np
+
+from netc.errors import Error
+from netc.graph.dim import Dim
+from netc.graph.ops.movement import with_size
+from netc.graph.value import Array, Primitive, Shape, Value
+
+LONGEST_INDEXED_AXIS = 1 << 24  # float32 counts exactly up to here.
+
+
+def _check_indexable(x: Value, axis: int) -> None:
+    if x.shape[axis] > LONGEST_INDEXED_AXIS:
+        raise Error(f"cannot index an axis of {x.shape[axis]} elements: the limit is {LONGEST_INDEXED_AXIS}")
+
+
+@Primitive
+def take(x: Value, indices: Value, *, axis: int) -> Shape:
+    """Whole slices of `x`, as np.take."""
+    _check_indexable(x, axis)
+    return with_size(x.shape, axis, *indices.shape)
+
+
+@Primitive
+def take_along(x: Value, indices: Value, *, axis: int) -> Shape:
+    """Single elements of `x`, as np.take_along_axis, but without broadcasting."""
+    _check_indexable(x, axis)
+    if indices.rank != x.rank or with_size(indices.shape, axis) != with_size(x.shape, axis):
+        raise Error(f"indices of {list(indices.shape)} do not fit {list(x.shape)} around axis {axis}")
+    return indices.shape
+
+
+@Primitive
+def scatter_add(x: Value, indices: Value, *, axis: int, length: int) -> Shape:
+    """The gradient of take_along: zeros with `length` on the axis, plus `x` at `indices`."""
+    if indices.shape != x.shape:
+        raise Error(f"indices of {list(indices.shape)} do not fit values of {list(x.shape)}")
+    return with_size(x.shape, axis, length)
+
+
+@Primitive
+def top_k(x: Value, *, axis: int, k: int) -> Shape:
+    """The indices of the `k` largest, best first. Ties go to the lower index."""
+    _check_indexable(x, axis)
+    if k > x.shape[axis]:
+        raise Error(f"cannot take the top {k} of {x.shape[axis]} values")
+    return with_size(x.shape, axis, k)
+
+
+@Primitive
+def nonzero(x: Value, *, count: Dim) -> Shape:
+    """The indices at which a vector is not 0."""
+    assert x.rank == 1
+    return (count,)
+
+
+@Primitive
+def suppress(boxes: Value, scores: Value, *, overlap: float, above: float, most: int, count: Dim) -> Shape:
+    """Greedy non-maximum suppression, as ONNX defines it.
+
+    From [batch, n, (x1, y1, x2, y2)] and [batch, classes, n] it gives rows of (item, class, box),
+    ordered by item, class and falling score. A box needs a score over `above`, and no kept box with
+    an IoU over `overlap`. Each class keeps at `most` so many.
+    """
+    assert boxes.shape == (scores.shape[0], scores.shape[2], 4)
+    return count, 3
+
+
+def _whole(indices: Array, length: int) -> Array:
+    return np.asarray(np.clip(indices.astype(np.int64), 0, length - 1))
+
+
+take.means(lambda x, indices, axis: np.take(x, _whole(indices, x.shape[axis]), axis))
+take_along.means(lambda x, indices, axis: np.take_along_axis(x, _whole(indices, x.shape[axis]), axis))
+top_k.means(lambda x, axis, k: np.argsort(-x, axis, kind="stable").take(range(k), axis))
+nonzero.means(lambda x, count: np.flatnonzero(x))
+
+
+@scatter_add.means
+def _(x: Array, indices: Array, *, axis: int, length: int) -> Array:
+    places: list[Array] = list(np.indices(x.shape, sparse=True))
+    places[axis] = _whole(indices, length)
+    total = np.zeros(with_size(x.shape, axis, length), x.dtype)
+    np.add.at(total, tuple(places), x)
+    return total
+
+
+@suppress.means
+def _(boxes: Array, scores: Array, *, overlap: float, above: float, most: int, count: int) -> Array:
+    low, high = np.minimum(boxes[..., :2], boxes[..., 2:]), np.maximum(boxes[..., :2], boxes[..., 2:])
+    areas = (high - low).prod(-1)
+    rows = []
+    for item, label in np.argwhere((scores > above).any(-1)):
+        left = np.flatnonzero(scores[item, label] > above)
+        left = left[np.argsort(-scores[item, label, left], kind="stable")]
+        for _ in range(most):
+            if not left.size:
+                break
+            best, left = left[0], left[1:]
+            rows.append((item, label, best))
+            sides = np.minimum(high[item, left], high[item, best]) - np.maximum(
+                low[item, left], low[item, best]
+            )
+            shared = sides.clip(0).prod(-1)
+            left = left[~(shared / (areas[item, left] + areas[item, best] - shared) > overlap)]
+    return np.array(rows, np.float32).reshape(-1, 3)
