@@ -1,0 +1,108 @@
+"""The IR: one NetParameter, with the places its layers came from and its weights beside it."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TypeAlias
+
+from netc.errors import Error, Location
+from netc.files import AnyPath, reading
+from netc.graph import Array, Shape
+from netc.proto.schema import LayerParameter, NetParameter
+
+Plain: TypeAlias = "str | int | float | bool | dict[str, list[Plain]]"
+"""The value of a field that the schema lacks. Any field may repeat, so a message holds lists."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """The contents of a user's file, and what to call it in messages."""
+
+    name: str
+    data: bytes = field(repr=False)
+
+    @classmethod
+    def read(cls, given: AnyPath | bytes, limit: int, kind: str = "file") -> Source:
+        """From a path, or from the contents themselves. Either may hold `limit` bytes."""
+        if isinstance(given, bytes):
+            name, size, data = f"<{kind}>", len(given), given
+        else:
+            with reading(given) as file:
+                name, size = str(given), os.fstat(file.fileno()).st_size
+                # A pipe has no size, and a device may have no end.
+                data = file.read(size or min(limit, 1 << 30) + 1) if size <= limit else b""
+        if max(size, len(data)) > limit:
+            raise Error(f"this {kind} is larger than netc's limit of {limit >> 20} MiB", Location(name))
+        return cls(name, data)
+
+    @property
+    def text(self) -> str:
+        """As UTF-8. Other bytes survive as surrogates, so that they still work in paths."""
+        return self.data.decode("utf-8-sig", "surrogateescape")
+
+    @cached_property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.data).hexdigest()
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a message was written, and each of its fields, by a path such as "pooling_param.stride".
+
+    The second entry of a repeated field is at "bottom.1". `unknown` holds the values of the fields
+    that the schema lacks, for plug-ins; `parts` holds the origins of a net's layers or a solver's nets.
+    """
+
+    where: Location
+    fields: Mapping[str, Location] = field(default_factory=dict)
+    unknown: Mapping[str, list[Plain]] = field(default_factory=dict)
+    parts: Mapping[str, list[Origin]] = field(default_factory=dict)
+
+    def of(self, path: str) -> Location:
+        """The place of a field or, if it was not written, of the nearest message around it."""
+        while path and path not in self.fields:
+            path = path.rpartition(".")[0]
+        return self.fields.get(path, self.where)
+
+
+@dataclass(frozen=True)
+class Weights:
+    """The blobs of each layer that a weights file holds, by the layer's name, in the file's order.
+
+    The arrays are float32, and may be read-only and unaligned views of the file. A blob in Caffe's
+    old format has four axes, padded with leading ones.
+    """
+
+    file: str
+    blobs: Mapping[str, list[Array]]
+
+
+@dataclass(frozen=True)
+class Model:
+    """What frontends give and passes transform. `origins[i]` belongs to `proto.layer[i]`.
+
+    The passes settle `inputs`, whose sizes may be Dims, and `outputs`, unless the frontend has.
+    """
+
+    proto: NetParameter
+    origins: tuple[Origin, ...]
+    file: str
+    dialect: str
+    weights: Weights | None = None
+    inputs: Mapping[str, Shape] = field(default_factory=dict)
+    outputs: Sequence[str] = ()
+
+    @property
+    def layers(self) -> list[tuple[LayerParameter, Origin]]:
+        return list(zip(self.proto.layer, self.origins, strict=True))
+
+    def with_layers(self, layers: Iterable[tuple[LayerParameter, Origin]]) -> Model:
+        """A copy with other layers, which are copied too."""
+        layers = list(layers)
+        settings = {field.name: value for field, value in self.proto.ListFields() if field.name != "layer"}
+        proto = NetParameter(**settings, layer=[layer for layer, _ in layers])
+        return replace(self, proto=proto, origins=tuple(origin for _, origin in layers))

@@ -1,0 +1,1 @@
+"""The schema of the IR, and its message classes."""
