@@ -7,15 +7,11 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeAlias
 
 from netc.errors import Error, Location
 from netc.files import AnyPath, reading
-from netc.graph import Array, Shape
+from netc.graph import Array
 from netc.proto.schema import LayerParameter, NetParameter
-
-Plain: TypeAlias = "str | int | float | bool | dict[str, list[Plain]]"
-"""The value of a field that the schema lacks. Any field may repeat, so a message holds lists."""
 
 
 @dataclass(frozen=True)
@@ -53,13 +49,13 @@ class Source:
 class Origin:
     """Where a message was written, and each of its fields, by a path such as "pooling_param.stride".
 
-    The second entry of a repeated field is at "bottom.1". `unknown` holds the values of the fields
-    that the schema lacks, for plug-ins; `parts` holds the origins of a net's layers or a solver's nets.
+    The second entry of a repeated field is at "bottom.1". `extra` holds the fields that the schema
+    lacks, with their values as text; `parts` holds the origins of a net's layers or a solver's nets.
     """
 
     where: Location
     fields: Mapping[str, Location] = field(default_factory=dict)
-    unknown: Mapping[str, list[Plain]] = field(default_factory=dict)
+    extra: Mapping[str, list[str]] = field(default_factory=dict)
     parts: Mapping[str, list[Origin]] = field(default_factory=dict)
 
     def of(self, path: str) -> Location:
@@ -85,7 +81,7 @@ class Weights:
 class Model:
     """What frontends give and passes transform. `origins[i]` belongs to `proto.layer[i]`.
 
-    The passes settle `inputs`, whose sizes may be Dims, and `outputs`, unless the frontend has.
+    `outputs` are the blobs to return unless others are asked for. With none, they are the unread tops.
     """
 
     proto: NetParameter
@@ -93,7 +89,6 @@ class Model:
     file: str
     dialect: str
     weights: Weights | None = None
-    inputs: Mapping[str, Shape] = field(default_factory=dict)
     outputs: Sequence[str] = ()
 
     @property
