@@ -1,1 +1,28 @@
 """Caffe and Darknet networks: compile them to ONNX or TVM, run them and train them."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from netc.errors import Error, InputWarning
+
+if TYPE_CHECKING:
+    from netc.module import Module
+    from netc.net import Net, load
+    from netc.train import solver
+
+__all__ = ["Error", "InputWarning", "Module", "Net", "load", "solver"]
+
+# These bring NumPy and protobuf with them, so they are imported on first use.
+_HOMES = {"Module": "module", "Net": "net", "load": "net", "solver": "train"}
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

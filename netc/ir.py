@@ -8,6 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from google.protobuf.descriptor import Descriptor
+
 from netc.errors import Error, Location
 from netc.files import AnyPath, reading
 from netc.graph import Array
@@ -22,7 +24,7 @@ class Source:
     data: bytes = field(repr=False)
 
     @classmethod
-    def read(cls, given: AnyPath | bytes, limit: int, kind: str = "file") -> Source:
+    def read(cls, given: AnyPath | bytes, limit: int, kind: str = "file", remedy: str = "") -> Source:
         """From a path, or from the contents themselves. Either may hold `limit` bytes."""
         if isinstance(given, bytes):
             name, size, data = f"<{kind}>", len(given), given
@@ -32,7 +34,8 @@ class Source:
                 # A pipe has no size, and a device may have no end.
                 data = file.read(size or min(limit, 1 << 30) + 1) if size <= limit else b""
         if max(size, len(data)) > limit:
-            raise Error(f"this {kind} is larger than netc's limit of {limit >> 20} MiB", Location(name))
+            cause = f"this is larger than netc's limit of {limit >> 20} MiB for a {kind}"
+            raise Error(cause, Location(name), remedy)
         return cls(name, data)
 
     @property
@@ -49,12 +52,14 @@ class Source:
 class Origin:
     """Where a message was written, and each of its fields, by a path such as "pooling_param.stride".
 
-    The second entry of a repeated field is at "bottom.1". `extra` holds the fields that the schema
-    lacks, with their values as text; `parts` holds the origins of a net's layers or a solver's nets.
+    The second entry of a repeated field is at "bottom.1". Of fields that the schema lacks, `unknown`
+    has the outermost, each with the kind of message it stands in, and `extra` has the values, as text.
+    `parts` holds the origins of a net's layers or a solver's nets.
     """
 
     where: Location
     fields: Mapping[str, Location] = field(default_factory=dict)
+    unknown: Mapping[str, Descriptor] = field(default_factory=dict)
     extra: Mapping[str, list[str]] = field(default_factory=dict)
     parts: Mapping[str, list[Origin]] = field(default_factory=dict)
 

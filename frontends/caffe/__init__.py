@@ -1,0 +1,74 @@
+"""Caffe's files: prototxt and solver definitions, and weights as caffemodel or HDF5."""
+
+import re
+from dataclasses import replace
+
+from netc.errors import Error, Location
+from netc.files import AnyPath
+from netc.frontends.caffe.blobs import to_array, to_blob
+from netc.frontends.caffe.caffemodel import read_caffemodel, write_caffemodel
+from netc.frontends.caffe.hdf5 import MAGIC, read_hdf5, write_hdf5
+from netc.frontends.caffe.text import parse
+from netc.frontends.caffe.unknown import refuse_unknown
+from netc.frontends.caffe.upgrade import upgraded_layers
+from netc.frontends.sources import model_source
+from netc.ir import Model, Origin, Source, Weights
+from netc.proto.schema import NetParameter, SolverParameter
+
+__all__ = [
+    "DIALECTS",
+    "as_model",
+    "parse",
+    "read",
+    "read_solver",
+    "read_weights",
+    "refuse_unknown",
+    "to_array",
+    "to_blob",
+    "write_caffemodel",
+    "write_hdf5",
+]
+
+DIALECTS = "bvlc", "hed"
+MAX_LAYERS = 20_000
+
+_LAYER_OR_COMMENT = re.compile(rb"#.*|\b(layer)s?\s*+:?\s*+[{<]")
+_SOLVER_TYPES = "SGD", "Nesterov", "AdaGrad", "RMSProp", "AdaDelta", "Adam"
+
+
+def read(prototxt: Source, weights: Source | None = None, dialect: str | None = None) -> Model:
+    # Counted before parsing, so that the refusal is quick.
+    if _LAYER_OR_COMMENT.findall(prototxt.data).count(b"layer") > MAX_LAYERS:
+        raise Error(f"this net has more layers than netc's limit of {MAX_LAYERS:,}", Location(prototxt.name))
+    model = as_model(*parse(prototxt, NetParameter), dialect)
+    return replace(model, weights=read_weights(weights, model.proto)) if weights else model
+
+
+def as_model(net: NetParameter, origin: Origin, dialect: str | None = None) -> Model:
+    """A parsed net, upgraded. Unknown fields of layers are left until FilterNet has had its say."""
+    refuse_unknown((origin, path) for path in origin.unknown)
+    layers = upgraded_layers(net, origin)
+    if not layers:
+        raise Error("this net has no layers", origin.where)
+    model = Model(net, (), origin.where.file, dialect or DIALECTS[0]).with_layers(layers)
+    for old in "layers", "input", "input_shape", "input_dim":
+        model.proto.ClearField(old)  # type: ignore[arg-type]
+    return model
+
+
+def read_weights(source: Source, net: NetParameter | None = None) -> Weights:
+    """A caffemodel or an HDF5 file. With its `net`, the shared blobs that HDF5 omits are filled in."""
+    hdf5 = source.data.startswith(MAGIC)
+    return Weights(source.name, read_hdf5(source, net or NetParameter()) if hdf5 else read_caffemodel(source))
+
+
+def read_solver(path: AnyPath | bytes) -> tuple[SolverParameter, Origin]:
+    """A solver definition, with the old `solver_type` turned into `type`."""
+    solver, origin = parse(model_source(path), SolverParameter)
+    refuse_unknown((origin, path) for path in origin.unknown)
+    if solver.HasField("solver_type"):
+        if solver.HasField("type"):
+            raise Error("this solver gives both type and solver_type", origin.of("solver_type"), "Keep type.")
+        solver.type = _SOLVER_TYPES[solver.solver_type]
+        solver.ClearField("solver_type")
+    return solver, origin

@@ -1,0 +1,46 @@
+"""Fields that the schema lacks. Skipping one would give a wrong net, so they are errors."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+from google.protobuf.descriptor import Descriptor
+
+from netc.errors import Error, Errors, did_you_mean
+from netc.ir import Origin
+
+MAX_REPORTED = 50
+
+
+def refuse_unknown(fields: Iterable[tuple[Origin, str]]) -> None:
+    """Raise one error for all of these unknown fields, given by origin and path."""
+    if errors := [_error(*field) for field in islice(fields, MAX_REPORTED)]:
+        raise Errors(errors)
+
+
+def _error(origin: Origin, path: str) -> Error:
+    outer, _, name = path.rpartition(".")
+    message = origin.unknown[path]
+    owner = outer.rstrip(".0123456789") or _noun(message)
+    return Error(f'{owner} has no field "{name}"', origin.of(path), _remedy(name, message))
+
+
+def _noun(message: Descriptor) -> str:
+    return f"a {message.name.removeprefix('V1').removesuffix('Parameter').lower()}"
+
+
+def _remedy(name: str, message: Descriptor) -> str:
+    types = message.file.message_types_by_name
+    if message.name == "NetParameter" and name in types["SolverParameter"].fields_by_name:
+        return "This looks like a solver. Give the file that its net field names."
+    if message.name == "SolverParameter" and name in types["NetParameter"].fields_by_name:
+        return "This looks like a net. Give the solver file that names it."
+    if name == "layer":
+        return "Look for a missing } above."
+    if message.name == "LayerParameter" and name in ("blobs_lr", "weight_decay"):
+        return "That belongs to the older layers. Write param { lr_mult: ... decay_mult: ... }."
+    # Long names that end alike would all seem near each other.
+    stems = {known.removesuffix("_param"): known for known in message.fields_by_name}
+    if name.endswith("_param") and not did_you_mean(name.removesuffix("_param"), stems):
+        return "If it belongs to a layer of a fork that netc lacks, add that layer as a plug-in."
+    within = (known for known in message.fields_by_name if name in known.split("_"))
+    return did_you_mean(name, message.fields_by_name) or next((f'Did you mean "{x}"?' for x in within), "")

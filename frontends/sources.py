@@ -1,0 +1,49 @@
+"""Opening a model or its weights, and naming the things that people give in their place."""
+
+import codecs
+import re
+
+from netc.errors import Error, Location
+from netc.files import AnyPath
+from netc.ir import Source
+
+MAX_MODEL_BYTES = 16 << 20
+MAX_WEIGHTS_BYTES = 2 << 30
+
+_SWAPPED = "The model (.cfg or .prototxt) comes first, and then its weights."
+_IMPOSTORS = [
+    (rb"\Z", "empty", "Download or copy it again."),
+    (rb"version https://git-lfs", "a Git LFS pointer", 'Fetch the real file with "git lfs pull".'),
+    (rb"(?i)\s*<(!doctype|html|head|\?xml)", "a web page", "Download the raw file, not the page about it."),
+    (rb"PK\x03\x04", "a zip archive", "Unpack it. If it is a PyTorch checkpoint, netc cannot read it."),
+    (rb"\x1f\x8b\x08", "compressed with gzip", "Unpack it."),
+]
+
+
+def model_source(given: AnyPath | bytes) -> Source:
+    """The text of a cfg, a prototxt or a solver."""
+    source = _genuine(Source.read(given, MAX_MODEL_BYTES, "model", _SWAPPED))
+    if source.data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise Error("this file is in UTF-16", Location(source.name), "Save it as UTF-8.")
+    if _is_binary(source):
+        raise Error("this is a binary file, not the text of a model", Location(source.name), _SWAPPED)
+    return source
+
+
+def weights_source(given: AnyPath | bytes) -> Source:
+    source = _genuine(Source.read(given, MAX_WEIGHTS_BYTES, "weights file"))
+    if not _is_binary(source):
+        raise Error("this is a text file, not weights", Location(source.name), _SWAPPED)
+    return source
+
+
+def _genuine(source: Source) -> Source:
+    head = source.data[:4096].removeprefix(codecs.BOM_UTF8)
+    for pattern, what, remedy in _IMPOSTORS:
+        if re.match(pattern, head):
+            raise Error(f"this file is {what}", Location(source.name), remedy)
+    return source
+
+
+def _is_binary(source: Source) -> bool:
+    return re.search(rb"[\x00-\x08]", source.data[:4096]) is not None

@@ -1,0 +1,102 @@
+"""A compiled net: it checks the arrays that it is given, and runs them on a back end."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from netc import backends
+from netc.errors import Error
+from netc.graph import Array, Dim, Graph, Shape
+
+Shapes = Mapping[str, Sequence[int | str]]
+
+_SHAPES_KEPT = 8
+
+
+class Module:
+    """`inputs` gives the shape of each input, with a name in place of each dynamic size.
+
+    Threads may share a module, and take turns on it.
+    """
+
+    def __init__(self, inputs: Shapes, run: Callable[[dict[str, Array]], dict[str, Array]]) -> None:
+        self.inputs, self._run, self._lock = inputs, run, threading.Lock()
+
+    def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
+        """The output blobs, by name. Inputs of any real type are taken as float32."""
+        arrays = self._arrays(inputs)
+        self._check_shapes(arrays)
+        with self._lock:
+            return self._run(arrays)
+
+    def _arrays(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
+        if not isinstance(inputs, Mapping):
+            remedy = f"Give a dict with the keys {list(self.inputs)}."
+            raise Error(f"run takes arrays by name, not a {type(inputs).__name__}", remedy=remedy)
+        arrays = {}
+        # Other names are let through: they may be inputs that went with a part that was cut away.
+        for name, shape in self.inputs.items():
+            if name not in inputs:
+                spare = [str(given) for given in inputs if given not in self.inputs]
+                remedy = f"The net has no input called {', '.join(spare)}: rename that." if spare else ""
+                raise Error(f'no array is given for the input "{name}", of {_show(shape)}', remedy=remedy)
+            try:
+                arrays[name] = np.asarray(inputs[name]).astype(np.float32, "C", "same_kind", copy=False)
+            except (TypeError, ValueError):
+                raise Error(f'the input "{name}" is not an array of real numbers') from None
+        return arrays
+
+    def _check_shapes(self, arrays: Mapping[str, Array]) -> None:
+        sizes: dict[str, int] = {}
+        for name, shape in self.inputs.items():
+            given = arrays[name].shape
+            pairs = zip(shape, given, strict=False)
+            wanted = [sizes.setdefault(n, size or 1) if isinstance(n, str) else n for n, size in pairs]
+            if len(shape) != len(given) or wanted != list(given):
+                cause = f'the input "{name}" takes {_show(shape)}, but the array is {_show(given)}'
+                raise Error(cause, remedy=_remedy(name, shape, given))
+
+
+def _show(shape: Sequence[int | str]) -> str:
+    return f"[{', '.join(map(str, shape))}]"
+
+
+def _remedy(name: str, shape: Sequence[int | str], given: Shape) -> str:
+    if len(shape) == len(given) + 1:
+        return "Add the batch axis in front."
+    if len(shape) == len(given) == 4 and shape[1] == given[3] != given[1]:
+        return "Channels come before height and width: transpose(0, 3, 1, 2)."
+    if any(isinstance(size, str) for size in shape):
+        return "Axes of one name take one size, of 1 or more."
+    return (
+        f'To run this size, use --shape {name}={",".join(map(str, given))} or inputs={{"{name}": {given}}}.'
+    )
+
+
+def default_backend() -> str:
+    from netc.backends import tvm
+
+    return "tvm" if tvm.available() else "onnxruntime"
+
+
+def compile_graph(lower: Callable[[Shapes], Graph], backend: str, device: str, threads: int | None) -> Module:
+    """Compile what `lower` gives. It is called again with real shapes if the back end needs those."""
+    graph = lower({})
+    inputs = {
+        name: tuple(size.name if isinstance(size, Dim) else size for size in value.shape)
+        for name, value in graph.inputs.items()
+    }
+    if backend != "tvm" or not any(isinstance(size, str) for shape in inputs.values() for size in shape):
+        # Only the program is kept, so the weights that were read can be freed.
+        return Module(inputs, backends.build(graph, backend, device, threads).run)
+
+    @lru_cache(_SHAPES_KEPT)
+    def program(*shapes: Shape) -> backends.Program:
+        return backends.build(lower(dict(zip(inputs, shapes, strict=True))), backend, device, threads)
+
+    return Module(inputs, lambda arrays: program(*(arrays[name].shape for name in inputs)).run(arrays))

@@ -1,0 +1,136 @@
+"""A loaded net, and the ways out of it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any
+
+from netc import frontends, passes
+from netc.errors import Error
+from netc.files import AnyPath
+from netc.frontends.caffe import refuse_unknown
+from netc.ir import Model, Source
+from netc.layers import REGISTRY, Lowered, lower, wiring
+from netc.layers.inputs import Shapes
+from netc.layers.registry import type_of
+from netc.module import Module, compile_graph, default_backend
+from netc.proto.schema import LayerParameter, NetParameter
+
+if TYPE_CHECKING:
+    import onnx
+
+
+@dataclass(frozen=True, eq=False)
+class Net:
+    """A net after the passes, with the input shapes and the outputs that were asked for."""
+
+    model: Model = field(repr=False)
+    inputs: Shapes = field(default_factory=dict)
+    outputs: Sequence[str] | None = None
+    files: tuple[Source, ...] = ()
+
+    @property
+    def proto(self) -> NetParameter:
+        return self.model.proto
+
+    @property
+    def trained(self) -> bool:
+        """Whether weights were given. Without them, parameters come from the fillers."""
+        return self.model.weights is not None
+
+    @property
+    def sources(self) -> dict[str, str]:
+        """The SHA-256 of each file that the net was read from, by its name without the folder."""
+        return {PurePath(source.name).name: source.sha256 for source in self.files}
+
+    def lower(
+        self, inputs: Shapes | None = None, outputs: Sequence[str] | None = None, **options: Any
+    ) -> Lowered:
+        """The net as primitives. `inputs` add to its own, and `options` are those of `netc.layers.lower`."""
+        outputs = outputs or self.outputs or self.model.outputs or None
+        return lower(self.model, {**self.inputs, **(inputs or {})}, outputs, **options)
+
+    def to_onnx(self, **options: Any) -> onnx.ModelProto:
+        """The net as an ONNX model. The options are those of `netc.export.export`."""
+        from netc.export import export
+
+        return export(self, **options).proto()
+
+    def compile(self, backend: str | None = None, device: str = "cpu", threads: int | None = None) -> Module:
+        """Compile for "tvm", which is the default where it is installed, or for "onnxruntime"."""
+        return compile_graph(
+            lambda shapes: self.lower(shapes).graph, backend or default_backend(), device, threads
+        )
+
+
+def load(
+    model: AnyPath | bytes,
+    weights: AnyPath | bytes | None = None,
+    *,
+    inputs: Shapes | None = None,
+    outputs: Sequence[str] | None = None,
+    phase: str = "test",
+    stages: Sequence[str] = (),
+    level: int = 0,
+    dialect: str | None = None,
+) -> Net:
+    """Read a Darknet cfg or a Caffe prototxt, and its weights, from paths or from their contents.
+
+    inputs: shapes that replace the file's. A string names a dynamic axis. A data layer's tops may be named.
+    outputs: the blobs to return. Layers that they do not need are cut away.
+    phase, stages, level: the state that decides which layers belong to the net.
+    dialect: the fork that the files come from, where it cannot be told from them.
+    """
+    shapes = _shapes(inputs or {})
+    outputs = _names(outputs) if outputs else None
+    files = [frontends.model_source(model)]
+    if weights is not None:
+        files.append(frontends.weights_source(weights))
+    read = frontends.read(files[0], files[1] if weights is not None else None, dialect, shapes)
+    state = passes.net_state(read, phase, _names(stages), level)
+    try:
+        net = Net(passes.prepare(read, state), shapes, outputs, tuple(files))
+    except Error:
+        # A misspelt "top" or "include" is the cause of the broken wiring, and the thing to report.
+        _refuse_unknown_fields(passes.filter_net(read, state))
+        raise
+    _refuse_unknown_fields(needed_part(net))
+    return net
+
+
+def needed_part(net: Net) -> Model:
+    """The net without the layers that its outputs do not need."""
+    layers = net.model.layers
+    outputs = set(net.outputs or ()) & {top for layer, _ in layers for top in layer.top}
+    if not outputs:
+        return net.model
+    kept, _ = wiring.cut(net.proto.layer, outputs)
+    return replace(net.model.with_layers(layers[index] for index in kept), outputs=net.outputs or ())
+
+
+def _refuse_unknown_fields(model: Model) -> None:
+    """Plug-ins read fields of their own, so only netc's layers can be judged before they are lowered."""
+    layers = (origin for layer, origin in model.layers if origin.unknown and _is_ours(layer))
+    refuse_unknown((origin, path) for origin in layers for path in origin.unknown)
+
+
+def _is_ours(layer: LayerParameter) -> bool:
+    lowering = REGISTRY.get(type_of(layer))
+    return lowering.function.__module__.startswith("netc.") if lowering else not layer.type
+
+
+def _names(names: Sequence[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(dict.fromkeys(names))
+
+
+def _shapes(inputs: Mapping[str, Sequence[int | str]]) -> Shapes:
+    for name, shape in inputs.items():
+        if not isinstance(shape, tuple | list) or not all(
+            isinstance(n, Integral | str) and n != "" for n in shape
+        ):
+            remedy = 'Give a whole number or a name for each axis, such as ("N", 3, 224, 224).'
+            raise Error(f'the shape of "{name}" cannot be {shape!r:.60}', remedy=remedy)
+    return {name: tuple(n if isinstance(n, str) else int(n) for n in shape) for name, shape in inputs.items()}
