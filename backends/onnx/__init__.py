@@ -1,0 +1,7 @@
+"""Graphs of primitives as ONNX models."""
+
+from netc.backends.onnx.conversion import convert
+from netc.backends.onnx.file import File
+from netc.backends.onnx.style import OPSETS, Style
+
+__all__ = ["OPSETS", "File", "Style", "convert"]

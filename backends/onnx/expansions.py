@@ -1,0 +1,118 @@
+"""Primitives, and corners of them, that ONNX or its runtimes lack, spelt with other primitives."""
+
+from collections import Counter
+from dataclasses import replace
+from itertools import product
+from math import inf, prod
+
+import numpy as np
+
+from netc.backends.onnx.style import Style
+from netc.graph import Graph, Value, Window, ops, rewrite
+
+
+def expand(graph: Graph, style: Style) -> Graph:
+    rules = [weight_gradient, pool_gradient, conv_without_axes, dilated_average, wide_padding, unusual_lrn]
+    return rewrite(graph, *rules, *[pool_indices] * (not style.pool_indices))
+
+
+def weight_gradient(value: Value, _: Counter[Value]) -> Value | None:
+    """With batch and channels swapped, `dy` is a filter, whose cells are a stride apart."""
+    match value:
+        case Value(ops.conv_weight_gradient, (x, dy), {"window": window}):
+            groups, (batch, channels, *sizes) = value.attrs.get("groups", 1), x.shape
+            spatial = range(2, x.rank)
+            if groups == 1:
+                x = x.transpose(1, 0, *spatial)
+            else:
+                x = x.reshape(batch, groups, channels // groups, prod(sizes)).transpose(2, 1, 0, 3)
+                x = x.reshape(channels // groups, groups * batch, *sizes)
+            swapped = replace(window, kernel=dy.shape[2:], stride=window.dilation, dilation=window.stride)
+            dw = ops.conv(x, dy.transpose(1, 0, *spatial), window=swapped, groups=groups)
+            for axis, length in enumerate(window.kernel, 2):
+                if dw.shape[axis] > length:
+                    dw = ops.slice(dw, axis=axis, start=0, length=length)
+            return dw.transpose(1, 0, *spatial)
+    return None
+
+
+def pool_gradient(value: Value, _: Counter[Value]) -> Value | None:
+    """MaxUnpool will not do: a cell that wins two windows has to get both gradients."""
+    match value:
+        case Value(ops.max_pool_gradient, (dy, x), {"window": window}):
+            planes = *dy.shape[:2], prod(dy.shape[2:])
+            winners = ops.max_pool_indices(x, window=window).reshape(*planes)
+            dx = ops.scatter_add(dy.reshape(*planes), winners, axis=2, length=prod(x.shape[2:]))
+            return dx.reshape(*x.shape)
+    return None
+
+
+def pool_indices(value: Value, _: Counter[Value]) -> Value | None:
+    """Try the cells of the window from last to first, so that the first maximum stays."""
+    match value:
+        case Value(ops.max_pool_indices, (x,), {"window": window}):
+            places = ops.iota(length=prod(x.shape[2:])).reshape(1, 1, *x.shape[2:])
+            best, winners = ops.max_pool(x, window=window), ops.as_value(0)
+            padded = _padded(x, window, -inf), _padded(places, window, 0)
+            for cell in reversed([*product(*map(range, window.kernel))]):
+                met, place = padded
+                for axis, (k, d, step) in enumerate(
+                    zip(cell, window.dilation, window.stride, strict=True), 2
+                ):
+                    stretch = {"axis": axis, "start": k * d, "length": value.shape[axis], "step": step}
+                    met, place = ops.slice(met, **stretch), ops.slice(place, **stretch)
+                winners = ops.where(met < best, winners, place)
+            return winners
+    return None
+
+
+def conv_without_axes(value: Value, _: Counter[Value]) -> Value | None:
+    match value:
+        case Value(ops.conv | ops.conv_transpose, (x, w), {"window": Window(kernel=())}):
+            attrs = {**value.attrs, "window": Window.of([1])}
+            return value.op(x.reshape(*x.shape, 1), w.reshape(*w.shape, 1), **attrs).reshape(*value.shape)
+    return None
+
+
+def dilated_average(value: Value, _: Counter[Value]) -> Value | None:
+    match value:
+        case Value(ops.average_pool, (x,), {"window": window}) if max(window.dilation) > 1:
+            ones = np.ones((x.shape[1], 1, *window.kernel))
+            inside = ops.broadcast(ops.as_value(1), shape=(1, 1, *x.shape[2:]))
+            total = ops.conv(x, ops.as_value(ones), window=window, groups=x.shape[1])
+            return total / ops.conv(inside, ops.as_value(ones[:1]), window=window)
+    return None
+
+
+def wide_padding(value: Value, _: Counter[Value]) -> Value | None:
+    """Runtimes want a pool's padding smaller than its kernel."""
+    match value:
+        case Value(ops.max_pool | ops.max_pool_indices | ops.average_pool, (x,), {"window": window}):
+            # Every window holds a cell of the map, so none reaches further than this.
+            after = tuple(min(a, span - 1) for a, span in zip(window.after, window.span, strict=True))
+            if after != window.after:
+                return value.op(x, window=replace(window, after=after))
+            if any(max(b, a) >= k for b, a, k in zip(window.before, after, window.kernel, strict=True)):
+                if value.op is ops.max_pool_indices:
+                    return pool_indices(value, _)
+                bare = Window.of(window.kernel, window.stride, dilation=window.dilation)
+                return ops.max_pool(_padded(x, window, -inf), window=bare)
+    return None
+
+
+def unusual_lrn(value: Value, _: Counter[Value]) -> Value | None:
+    """ONNX Runtime has LRN only for pictures, and only with alpha and beta above 0."""
+    match value:
+        case Value(ops.lrn, (x,), {"size": size, "alpha": alpha, "beta": beta, "bias": bias}):
+            if x.rank != 4 or min(alpha, beta) <= 0:
+                squares = (x * x).reshape(x.shape[0], 1, x.shape[1], prod(x.shape[2:]))
+                squares = _padded(squares, Window.of((size, 1), before=(size // 2, 0)), 0)
+                energy = ops.average_pool(squares, window=Window.of((size, 1))).reshape(*x.shape)
+                return x * ops.power(energy * alpha + bias, exponent=-beta)
+    return None
+
+
+def _padded(x: Value, window: Window, fill: float) -> Value:
+    if not any(window.before + window.after):
+        return x
+    return ops.pad(x, before=(0, 0, *window.before), after=(0, 0, *window.after), fill=fill)

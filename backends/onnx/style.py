@@ -1,0 +1,22 @@
+"""The choices that ONNX leaves open."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+OPSETS = range(11, 22)
+
+
+@dataclass(frozen=True)
+class Style:
+    """How to spell a graph, for the sake of whatever will read it.
+
+    opset: one of OPSETS.
+    mish: "sigmoid" is the fastest where it runs as written; "softplus" is what optimizers fuse.
+    pool_indices: whether the reader has MaxPool's second output.
+    half: keep weights and feature maps in float16.
+    """
+
+    opset: int = 13
+    mish: Literal["sigmoid", "softplus"] = "sigmoid"
+    pool_indices: bool = True
+    half: bool = False

@@ -1,0 +1,93 @@
+"""One ONNX model in ONNX Runtime, on the device that was asked for or not at all."""
+
+import re
+from collections.abc import Mapping
+from importlib import metadata
+from pathlib import Path
+
+import numpy as np
+
+from netc.errors import Error, Location, require
+from netc.files import AnyPath, reading
+from netc.graph import Array
+
+CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+ONLY_FATAL = 4  # All other faults are raised as well as logged.
+
+
+class Session:
+    """`model` is a path or an encoded model, and `weights` stand in for its external data."""
+
+    def __init__(
+        self, model: str | bytes, device: str, threads: int | None, weights: Mapping[str, Array] | None = None
+    ) -> None:
+        runtime = require("onnxruntime")
+        providers = _providers(device)
+        options = runtime.SessionOptions()
+        options.log_severity_level = ONLY_FATAL
+        options.intra_op_num_threads = threads or 0
+        # Between runs the cores are wanted for NumPy, for loading, and for other sessions.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        self._weights = {k: runtime.OrtValue.ortvalue_from_numpy(v) for k, v in (weights or {}).items()}
+        if self._weights:
+            options.add_external_initializers([*self._weights], [*self._weights.values()])
+        self._session = runtime.InferenceSession(model, options, providers, enable_fallback=False)
+        if device != "cpu" and CUDA not in self._session.get_providers():
+            raise _no_cuda("its CUDA provider did not start")
+        self.inputs: dict[str, tuple[int | str, ...]] = {
+            x.name: tuple(f"{x.name}{axis}" if size is None else size for axis, size in enumerate(x.shape))
+            for x in self._session.get_inputs()
+        }
+        self.outputs: list[str] = [y.name for y in self._session.get_outputs()]
+
+    def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        feeds = {name: np.asarray(inputs[name]) for name in self.inputs}
+        try:
+            return dict(zip(self.outputs, self._session.run(self.outputs, feeds), strict=True))
+        except Exception as error:  # Its exceptions have no base of their own.
+            raise Error(f"ONNX Runtime cannot run the model on these inputs: {_reason(error)}") from error
+
+
+def load(path: AnyPath, device: str = "cpu", threads: int | None = None) -> Session:
+    """A finished .onnx file."""
+    with reading(path):
+        try:
+            return Session(str(Path(path)), device, threads)
+        except Error:
+            raise
+        except Exception as error:
+            cause = f"ONNX Runtime cannot load this file: {_reason(error)}"
+            raise Error(cause, Location(str(path)), "Compile the net again, with netc compile.") from error
+
+
+def _providers(device: str) -> list[object]:
+    if device == "cpu":
+        return [CPU]
+    if not (cuda := re.fullmatch(r"cuda(?::(\d+))?", device)):
+        raise Error(f'there is no device called "{device}"', remedy="Choose cpu, cuda or cuda:N.")
+    runtime = require("onnxruntime")
+    if CUDA not in runtime.get_available_providers():
+        both = {"onnxruntime", "onnxruntime-gpu"} <= {each.name for each in metadata.distributions()}
+        raise _no_cuda(
+            "the onnxruntime package has overwritten onnxruntime-gpu"
+            if both
+            else "the installed package is built for the CPU alone"
+        )
+    runtime.preload_dlls()
+    # TF32 keeps 10 bits of each number, which would not give the original's results.
+    return [(CUDA, {"device_id": int(cuda[1] or 0), "use_tf32": 0}), CPU]
+
+
+def _no_cuda(reason: str) -> Error:
+    return Error(
+        f"ONNX Runtime cannot use CUDA: {reason}",
+        remedy='It needs an NVIDIA GPU and driver, and netc\'s "gpu" extra in place of "cpu". '
+        "Or use --device cpu.",
+    )
+
+
+def _reason(error: Exception) -> str:
+    """The message, without its status code and its place in ONNX Runtime's source."""
+    return re.sub(
+        r"^\[ONNXRuntimeError\] : \d+ : \w+ : |/\S+\.(cc|h):\d+ .*?\)( const)? ", "", str(error)
+    ).strip()
