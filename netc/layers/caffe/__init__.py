@@ -1,0 +1,15 @@
+"""The layers of Caffe and of its forks, a family to a file."""
+
+from netc.layers.caffe import (  # noqa: F401  (importing a layer registers it)
+    activations,
+    arithmetic,
+    convolution,
+    linear,
+    losses,
+    normalization,
+    pooling,
+    recurrent,
+    selection,
+    shaping,
+    sources,
+)

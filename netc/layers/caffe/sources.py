@@ -1,0 +1,100 @@
+"""Layers without bottoms or without tops: where blobs enter a net, and where they end."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TypeVar
+
+from netc.graph import Shape, Value, ops
+from netc.layers.fillers import fill
+from netc.layers.layer import Layer
+from netc.layers.registry import at_least, lowers
+from netc.proto.schema import FillerParameter
+
+T = TypeVar("T")
+
+
+def _per_top(layer: Layer, field: str, entries: Sequence[T]) -> list[T]:
+    count = len(layer.proto.top)
+    if len(entries) not in (1, count):
+        cause = f"has {len(entries)} entries of {field} for {count} top(s)"
+        raise layer.error(cause, field, "Give one for all tops, or one for each.")
+    return list(entries) * count if len(entries) == 1 else list(entries)
+
+
+@lowers("Input")
+def input(layer: Layer) -> list[Value]:
+    """Inputs with declared shapes."""
+    written = [tuple(shape.dim) for shape in layer.proto.input_param.shape]
+    shapes = _per_top(layer, "input_param.shape", written or [None])
+    return [layer.input(top, shape) for top, shape in zip(layer.proto.top, shapes, strict=True)]
+
+
+@lowers("Data", "ImageData", "WindowData", "MemoryData")
+def labelled_data(layer: Layer) -> list[Value]:
+    """Pictures and their labels, as inputs. Only MemoryData declares a shape."""
+    if not layer.proto.top:
+        return []
+    pictures, *labels = layer.proto.top
+    memory = layer.proto.memory_data_param
+    declared = memory.batch_size, memory.channels, memory.height, memory.width
+    x = layer.input(pictures, declared if layer.proto.type == "MemoryData" else None)
+    return [x, *(layer.input(name, x.shape[:1]) for name in labels[:1])]
+
+
+@lowers("HDF5Data")
+def named_data(layer: Layer) -> list[Value]:
+    """One input for each top."""
+    return [layer.input(top) for top in layer.proto.top]
+
+
+@lowers("DummyData")
+def dummy_data(layer: Layer) -> list[Value]:
+    """Constants, or noise that is drawn anew on each run. A top that is given a shape is an input."""
+    param = layer.proto.dummy_data_param
+    shapes: list[Shape]
+    if param.num:
+        keys = "num", "channels", "height", "width"
+        columns = [_per_top(layer, f"dummy_data_param.{key}", getattr(param, key)) for key in keys]
+        shapes = list(zip(*columns, strict=True))
+    else:
+        shapes = _per_top(layer, "dummy_data_param.shape", [tuple(shape.dim) for shape in param.shape])
+    fillers = _per_top(layer, "dummy_data_param.data_filler", param.data_filler or [FillerParameter()])
+
+    def top(name: str, shape: Shape, filler: FillerParameter) -> Value:
+        if layer.is_fed(name):
+            return layer.input(name, shape)
+        layer.check_blob(shape)
+        draw = partial(fill, filler, layer.rng, shape)
+        first = draw()
+        return ops.as_value(first) if filler.type == "constant" else ops.host(function=draw, shape=shape)
+
+    return list(map(top, layer.proto.top, shapes, fillers))
+
+
+@lowers("Parameter")
+def parameter(layer: Layer) -> Value:
+    """A learned blob, as a top."""
+    return layer.blob(layer.proto.parameter_param.shape.dim)
+
+
+@lowers("ContinuationIndicator")
+def continuation_indicator(layer: Layer, *_: Value) -> Value:
+    """The `cont` of sequences that all start at step 0 (warpctc-caffe)."""
+    shape = tuple(
+        layer.positive(f"continuation_indicator_param.{key}") for key in ("time_step", "batch_size")
+    )
+    layer.check_blob(shape)
+    return ops.broadcast(ops.iota(length=shape[0]).reshape(-1, 1) > 0, shape=shape)
+
+
+@lowers("Silence", bottoms=at_least(1))
+def silence(layer: Layer, *_: Value) -> list[Value]:
+    """Keeps its bottoms from being outputs."""
+    return []
+
+
+@lowers("HDF5Output", bottoms=at_least(1))
+def hdf5_output(layer: Layer, *_: Value) -> list[Value]:
+    """Writes nothing, and says so."""
+    layer.warn("writes no file in netc", remedy="Ask for its bottoms as outputs with --blob.")
+    return []

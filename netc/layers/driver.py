@@ -1,0 +1,175 @@
+"""From a net to a graph: each layer in turn, as Caffe's forward pass takes them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from netc.errors import Error, Errors, Location, did_you_mean
+from netc.graph import Array, Graph, Value, ops, originating
+from netc.ir import Model
+from netc.layers import wiring
+from netc.layers.caffe.sources import named_data
+from netc.layers.inputs import Inputs, Shapes
+from netc.layers.layer import Context, Layer
+from netc.layers.parameters import Blobs, Loading, Parameter, Store
+from netc.layers.registry import REGISTRY, Lowering, type_of
+
+
+@dataclass(frozen=True)
+class Lowered:
+    """A net as a graph, with what inspecting and training it need. `parameters` has each shared one once."""
+
+    graph: Graph
+    layers: list[Layer]
+    parameters: list[Parameter]
+    loading: Loading
+
+    @property
+    def blobs(self) -> dict[str, list[Array]]:
+        """The arrays of each layer that has any. In a trainable net, runs change these very arrays."""
+        blobs: dict[str, list[Array]] = {}
+        for layer in self.layers:
+            if layer.parameters:
+                blobs.setdefault(layer.name, list(layer.arrays))
+        return blobs
+
+    @property
+    def loss_weights(self) -> dict[str, float]:
+        pairs = (pair for x in self.layers for pair in zip(x.proto.top, x.loss_weights, strict=False))
+        return {top: weight for top, weight in pairs if weight}
+
+    @property
+    def objective(self) -> Value:
+        """The sum over all tops of their loss weight times their elements: a scalar."""
+        terms = []
+        for layer in self.layers:
+            with originating(layer.name):
+                for top, weight in zip(layer.tops, layer.loss_weights, strict=True):
+                    if weight:
+                        terms.append(ops.reduce_sum(top.reshape(-1), axes=(0,)).reshape() * weight)
+        return sum(terms[1:], terms[0]) if terms else ops.as_value(0)
+
+
+def lower(
+    model: Model,
+    inputs: Shapes | None = None,
+    outputs: Sequence[str] | None = None,
+    *,
+    trainable: bool = False,
+    shared: Blobs | None = None,
+    partial: bool = False,
+    stateful: bool = True,
+    blank: bool = False,
+    seed: int = 0,
+) -> Lowered:
+    """Lower the layers that `outputs` need or, with none named, all layers.
+
+    inputs: shapes that replace the file's. A string names a dynamic size.
+    trainable: make the blobs variables, not constants.
+    shared: another lowering's `blobs`, to use in place of the model's weights without a copy.
+    partial: only list the weights that are missing or do not fit, as a start for training does.
+    stateful: let recurrent layers keep their state from run to run.
+    blank: draw no initial values, since only shapes are wanted.
+    """
+    protos, inputs = list(model.proto.layer), inputs or {}
+    owners = wiring.storage(protos)
+    _check_names(model, "blob", outputs or (), owners)
+    if outputs:
+        kept, needed = wiring.cut(protos, outputs)
+    else:
+        kept, needed = list(range(len(protos))), set(owners)
+        outputs = model.outputs or wiring.default_outputs(protos)
+
+    store = Store(model, shared, trainable, blank, partial)
+    context = Context(model, Inputs(inputs, needed), store, stateful, seed)
+    layers = [Layer(context, index) for index in kept]
+    blobs: dict[str, Value] = {}
+    views: dict[str, set[str]] = defaultdict(set)
+    for layer, lowering in zip(layers, _lowerings(layers), strict=True):
+        with originating(layer.name):
+            _apply(lowering, layer, [blobs[bottom] for bottom in layer.proto.bottom])
+            for name, top in zip(layer.proto.top, layer.tops, strict=False):
+                blobs[name] = top
+                views[owners[name]].add(name)
+            for name in wiring.overwrites(layer.proto):
+                for view in views[owners[name]]:
+                    if blobs[view].size == blobs[name].size:
+                        blobs[view] = blobs[name].reshape(*blobs[view].shape)
+        store.account(layer)
+
+    made = context.inputs.values
+    cut_away = {top for proto in protos if not proto.bottom for top in proto.top} - needed
+    _check_names(model, "input", inputs, {*made, *cut_away})
+    store.finish(layers)
+    used = {name: value for name, value in made.items() if name not in cut_away}
+    graph = Graph(used, {name: blobs[name] for name in outputs}, context.updates)
+    return Lowered(graph, layers, store.parameters, store.loading)
+
+
+def _check_names(model: Model, kind: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            remedy = did_you_mean(name, known) or f"Its {kind}s include {', '.join(sorted(known)[:10])}."
+            raise Error(f'the net has no {kind} called "{name}"', Location(model.file), remedy)
+
+
+def _lowerings(layers: Sequence[Layer]) -> list[Lowering]:
+    """The meaning of each layer, or one error for each type that has none."""
+    lowerings, unknown = [], defaultdict(list)
+    for layer in layers:
+        if lowering := REGISTRY.get(type_of(layer.proto)):
+            lowerings.append(lowering)
+        elif not layer.proto.bottom and any(map(layer.is_fed, layer.proto.top)):
+            layer.unread.clear()
+            lowerings.append(Lowering(named_data, range(1), loss=False))
+        else:
+            unknown[type_of(layer.proto)].append(layer)
+    if unknown:
+        raise Errors(_unsupported(kind, *alike) for kind, alike in unknown.items())
+    return lowerings
+
+
+def _unsupported(kind: str, layer: Layer, *others: Layer) -> Error:
+    more = f" (and so have {len(others)} more)" if others else ""
+    if layer.proto.bottom:
+        remedy = "Add it with a plug-in, or cut the net before it with --blob."
+    else:
+        remedy = "Make its tops inputs with --shape, or add it with a plug-in."
+    cause = f'layer "{layer.name}" has the type "{kind}"{more}, which netc does not support'
+    return Error(cause, layer.origin.of("type"), f"{did_you_mean(kind, REGISTRY)} {remedy}".strip())
+
+
+def _apply(lowering: Lowering, layer: Layer, bottoms: list[Value]) -> None:
+    """Lower one layer, and leave its bottoms, tops and loss weights in it."""
+    proto = layer.proto
+    if len(bottoms) not in lowering.bottoms:
+        raise layer.error(f"has {len(bottoms)} bottom(s), but takes {lowering.bottoms_in_words}", "bottom")
+    if len(proto.propagate_down) not in (0, len(bottoms)):
+        cause = f"has {len(proto.propagate_down)} values of propagate_down for {len(bottoms)} bottom(s)"
+        raise layer.error(cause, "propagate_down", "Give one for each bottom.")
+    flows = proto.propagate_down or [True] * len(bottoms)
+    layer.bottoms = [x if flow else ops.stop_gradient(x) for x, flow in zip(bottoms, flows, strict=True)]
+
+    try:
+        result = lowering.function(layer, *layer.bottoms)
+    except MemoryError:
+        raise layer.error("needs more memory than there is") from None
+    except Error as error:
+        if error.where:
+            raise
+        raise Error(f"in {layer}, {error.cause}", layer.origin.where, error.remedy) from None
+    if layer.unread:
+        raise Errors(layer.error(f"has no field {path}", path) for path in sorted(layer.unread))
+
+    tops = [result] if isinstance(result, Value) else list(result)
+    if len(proto.top) > len(tops):
+        raise layer.error(f"has {len(proto.top)} top(s), but gives {len(tops)}", "top")
+    layer.tops = tops[: max(len(proto.top), lowering.loss)]
+    for top in layer.tops:
+        layer.check_size(top.shape)
+
+    implied = [float(lowering.loss and index == 0) for index in range(len(layer.tops))]
+    layer.loss_weights = list(proto.loss_weight) or implied
+    if len(layer.loss_weights) != len(layer.tops):
+        cause = f"has {len(proto.loss_weight)} values of loss_weight for {len(layer.tops)} top(s)"
+        raise layer.error(cause, "loss_weight", "Give one for each top.")

@@ -1,0 +1,194 @@
+"""The blobs of layers: where their values come from, who shares them, and how the weights file fitted."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import dropwhile
+from math import prod
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from netc.errors import Error, Errors, Location, did_you_mean, warn
+from netc.graph import Array, Shape, Value, ops
+from netc.ir import Model
+from netc.layers.fillers import Filler, fill
+from netc.proto.schema import FillerParameter, ParamSpec
+
+if TYPE_CHECKING:
+    from netc.layers.layer import Layer
+
+Blobs = Mapping[str, Sequence[Array]]
+
+
+@dataclass(eq=False)
+class Parameter:
+    """One array of the net, under the name of the first layer that has it."""
+
+    layer: str
+    index: int
+    value: Value
+    multipliers: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def lr_mult(self) -> float:
+        return self.multipliers.get("lr_mult", 1.0)
+
+    @property
+    def decay_mult(self) -> float:
+        return self.multipliers.get("decay_mult", 1.0)
+
+
+@dataclass
+class Loading:
+    """How the weights fitted the net: layers' names, and what is wrong with those that did not fit."""
+
+    loaded: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
+    unused: list[str] = field(default_factory=list)
+    misfits: list[Error] = field(default_factory=list)
+
+
+class Store:
+    """Hands layers their blobs: another net's own arrays, else the weights file's, else fillers'."""
+
+    def __init__(
+        self, model: Model, shared: Blobs | None, trainable: bool, blank: bool, partial: bool
+    ) -> None:
+        self.model, self.trainable, self.blank = model, trainable, blank
+        self.strict = model.weights is not None and shared is None and not partial
+        self.borrowed = shared is not None
+        weights = model.weights.blobs if model.weights else {}
+        self.given: Blobs = {name: blobs for name, blobs in (shared or weights).items() if len(blobs)}
+        self._excused = weights.keys() - self.given.keys()  # An empty list asks for the fillers.
+        self.parameters: list[Parameter] = []
+        self.loading = Loading()
+        self._named: dict[str, Parameter] = {}
+        self._filled: dict[Layer, Filler] = {}
+        self._misfitting: set[Layer] = set()
+        self._claimed: dict[str, Layer] = {}
+
+        # Of several copies of a shared blob, the last in the file wins. A PERMISSIVE one has no shape.
+        specs = {layer.name: layer.param for layer in reversed(model.proto.layer) if layer.param}
+        self._by_name = {
+            spec.name: array.ravel() if spec.share_mode == spec.PERMISSIVE else array
+            for name, arrays in self.given.items()
+            for spec, array in zip(specs.get(name, ()), arrays, strict=False)
+            if spec.name
+        }
+
+    def stored(self, layer: Layer) -> Sequence[Array]:
+        """The arrays given for a layer. Of several layers with one name, the first to ask gets them."""
+        return self.given.get(layer.name, ()) if self._claimed.setdefault(layer.name, layer) is layer else ()
+
+    def parameter(self, layer: Layer, shape: Shape, filler: Filler, learned: bool) -> Parameter:
+        """The layer's next blob."""
+        index = len(layer.parameters)
+        spec = layer.proto.param[index] if index < len(layer.proto.param) else ParamSpec()
+        if parameter := self._named.get(spec.name):
+            _check_shareable(layer, spec, shape, parameter)
+        else:
+            array = self._array(layer, index, spec, shape, filler)
+            value = ops.variable(array=array) if self.trainable else ops.constant(array=array)
+            self.parameters.append(parameter := Parameter(layer.name, index, value))
+            if spec.name:
+                self._named[spec.name] = parameter
+        if not learned:
+            parameter.multipliers["lr_mult"] = 0.0
+        elif self.trainable:
+            _merge_multipliers(layer, spec, parameter)
+        return parameter
+
+    def _array(self, layer: Layer, index: int, spec: ParamSpec, shape: Shape, filler: Filler) -> Array:
+        stored = self.stored(layer)
+        array = self._by_name.get(spec.name, stored[index] if index < len(stored) else None)
+        if array is None:
+            self._filled.setdefault(layer, filler)
+        elif _fits(array, shape) or (spec.name and array.shape == (prod(shape),)):
+            array = array if array.shape == shape else array.reshape(shape)
+            return np.array(array, np.float32, order="C") if self.trainable and not self.borrowed else array
+        else:
+            self._misfit(layer, f"needs {list(shape)} for blob {index}", str(list(array.shape)))
+        if self.blank and not self.trainable:
+            return np.broadcast_to(np.float32(1), shape)
+        return fill(filler, layer.rng, shape)
+
+    def _misfit(self, layer: Layer, needs: str, has: str) -> None:
+        remedy = "Use the weights that were trained for this net, at an input size that it was made for."
+        self._misfitting.add(layer)
+        self.loading.misfits.append(layer.error(f"{needs}, but {self._source} has {has}", remedy=remedy))
+
+    @property
+    def _source(self) -> str:
+        return self.model.weights.file if self.model.weights and not self.borrowed else "the training net"
+
+    def account(self, layer: Layer) -> None:
+        """Note how a layer that has just been lowered fared."""
+        count = len(layer.parameters)
+        stored = self.stored(layer) if count else ()
+        if stored and len(stored) != count:
+            self._misfit(layer, f"has {count} blob(s)", str(len(stored)))
+        elif layer in self._filled:
+            self.loading.missing.append(layer.name)
+        elif count and layer not in self._misfitting:
+            self.loading.loaded.append(layer.name)
+
+    def finish(self, lowered: Sequence[Layer]) -> None:
+        """List the weights that nothing took and, unless that is allowed, report all that did not fit."""
+        blobless = {layer.name for layer in lowered} - {layer.name for layer in lowered if layer.parameters}
+        names = {layer.name for layer in self.model.proto.layer} - blobless
+        self.loading.unused = unused = [name for name in self.given if name not in names]
+        if not self.strict:
+            return
+        faults = list(self.loading.misfits)
+        for layer, filler in self._filled.items():
+            if self.stored(layer) or layer.name in self._excused:
+                continue
+            cause = f"has no weights in {self._source}"
+            if _is_spelt_out(layer, filler):
+                layer.warn(f"{cause}, and keeps the values of its filler")
+            else:
+                remedy = did_you_mean(layer.name, unused) if len(faults) < 20 else ""
+                faults.append(layer.error(cause, "name", remedy or "Layers get their weights by name."))
+        if faults:
+            raise Errors(faults)
+        if unused:
+            warn(f"the net has no use for the weights of {', '.join(unused)}", Location(self._source))
+
+
+def _fits(array: Array, shape: Shape) -> bool:
+    """Old files pad every shape to four axes with leading ones, and forks keep vectors as 1 x C x 1 x 1."""
+
+    def significant(sizes: Shape) -> list[int]:
+        return [prod(sizes)] if prod(sizes) in (1, *sizes) else list(dropwhile(lambda n: n == 1, sizes))
+
+    return significant(array.shape) == significant(shape)
+
+
+def _is_spelt_out(layer: Layer, filler: Filler) -> bool:
+    """Whether the net's own file spells out the values, as it does for fixed upsampling or scaling."""
+    if not isinstance(filler, FillerParameter):
+        return False
+    learns = not layer.proto.param or layer.proto.param[0].lr_mult != 0
+    return filler.type == "bilinear" or (
+        filler.type == "constant" and filler.HasField("value") and not learns
+    )
+
+
+def _check_shareable(layer: Layer, spec: ParamSpec, shape: Shape, owner: Parameter) -> None:
+    theirs = owner.value.shape
+    if prod(shape) != prod(theirs) or (shape != theirs and spec.share_mode != spec.PERMISSIVE):
+        cause = f'needs {list(shape)} for "{spec.name}", which is {list(theirs)} in layer "{owner.layer}"'
+        raise layer.error(
+            cause, "param", "Shared blobs need one shape, or share_mode: PERMISSIVE and one size."
+        )
+
+
+def _merge_multipliers(layer: Layer, spec: ParamSpec, parameter: Parameter) -> None:
+    for key in "lr_mult", "decay_mult":
+        if spec.HasField(key):
+            ours = getattr(spec, key)
+            if (theirs := parameter.multipliers.setdefault(key, ours)) != ours:
+                cause = f'gives "{spec.name}" a {key} of {ours:g}, but an earlier layer gave {theirs:g}'
+                raise layer.error(cause, f"param.{key}", "Give it once, or the same in each layer.")
