@@ -5,15 +5,16 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from netc import backends
 from netc.errors import Error
+from netc.files import AnyPath
 from netc.graph import Array, Dim, Graph, Shape
-
-Shapes = Mapping[str, Sequence[int | str]]
+from netc.layers.inputs import Shapes
 
 _SHAPES_KEPT = 8
 
@@ -78,10 +79,10 @@ def _remedy(name: str, shape: Sequence[int | str], given: Shape) -> str:
     )
 
 
-def default_backend() -> str:
+def default_backend(device: str) -> str:
     from netc.backends import tvm
 
-    return "tvm" if tvm.available() else "onnxruntime"
+    return "tvm" if device == "cpu" and tvm.available() else "onnxruntime"
 
 
 def compile_graph(lower: Callable[[Shapes], Graph], backend: str, device: str, threads: int | None) -> Module:
@@ -100,3 +101,16 @@ def compile_graph(lower: Callable[[Shapes], Graph], backend: str, device: str, t
         return backends.build(lower(dict(zip(inputs, shapes, strict=True))), backend, device, threads)
 
     return Module(inputs, lambda arrays: program(*(arrays[name].shape for name in inputs)).run(arrays))
+
+
+def load_compiled(path: AnyPath, device: str = "cpu", threads: int | None = None) -> Module:
+    """A .so or an .onnx that netc wrote. A .so is machine code: load only one that you trust."""
+    if Path(path).suffix.lower() == ".so":
+        from netc.backends import tvm
+
+        library = tvm.load(path, threads)
+        return Module(library.inputs, library.run)
+    from netc.backends import onnxruntime
+
+    session = onnxruntime.load(path, device, threads)
+    return Module(session.inputs, session.run)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import cycle
 from numbers import Integral
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ from netc import frontends, passes
 from netc.errors import Error
 from netc.files import AnyPath
 from netc.frontends.caffe import refuse_unknown
+from netc.graph import Array, Shape
 from netc.ir import Model, Source
 from netc.layers import REGISTRY, Lowered, lower, wiring
 from netc.layers.inputs import Shapes
@@ -25,9 +27,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Net:
-    """A net after the passes, with the input shapes and the outputs that were asked for."""
+    """A net as `parsed` and as the passes left it, with the input shapes and outputs that were asked for."""
 
     model: Model = field(repr=False)
+    parsed: Model = field(repr=False)
     inputs: Shapes = field(default_factory=dict)
     outputs: Sequence[str] | None = None
     files: tuple[Source, ...] = ()
@@ -46,6 +49,26 @@ class Net:
         """The SHA-256 of each file that the net was read from, by its name without the folder."""
         return {PurePath(source.name).name: source.sha256 for source in self.files}
 
+    @property
+    def declared_inputs(self) -> dict[str, Shape]:
+        """The tops of the layers without bottoms, with their shapes in the file, or () where it has none."""
+        declared = {}
+        for layer in self.proto.layer:
+            shapes = [tuple(shape.dim) for shape in layer.input_param.shape] or [()]
+            if not layer.bottom and layer.type != "Parameter":
+                declared.update(zip(layer.top, cycle(shapes)))
+        return declared
+
+    def fitted_to(self, arrays: Mapping[str, Array]) -> Net:
+        """The net with the batch and size of these inputs. Other channels or axes would be a mistake."""
+        shapes = {}
+        for name, declared in self.declared_inputs.items():
+            if name in arrays:
+                given = arrays[name].shape
+                if not declared or (len(given), given[1:2]) == (len(declared), declared[1:2]):
+                    shapes[name] = given
+        return replace(self, inputs={**shapes, **self.inputs})
+
     def lower(
         self, inputs: Shapes | None = None, outputs: Sequence[str] | None = None, **options: Any
     ) -> Lowered:
@@ -54,15 +77,15 @@ class Net:
         return lower(self.model, {**self.inputs, **(inputs or {})}, outputs, **options)
 
     def to_onnx(self, **options: Any) -> onnx.ModelProto:
-        """The net as an ONNX model. The options are those of `netc.export.export`."""
-        from netc.export import export
+        """The net as an ONNX model. The options are those of `netc.export.to_onnx`."""
+        from netc.export import to_onnx
 
-        return export(self, **options).proto()
+        return to_onnx(self, **options)
 
     def compile(self, backend: str | None = None, device: str = "cpu", threads: int | None = None) -> Module:
         """Compile for "tvm", which is the default where it is installed, or for "onnxruntime"."""
         return compile_graph(
-            lambda shapes: self.lower(shapes).graph, backend or default_backend(), device, threads
+            lambda shapes: self.lower(shapes).graph, backend or default_backend(device), device, threads
         )
 
 
@@ -92,7 +115,7 @@ def load(
     read = frontends.read(files[0], files[1] if weights is not None else None, dialect, shapes)
     state = passes.net_state(read, phase, _names(stages), level)
     try:
-        net = Net(passes.prepare(read, state), shapes, outputs, tuple(files))
+        net = Net(passes.prepare(read, state), read, shapes, outputs, tuple(files))
     except Error:
         # A misspelt "top" or "include" is the cause of the broken wiring, and the thing to report.
         _refuse_unknown_fields(passes.filter_net(read, state))

@@ -8,6 +8,7 @@ from netc.files import AnyPath
 from netc.frontends.caffe.blobs import to_array, to_blob
 from netc.frontends.caffe.caffemodel import read_caffemodel, write_caffemodel
 from netc.frontends.caffe.hdf5 import MAGIC, read_hdf5, write_hdf5
+from netc.frontends.caffe.printing import write_prototxt
 from netc.frontends.caffe.text import parse
 from netc.frontends.caffe.unknown import refuse_unknown
 from netc.frontends.caffe.upgrade import upgraded_layers
@@ -27,6 +28,7 @@ __all__ = [
     "to_blob",
     "write_caffemodel",
     "write_hdf5",
+    "write_prototxt",
 ]
 
 DIALECTS = "bvlc", "hed"

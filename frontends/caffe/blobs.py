@@ -5,6 +5,7 @@ from math import prod
 import numpy as np
 
 from netc.errors import Error, Location
+from netc.frontends.caffe.wire import delimited, fields
 from netc.graph import Array
 from netc.proto import schema
 from netc.proto.schema import BlobProto, BlobShape
@@ -15,8 +16,26 @@ _LEGACY_AXES = "num", "channels", "height", "width"
 _RAW_TYPES = {schema.DOUBLE: "<f8", schema.FLOAT: "<f4", schema.FLOAT16: "<f2"}
 
 
+def blob_field(number: int, array: Array) -> list[memoryview]:
+    """A field that holds the array as a BlobProto, in chunks for `writelines`."""
+    shape = memoryview(BlobProto(shape=BlobShape(dim=array.shape)).SerializeToString())
+    data = delimited(BlobProto.DATA_FIELD_NUMBER, np.ascontiguousarray(array, "<f4").data)
+    return delimited(number, *data, shape)
+
+
 def to_blob(array: Array) -> BlobProto:
     return BlobProto(shape=BlobShape(dim=array.shape), data=array.ravel().tolist())
+
+
+def read_blob(wire: memoryview, where: Location) -> Array:
+    """A BlobProto from the wire. One run of packed floats is viewed in place. Protobuf reads the rest."""
+    values = BlobProto.DATA_FIELD_NUMBER, BlobProto.DOUBLE_DATA_FIELD_NUMBER
+    field = next((field for field in fields(wire) if field.number in values), None)
+    if field and field.number == BlobProto.DATA_FIELD_NUMBER and field.payload and not len(field.payload) % 4:
+        rest = BlobProto.FromString(b"".join((wire[: field.start], wire[field.end :])))
+        if not rest.data and not rest.double_data:
+            return to_array(rest, where, np.frombuffer(field.payload, "<f4"))
+    return to_array(BlobProto.FromString(bytes(wire)), where)
 
 
 def to_array(blob: BlobProto, where: Location | None = None, values: Array | None = None) -> Array:

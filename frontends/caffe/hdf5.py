@@ -2,12 +2,11 @@
 
 import io
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from netc.errors import Error, Location, require
-from netc.files import AnyPath, writing
 from netc.graph import Array
 from netc.ir import Source
 from netc.proto.schema import NetParameter
@@ -52,9 +51,9 @@ def _datasets(source: Source) -> dict[str, dict[int, Array]]:
     return found
 
 
-def write_hdf5(path: AnyPath, blobs: Mapping[str, Sequence[Array]]) -> None:
-    with writing(path) as draft, require("h5py").File(draft, "w") as file:
-        layers = file.create_group("data")
+def write_hdf5(file: BinaryIO, blobs: Mapping[str, Sequence[Array]]) -> None:
+    with require("h5py").File(file, "w") as root:
+        layers = root.create_group("data")
         for name, arrays in blobs.items():
             for index, array in enumerate(arrays):
                 layers[f"{name}/{index}"] = array

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from copy import deepcopy
 
 from netc.ir import Model, Origin
 from netc.proto.schema import LayerParameter
@@ -26,8 +27,7 @@ def _uses(model: Model) -> Counter[tuple[int, int]]:
 def _with_splits(model: Model, uses: Counter[tuple[int, int]]) -> Iterator[tuple[LayerParameter, Origin]]:
     copies: dict[str, Iterator[str]] = {}
     for i, (written, origin) in enumerate(model.layers):
-        layer = LayerParameter()
-        layer.CopyFrom(written)
+        layer = deepcopy(written)
         layer.bottom[:] = [next(copies[bottom]) if bottom in copies else bottom for bottom in layer.bottom]
         splits = []
         for j, top in enumerate(layer.top):

@@ -1,0 +1,86 @@
+"""Compile, run and train Caffe and Darknet networks."""
+
+# Each public module here is a command: its docstring is the help, `configure(parser)` adds its
+# arguments and `run(args)` does the work. Only the chosen one is imported, so that help is quick.
+
+import argparse
+import ast
+import importlib
+import io
+import os
+import re
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from netc.errors import Error, InputWarning, did_you_mean
+
+_COMMANDS = {path.stem: path for path in sorted(Path(__file__).parent.glob("[!_]*.py"))}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command line, and give its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", InputWarning)
+        warnings.showwarning = _show_warning
+        try:
+            status = _dispatch(sys.argv[1:] if argv is None else argv)
+            sys.stdout.flush()
+        except Error as error:
+            say(error)
+            return 1
+        except MemoryError:
+            say(Error("this needs more memory than there is", remedy="Try a smaller batch or input."))
+            return 1
+        except KeyboardInterrupt:
+            return 130
+        except BrokenPipeError:
+            # The reader has left, as `head` does. Python would complain again when it flushes at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 141
+    return status
+
+
+def say(message: object) -> None:
+    """Tell the user something that is not a result."""
+    print(printable(str(message)), file=sys.stderr)
+
+
+def printable(text: str) -> str:
+    """Without control characters, so that text from a user's file cannot steer the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", text)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    say(message if isinstance(message, InputWarning) else f"warning: {message}")
+
+
+def _dispatch(argv: Sequence[str]) -> int:
+    if not argv or argv[0] not in _COMMANDS:
+        return _overview(argv)
+    command = importlib.import_module(f"{__name__}.{argv[0]}")
+    parser = argparse.ArgumentParser(f"netc {argv[0]}", description=command.__doc__)
+    command.configure(parser)
+    return command.run(parser.parse_args(argv[1:])) or 0
+
+
+def _overview(argv: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser("netc", description=__doc__, epilog="netc COMMAND --help tells more.")
+    parser.add_argument("--version", action="store_true", help="print netc's version")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, path in _COMMANDS.items():
+        summary = (ast.get_docstring(ast.parse(path.read_bytes())) or "").partition("\n")[0]
+        commands.add_parser(name, help=summary)
+    if argv and not argv[0].startswith("-"):
+        parser.error(f'there is no command "{argv[0]}". {did_you_mean(argv[0], _COMMANDS)}')
+    if not parser.parse_args(argv).version:
+        parser.print_help(sys.stderr)
+        return 2
+    from importlib.metadata import version
+
+    print(f"netc {version('netc')}")
+    return 0

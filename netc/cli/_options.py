@@ -1,0 +1,135 @@
+"""The options that several commands share, and what they mean."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import traceback
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Iterable
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import netc
+from netc.errors import Error, Location, warn
+from netc.files import reading
+
+if TYPE_CHECKING:
+    from netc.net import Net
+
+_WEIGHTS_SUFFIXES = {".cfg": [".weights"], ".prototxt": [".caffemodel", ".caffemodel.h5", ".h5"]}
+
+
+def add_model(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a Darknet .cfg or a Caffe .prototxt")
+    parser.add_argument("-w", "--weights", help="default: the weights beside MODEL that have its name")
+    group = parser.add_argument_group("shaping the net")
+    group.add_argument(
+        "--shape",
+        action="append",
+        type=_shape,
+        default=[],
+        metavar="BLOB=N,C,H,W",
+        help="the shape of an input, or of a data layer's top; a name makes an axis dynamic (may repeat)",
+    )
+    group.add_argument(
+        "--blob", action="append", metavar="NAME", help="an output; the rest is cut away (may repeat)"
+    )
+    group.add_argument("--phase", type=str.lower, choices=("test", "train"), default="test")
+    group.add_argument(
+        "--stage", action="extend", type=lambda text: text.split(","), default=[], metavar="A,B"
+    )
+    group.add_argument("--level", type=int, default=0)
+    group.add_argument(
+        "--dialect", help="alexeyab, pjreddie, pjreddie-cpu or hed (default: told from the file)"
+    )
+    add_plugin(group)
+
+
+def _shape(text: str) -> tuple[str, tuple[int | str, ...]]:
+    name, _, sizes = text.rpartition("=")
+    axes = [axis.strip() for axis in re.sub(r"(?<=\d)x(?=\d)", ",", sizes).split(",")]
+    if not name or not all(axis.isidentifier() or re.fullmatch(r"0*[1-9]\d{0,9}", axis) for axis in axes):
+        raise ArgumentTypeError(f'"{text}" is not like data=1,3,416,416 or data=N,3,H,W')
+    return name, tuple(axis if axis.isidentifier() else int(axis) for axis in axes)
+
+
+def add_plugin(parser: Any) -> None:
+    """The files run as their option is parsed, so that their layers are there for any command."""
+    help = "a Python file that adds layers (may repeat)"
+    parser.add_argument("--plugin", action="append", type=_run_plugin, metavar="FILE", help=help)
+
+
+def _run_plugin(path: str) -> str:
+    with reading(path) as file:
+        code = file.read()
+    module = sys.modules[f"plugin:{path}"] = ModuleType(f"plugin:{path}")
+    module.__file__ = path
+    try:
+        exec(compile(code, path, "exec"), vars(module))
+    except Exception as error:
+        lines = [
+            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path
+        ]
+        line = lines[-1] if lines else getattr(error, "lineno", 0)
+        raise Error(
+            f"this plug-in failed with {type(error).__name__}: {error}", Location(path, line or 0)
+        ) from None
+    return path
+
+
+def load(args: Namespace, need_weights: bool = False) -> Net:
+    """The net that the options of `add_model` describe."""
+    net = netc.load(
+        args.model,
+        args.weights or _weights_beside(Path(args.model)),
+        inputs=dict(args.shape),
+        outputs=args.blob,
+        phase=args.phase,
+        stages=args.stage,
+        level=args.level,
+        dialect=args.dialect,
+    )
+    if need_weights and not net.trained:
+        raise Error("there are no weights beside this model", Location(args.model), "Name them with -w.")
+    return net
+
+
+def _weights_beside(model: Path) -> Path | None:
+    stem, kind = re.findall(r"(?is)^(.*?)(\.[^.]*)?(?:\.txt)?$", model.name)[0]
+    suffixes = _WEIGHTS_SUFFIXES.get(kind.lower(), [x for group in _WEIGHTS_SUFFIXES.values() for x in group])
+    candidates = (model.parent / (stem + spelling) for x in suffixes for spelling in (x, x.upper()))
+    return next((path for path in candidates if os.path.lexists(path)), None)
+
+
+def warn_if_untrained(net: Net) -> None:
+    if not net.trained and net.lower(blank=True).parameters:
+        cause = "there are no weights beside this model, so the result is untrained"
+        warn(cause, Location(net.model.file), "Name them with -w.")
+
+
+def refuse_to_overwrite(output: str | Path, sources: Iterable[str]) -> None:
+    if os.path.exists(output) and any(map(Path(output).samefile, sources)):  # noqa: PTH110  (it never raises)
+        raise Error(
+            "this would replace a file that is being read", Location(str(output)), "Choose another name."
+        )
+
+
+def add_backend(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("computing")
+    group.add_argument("--backend", choices=("tvm", "onnxruntime"), help="default: the faster for this job")
+    group.add_argument("--device", default="cpu", help="cpu (the default) or cuda")
+    group.add_argument("--threads", type=int, help="default: all cores")
+
+
+def backend(args: Namespace, long_job: bool) -> str:
+    """The back end that was asked for, or the faster. TVM wins only if the job repays compiling."""
+    from netc.module import default_backend
+
+    chosen: str | None = args.backend
+    if not chosen and not long_job and find_spec("onnxruntime"):
+        return "onnxruntime"
+    return chosen or default_backend(args.device)

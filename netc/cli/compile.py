@@ -1,0 +1,57 @@
+"""Convert a model to ONNX, to a TVM module or to Caffe's own files."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from netc import export, to_caffe
+from netc.cli import _onnx_options, _options, say
+from netc.errors import Error, Location
+from netc.graph.dim import symbols
+from netc.net import Net
+
+
+def configure(parser: ArgumentParser) -> None:
+    _options.add_model(parser)
+    parser.add_argument("-o", "--output", required=True, metavar="OUT", help=f"ends in {_KINDS}")
+    _onnx_options.add_options(parser)
+    group = parser.add_argument_group("for a .so")
+    group.add_argument("--device", default="cpu")
+    group.add_argument("--arch", help="the processor to compile for (default: this one)")
+
+
+def run(args: Namespace) -> None:
+    write = _WRITERS.get(Path(args.output).suffix.lower())
+    if write is None:
+        raise Error("cannot tell what to write from this name", Location(args.output), f"End it in {_KINDS}.")
+    net = _options.load(args)
+    _options.refuse_to_overwrite(args.output, (source.name for source in net.files))
+    write(net, args)
+    _options.warn_if_untrained(net)
+
+
+def _write_onnx(net: Net, args: Namespace) -> None:
+    say(_onnx_options.usage(export.save(net, args.output, **_onnx_options.options(args))))
+
+
+def _write_module(net: Net, args: Namespace) -> None:
+    from netc.backends import tvm
+
+    graph = net.lower().graph
+    if names := symbols(tuple(value.shape for value in graph.inputs.values())):
+        remedy = "Give each a number, or write an .onnx."
+        raise Error(
+            f"a .so is compiled for one shape, so {', '.join(sorted(names))} cannot be dynamic", remedy=remedy
+        )
+    tvm.export(graph, args.output, args.device, args.arch)
+    say(f"Wrote {args.output}")
+
+
+def _write_caffe(net: Net, args: Namespace) -> None:
+    weights = Path(args.output).with_suffix(".caffemodel")
+    _options.refuse_to_overwrite(weights, (source.name for source in net.files))
+    to_caffe.save(net, args.output, weights)
+    say(f"Wrote {args.output} and {weights}")
+
+
+_WRITERS = {".onnx": _write_onnx, ".so": _write_module, ".prototxt": _write_caffe}
+_KINDS = ".onnx, .so (TVM) or .prototxt (with a .caffemodel beside it)"

@@ -1,0 +1,41 @@
+"""Run a model, or a compiled .onnx or .so, on arrays from a NumPy file."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from netc.cli import _options
+from netc.cli._arrays import read_arrays, write_arrays
+from netc.errors import Error, Location
+from netc.module import Module, load_compiled
+
+
+def configure(parser: ArgumentParser) -> None:
+    _options.add_model(parser)
+    help = "an .npz with an array for each input, or an .npy; the net takes their batch and size"
+    parser.add_argument("-i", "--input", required=True, metavar="IN", help=help)
+    parser.add_argument("-o", "--output", metavar="OUT", help="the .npz to write (default: print a summary)")
+    _options.add_backend(parser)
+
+
+def run(args: Namespace) -> None:
+    module: Module
+    if Path(args.model).suffix.lower() in (".onnx", ".so"):
+        if args.weights or args.shape or args.blob:
+            remedy = "Give them to netc compile."
+            raise Error("-w, --shape and --blob cannot change a compiled file", Location(args.model), remedy)
+        module = load_compiled(args.model, args.device, args.threads)
+        arrays = read_arrays(args.input, next(iter(module.inputs), ""))
+    else:
+        net = _options.load(args)
+        arrays = read_arrays(args.input, next(iter(net.declared_inputs), ""))
+        net = net.fitted_to(arrays)
+        module = net.compile(_options.backend(args, long_job=False), args.device, args.threads)
+        _options.warn_if_untrained(net)
+    blobs = module.run(arrays)
+    if args.output:
+        _options.refuse_to_overwrite(args.output, filter(None, (args.model, args.weights, args.input)))
+        write_arrays(args.output, blobs)
+        return
+    for name, blob in blobs.items():
+        values = f": min {blob.min():.6g}, mean {blob.mean():.6g}, max {blob.max():.6g}" if blob.size else ""
+        print(f"{name} {list(blob.shape)}{values}")

@@ -1,0 +1,76 @@
+"""Compare a net's blobs between the back ends, or with those that the original computed."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import replace
+
+import numpy as np
+
+from netc.cli import _options, printable
+from netc.cli._arrays import read_arrays
+from netc.comparison import Difference, compare, last_writers
+from netc.errors import Error, Location, warn
+from netc.graph import Array
+from netc.net import Net, needed_part
+
+
+def configure(parser: ArgumentParser) -> None:
+    _options.add_model(parser)
+    help = "an .npz of the original's blobs, by name (default: compare TVM with ONNX Runtime)"
+    parser.add_argument("--against", metavar="BLOBS", help=help)
+    help = "an .npz or .npy of inputs (default: those in BLOBS, or else seeded noise in [0, 1))"
+    parser.add_argument("-i", "--input", metavar="IN", help=help)
+    help = "the largest |actual - expected| / (|expected| + rms(expected)) that passes (default: %(default)s)"
+    parser.add_argument("--tolerance", type=float, default=1e-3, help=help)
+    _options.add_backend(parser)
+
+
+def run(args: Namespace) -> None:
+    net = _options.load(args)
+    first_input = next(iter(net.declared_inputs), "")
+    dumped = read_arrays(args.against, (net.outputs or [""])[0]) if args.against else {}
+    given = read_arrays(args.input, first_input) if args.input else dumped
+    net = net.fitted_to(given)
+    graph = net.lower(blank=True).graph
+    rng = np.random.default_rng(0)
+    noise = {name: rng.random(value.shape, np.float32) for name, value in graph.inputs.items()}
+    inputs = given if args.input or args.against else noise
+    writers = {blob: layer for blob, (layer, _) in last_writers(needed_part(net)).items()}
+    blobs = [blob for blob, layer in writers.items() if layer.bottom or layer.type == "Parameter"]
+    _options.warn_if_untrained(net)
+
+    def compute(backend: str, outputs: list[str], device: str = args.device) -> dict[str, Array]:
+        return replace(net, outputs=outputs).compile(backend, device, args.threads).run(inputs)
+
+    if args.against:
+        backend, expected = _options.backend(args, long_job=False), dumped
+        blobs = _in_common(net, blobs, dumped, args.against)
+    else:
+        backend = args.backend or "tvm"
+        blobs = [blob for blob in blobs if writers[blob].type != "Split" or blob in graph.outputs]
+        expected = compute("onnxruntime" if backend == "tvm" else "tvm", blobs, "cpu")
+
+    _report(list(compare(net.model, compute(backend, blobs), expected)), args.tolerance, "")
+    # Asking for an inner blob stops fusion there, so the net as it is deployed is another program.
+    if (outputs := [blob for blob in graph.outputs if blob in blobs]) and len(outputs) < len(blobs):
+        _report(list(compare(net.model, compute(backend, outputs), expected)), args.tolerance, " (fused)")
+    print(f"All {len(blobs)} blobs agree within {args.tolerance:g}.")
+
+
+def _in_common(net: Net, blobs: list[str], dumped: dict[str, Array], path: str) -> list[str]:
+    known = last_writers(net.model)
+    common = [blob for blob in blobs if blob in dumped]
+    if not common:
+        remedy = f"Name each array after its blob, such as {', '.join(blobs[-3:])}."
+        raise Error("no array here has the name of a blob that the net computes", Location(path), remedy)
+    if strangers := [name for name in dumped if name not in known]:
+        warn(f"the net has no blobs called {', '.join(strangers)}", Location(path))
+    return common
+
+
+def _report(differences: list[Difference], tolerance: float, note: str) -> None:
+    for x in differences:
+        print(printable(f"{'ok' if x.error <= tolerance else 'DIFFERS':8}{x.error:9.2e}  {x.blob}{note}"))
+    if first := next((x for x in differences if not x.error <= tolerance), None):
+        amount = f"by {first.error:.3g}" if first.error < np.inf else "in its shape, or by a NaN"
+        cause = f'{first.layer.type} layer "{first.layer.name}" is the first to differ{note}'
+        raise Error(f'{cause}: "{first.blob}" is off {amount}', first.origin.where)

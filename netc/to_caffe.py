@@ -1,0 +1,55 @@
+"""Back to Caffe: a net as a prototxt and a caffemodel that stand alone."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import replace
+
+from netc.errors import Error
+from netc.files import AnyPath, writing
+from netc.frontends.caffe import write_caffemodel, write_prototxt
+from netc.graph import Graph
+from netc.graph.dim import symbols
+from netc.ir import Model, Origin
+from netc.layers import wiring
+from netc.net import Net, needed_part
+from netc.proto.schema import BlobShape, InputParameter, LayerParameter
+
+
+def save(net: Net, prototxt: AnyPath, caffemodel: AnyPath) -> None:
+    """Write the net after the passes, with the inputs and outputs that were asked for."""
+    lowered = net.lower()
+    model = needed_part(replace(net, outputs=list(lowered.graph.outputs))) if _is_cut(net) else net.model
+    model = model.with_layers(_standalone(model, net, lowered.graph))
+    mark = "" if net.trained else "# Untrained: the weights are the net's initial values.\n"
+    with writing(prototxt) as text, writing(caffemodel) as weights:
+        text.write((mark + write_prototxt(model)).encode())
+        write_caffemodel(weights, model.proto, lowered.blobs)
+
+
+def _is_cut(net: Net) -> bool:
+    return bool(net.outputs or net.model.outputs)
+
+
+def _standalone(model: Model, net: Net, graph: Graph) -> Iterator[tuple[LayerParameter, Origin]]:
+    layers = []
+    for written, origin in model.layers:
+        layer = deepcopy(written)
+        # The rules have been applied, and another state must not apply them again.
+        del layer.include[:], layer.exclude[:], layer.blobs[:]
+        if not layer.bottom and any(top in net.inputs for top in layer.top):
+            layer, origin = _input_layer(layer, graph), Origin(origin.where)
+        if layer.top or written.bottom:
+            layers.append(layer)
+            yield layer, origin
+    if spare := [top for top in wiring.default_outputs(layers) if top not in graph.outputs]:
+        yield LayerParameter(name="unused", type="Silence", bottom=spare), Origin(model.origins[-1].where)
+
+
+def _input_layer(layer: LayerParameter, graph: Graph) -> LayerParameter:
+    tops = [top for top in layer.top if top in graph.inputs]
+    shapes = tuple(graph.inputs[top].shape for top in tops)
+    if names := symbols(shapes):
+        remedy = "Give each a number, or write an .onnx."
+        raise Error(f"a prototxt has no dynamic sizes, such as {', '.join(sorted(names))}", remedy=remedy)
+    declared = InputParameter(shape=[BlobShape(dim=shape) for shape in shapes])
+    return LayerParameter(name=layer.name, type="Input", top=tops, input_param=declared)
