@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal
 
 from google.protobuf.descriptor import Descriptor
 
@@ -83,6 +84,18 @@ class Weights:
 
 
 @dataclass(frozen=True)
+class Preprocessing:
+    """How a picture of 0..255 becomes the input: (pixel - mean) * scale, after a resize that `fit`s it."""
+
+    order: Literal["RGB", "BGR"] = "BGR"
+    scale: float = 1.0
+    mean: tuple[float, ...] = ()
+    fit: Literal["stretch", "letterbox", "crop"] = "stretch"
+    align_corners: bool = False
+    mean_file: str = ""
+
+
+@dataclass(frozen=True)
 class Model:
     """What frontends give and passes transform. `origins[i]` belongs to `proto.layer[i]`.
 
@@ -95,6 +108,7 @@ class Model:
     dialect: str
     weights: Weights | None = None
     outputs: Sequence[str] = ()
+    preprocessing: Preprocessing = Preprocessing()
 
     @property
     def layers(self) -> list[tuple[LayerParameter, Origin]]:

@@ -1,6 +1,7 @@
 """The upgrades and the passes, against what Caffe's own functions wrote."""
 
 import json
+from itertools import chain, repeat
 
 import pytest
 from google.protobuf import text_format
@@ -35,7 +36,12 @@ def test_each_stage_gives_caffes_net(folder):
     if "outputs" in expected:
         lowered = net.lower(blank=True)
         assert list(lowered.graph.outputs) == expected["outputs"]
-        assert lowered.loss_weights == pytest.approx(expected["loss_weights"])
+        names = (chain(layer.proto.top, repeat("(automatic)")) for layer in lowered.layers)
+        weights = (
+            zip(tops, layer.loss_weights, strict=False)
+            for tops, layer in zip(names, lowered.layers, strict=True)
+        )
+        assert {top: w for top, w in chain(*weights) if w} == pytest.approx(expected["loss_weights"])
 
 
 @pytest.mark.parametrize("path", cases("zoo/caffe-parse/*.prototxt"))
