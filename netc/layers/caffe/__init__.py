@@ -9,7 +9,10 @@ from netc.layers.caffe import (  # noqa: F401  (importing a layer registers it)
     normalization,
     pooling,
     recurrent,
+    regions,
+    resizing,
     selection,
     shaping,
     sources,
+    ssd,
 )

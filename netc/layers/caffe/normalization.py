@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from math import prod
 
 from netc.graph import Value, Window, ops
+from netc.graph.value import Operand
 from netc.layers.caffe.arithmetic import aligned
 from netc.layers.caffe.pooling import padded
 from netc.layers.layer import Layer
@@ -45,18 +46,83 @@ def batch_normalized(
     return standardized(x, mean, variance, eps)
 
 
+def _with_moving_averages(
+    layer: Layer, x: Value, averages: Sequence[Value], *, from_batch: bool, eps: float, fraction: Operand
+) -> Value:
+    """As `batch_normalized`, for the forks whose blobs are the mean and the biased variance themselves."""
+    mean, variance = (aligned(ops.stop_gradient(layer.current(blob).reshape(-1)), x) for blob in averages)
+    if from_batch:
+        mean, variance = moments(x)
+        for blob, new in zip(averages, (mean, variance), strict=True):
+            new = new.reshape(*blob.shape)
+            layer.update(blob, new + (layer.current(blob) - new) * fraction)
+    return standardized(x, mean, variance, eps)
+
+
+def _affine(x: Value, scale: Value, shift: Value) -> Value:
+    return x * aligned(scale.reshape(-1), x) + aligned(shift.reshape(-1), x)
+
+
+def _fused_batch_norm(layer: Layer, x: Value, from_batch: bool) -> Value:
+    """NVCaffe's. Its version 0.15 has the scale and bias before the statistics, and later ones after."""
+    param, shape = layer.proto.batch_norm_param, x.shape[1:2]
+
+    def affine_blobs() -> list[Value]:
+        scale = layer.blob(shape, param.scale_filler if param.HasField("scale_filler") else 1.0)
+        return [scale, layer.blob(shape, param.bias_filler)]
+
+    old = len(layer.stored) == 5 and layer.stored[4].size == 1 and not (shape == (1,) and param.scale_bias)
+    first = affine_blobs() if old else []
+    averages = [layer.blob(shape, learned=False) for _ in range(2)]
+    layer.blob((1,), 1.0, learned=False)
+    fraction: Operand = param.moving_average_fraction
+    if from_batch:
+        # The first two batches replace the averages.
+        batches = layer.state(())
+        layer.update(batches, batches + 1)
+        fraction = (batches > 1) * fraction
+    eps = param.eps if old else max(param.eps, 1e-5)
+    y = _with_moving_averages(layer, x, averages, from_batch=from_batch, eps=eps, fraction=fraction)
+    return _affine(y, *(first or affine_blobs()))
+
+
 @lowers("BatchNorm")
 def batch_norm(layer: Layer, x: Value) -> Value:
-    """Standardizes each channel."""
+    """Standardizes each channel. NVCaffe's, with five blobs, also scales and shifts it."""
     param = layer.proto.batch_norm_param
     layer.check_rank(x, 1)
     maps = x.reshape(x.shape[0], 1) if x.rank == 1 else x
-    stored = param.use_global_stats if param.HasField("use_global_stats") else not layer.training
-    sums = running_sums(layer, maps.shape[1])
-    y = batch_normalized(
-        layer, maps, sums, from_batch=not stored, eps=param.eps, fraction=param.moving_average_fraction
-    )
+    from_batch = not param.use_global_stats if param.HasField("use_global_stats") else layer.training
+    fused = param.scale_bias or param.HasField("scale_filler") or param.HasField("bias_filler")
+    if fused or len(layer.stored) == 5:
+        # NVCaffe always tests with its averages.
+        return _fused_batch_norm(layer, maps, from_batch and layer.training).reshape(*x.shape)
+    sums, fraction = running_sums(layer, maps.shape[1]), param.moving_average_fraction
+    y = batch_normalized(layer, maps, sums, from_batch=from_batch, eps=param.eps, fraction=fraction)
     return y.reshape(*x.shape)
+
+
+@lowers("BN")
+def bn(layer: Layer, x: Value) -> Value:
+    """Batch norm with scale and shift: SegNet's with two blobs, or PSPNet's with four."""
+    param = layer.proto.bn_param
+    layer.check_rank(x, 2)
+    shape = 1, x.shape[1], 1, 1
+    written = {descriptor.name for descriptor, _ in param.ListFields()}
+    if len(layer.stored) == 4 or written - {"scale_filler", "shift_filler", "bn_mode"}:
+        affine = [
+            layer.blob(shape, f, learned=not param.frozen) for f in (param.slope_filler, param.bias_filler)
+        ]
+        averages = [layer.blob(shape, first, learned=False) for first in (0.0, float(param.frozen))]
+        from_batch = layer.training and not param.frozen
+        x = _with_moving_averages(
+            layer, x, averages, from_batch=from_batch, eps=param.eps, fraction=param.momentum
+        )
+    else:
+        affine = [layer.blob(shape, filler) for filler in (param.scale_filler, param.shift_filler)]
+        if param.bn_mode == param.LEARN:
+            x = standardized(x, *moments(x), 1e-9)
+    return _affine(x, *affine)
 
 
 @lowers("MVN")

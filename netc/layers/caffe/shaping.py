@@ -95,6 +95,16 @@ def cropped(x: Value, axis: int, start: int, length: int) -> Value:
     return x if whole else ops.slice(x, axis=axis, start=start, length=length)
 
 
+def shifted(x: Value, axis: int, start: int, length: int, margin: int, fill: float = 0.0) -> Value:
+    """A slice that has `fill` where it starts before the axis, or ends after it by `margin` at most."""
+    excess = start + length - x.shape[axis]
+    before, after = max(-start, 0), margin if isinstance(excess, Dim) else max(excess, 0)
+    if before or after:
+        widths = [ops.with_size((0,) * x.rank, axis, width) for width in (before, after)]
+        x = ops.pad(x, before=widths[0], after=widths[1], fill=fill)
+    return cropped(x, axis, start + before, length)
+
+
 @lowers("Crop")
 def crop(layer: Layer, x: Value, reference: Value) -> Value:
     """Cuts the first bottom to the sizes of the second, from `axis` on."""

@@ -1,0 +1,40 @@
+"""What detectors have in common. A box is (x1, y1, x2, y2) along the last axis."""
+
+from netc.graph import Dim, Value, ops
+from netc.layers.caffe.pooling import LOWEST, padded
+from netc.layers.caffe.selection import positions
+
+
+def pair(x: Value) -> tuple[Value, Value]:
+    """The two halves of the last axis, such as a box's two corners."""
+    axis, half = x.rank - 1, x.shape[-1] // 2
+    return ops.slice(x, axis=axis, start=0, length=half), ops.slice(x, axis=axis, start=half, length=half)
+
+
+def moved(centres: Value, sizes: Value, offsets: Value) -> Value:
+    """The boxes whose centres are shifted by a share of their sizes, and whose sizes grow by a logarithm."""
+    shift, growth = pair(offsets)
+    centres, halves = centres + shift * sizes, ops.exp(growth) * (sizes / 2)
+    return ops.concat(centres - halves, centres + halves, axis=offsets.rank - 1)
+
+
+def overlaps(a: Value, b: Value) -> Value:
+    """Intersection over union, with 1 on the last axis."""
+    (a_low, a_high), (b_low, b_high) = pair(a), pair(b)
+    shared = ops.mul(*pair(ops.relu(ops.minimum(a_high, b_high) - ops.maximum(a_low, b_low))))
+    union = ops.mul(*pair(a_high - a_low)) + ops.mul(*pair(b_high - b_low)) - shared
+    return ops.where(shared, shared / union, 0)
+
+
+def best_of(scores: Value, most: int) -> tuple[Value, Value]:
+    """The indices and values of the `most` best along the last axis, or of all if `most` is negative.
+
+    Where a dynamic axis turns out shorter than `most`, the rest have the LOWEST score.
+    """
+    axis, length = scores.rank - 1, scores.shape[-1]
+    if most < 0 or (length <= most and not isinstance(length, Dim)):
+        return ops.broadcast(positions(scores, axis), shape=scores.shape), scores
+    if isinstance(length, Dim):
+        scores = padded(scores, (0,), (most,), LOWEST)
+    chosen = ops.top_k(scores, axis=axis, k=most)
+    return ops.minimum(chosen, length - 1), ops.take_along(scores, chosen, axis=axis)

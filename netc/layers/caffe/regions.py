@@ -1,0 +1,188 @@
+"""Faster R-CNN's proposals, and pooling over regions. A region is a row of (image, x1, y1, x2, y2)."""
+
+import re
+
+import numpy as np
+
+from netc.errors import did_you_mean
+from netc.graph import Dim, Value, ops
+from netc.layers.caffe.boxes import best_of, moved, pair
+from netc.layers.caffe.linear import rows
+from netc.layers.caffe.pooling import LOWEST, padded
+from netc.layers.caffe.selection import positions
+from netc.layers.caffe.shaping import shifted
+from netc.layers.layer import Layer
+from netc.layers.registry import lowers
+
+_ANCHOR_SIDE = 16
+_SMALLEST_SIDE = 16
+_LONGEST_RUN = 32
+
+
+def _proposal_settings(layer: Layer) -> dict[str, list[float]]:
+    """The numbers after each key of `param_str`, which is a flat mapping in YAML."""
+    settings = {"feat_stride": [], "scales": [8.0, 16.0, 32.0], "ratios": [0.5, 1.0, 2.0]}
+    _, *parts = re.split(r"""['"]?\b(\w++)['"]?\s*+:""", layer.proto.python_param.param_str)
+    for key, text in zip(parts[::2], parts[1::2], strict=True):
+        if key not in settings:
+            raise layer.error(
+                f'has no setting "{key}"', "python_param.param_str", did_you_mean(key, settings)
+            )
+        settings[key] = [float(number) for number in re.findall(r"-?\d++\.?\d*+", text)]
+    if not all(numbers and min(numbers) > 0 for numbers in settings.values()):
+        raise layer.error("needs a feat_stride, and positive numbers", "python_param.param_str")
+    return settings
+
+
+@lowers("Python:ProposalLayer")
+def proposal(layer: Layer, scores: Value, offsets: Value, image: Value) -> list[Value]:
+    """The regions that survive NMS, for one image. A second top has their scores (Faster R-CNN)."""
+    settings = _proposal_settings(layer)
+    ratios, scales = np.array(settings["ratios"]), np.array(settings["scales"])
+    layer.check_blob((len(ratios), len(scales), 2))
+    widths = np.round(_ANCHOR_SIDE / np.sqrt(ratios))
+    sizes = (np.stack([widths, np.round(widths * ratios)], 1)[:, None] * scales[:, None]).reshape(-1, 2)
+
+    layer.check_rank(scores, 4, 4)
+    layer.static(scores.shape[0])
+    anchors, (height, width) = len(sizes), scores.shape[2:]
+    if scores.shape[:2] != (1, 2 * anchors) or offsets.shape != (1, 4 * anchors, height, width):
+        cause = f"needs one image's scores and offsets for {anchors} anchors"
+        raise layer.error(f"{cause}, not {list(scores.shape)} and {list(offsets.shape)}", "bottom")
+    scores, offsets, image = (ops.stop_gradient(x) for x in (scores, offsets, image))
+    count = height * width * anchors
+
+    cells = ops.iota(length=width).reshape(width, 1, 1), ops.iota(length=height).reshape(height, 1, 1, 1)
+    grid = ops.concat(*(ops.broadcast(cell, shape=(height, width, 1, 1)) for cell in cells), axis=3)
+    offsets = offsets.transpose(0, 2, 3, 1).reshape(height, width, anchors, 4)
+    boxes = moved(grid * settings["feat_stride"][0] + _ANCHOR_SIDE / 2, ops.as_value(sizes), offsets)
+    info = image.reshape(image.size)
+    edges, zoom = (
+        ops.take(info, ops.as_value([1, 0, 1, 0]), axis=0),
+        ops.slice(info, axis=0, start=2, length=1),
+    )
+    boxes = ops.relu(ops.minimum(boxes.reshape(count, 4), edges - 1))
+
+    low, high = pair(boxes)
+    small = ops.minimum(*pair(high - low + 1)) < zoom * _SMALLEST_SIDE
+    scores = ops.slice(scores, axis=1, start=anchors, length=anchors).transpose(0, 2, 3, 1).reshape(count)
+    before, after = (12000, 2000) if layer.training else (6000, 300)
+    chosen, scores = best_of(ops.where(small.reshape(count), LOWEST, scores), before)
+    boxes = ops.take(boxes, chosen, axis=0)
+
+    # A box includes its last pixel, so its sides are x2 - x1 + 1.
+    candidates = (boxes + np.array([0, 0, 1, 1])).reshape(1, *boxes.shape), scores.reshape(1, 1, scores.size)
+    regions = layer.count("regions", after)
+    kept = ops.suppress(*candidates, overlap=0.7, above=LOWEST, most=after, count=regions)
+    kept = ops.slice(kept, axis=1, start=2, length=1)
+    return [
+        padded(ops.take(boxes, kept.reshape(regions), axis=0), (1,), (0,)),
+        ops.take(scores, kept, axis=0),
+    ]
+
+
+def _columns(layer: Layer, x: Value, regions: Value) -> list[Value]:
+    """The image, x1, y1, x2 and y2 of all regions, each as [regions, 1]."""
+    layer.check_rank(x, 4, 4)
+    table = rows(ops.stop_gradient(regions), 1)
+    if table.shape[1] != 5:
+        raise layer.error(f"needs regions of five numbers each, not {list(regions.shape)}", "bottom.1")
+    return [ops.slice(table, axis=1, start=column, length=1) for column in range(5)]
+
+
+def _rounded(x: Value) -> Value:
+    """As in C: halves go away from zero."""
+    return ops.where(x < 0, -ops.floor(0.5 - x), ops.floor(x + 0.5))
+
+
+def _within(x: Value, size: int) -> Value:
+    return ops.minimum(ops.relu(x), size)
+
+
+def _run_lengths(size: int) -> list[int]:
+    longest = _LONGEST_RUN if isinstance(size, Dim) else min(size, _LONGEST_RUN)
+    return [1 << level for level in range(longest.bit_length())]
+
+
+def _maxima_of_runs(table: Value, axis: int) -> Value:
+    """For each run length in turn, along axis 0: the maximum of the run that starts at each cell."""
+    levels = [table]
+    for run in _run_lengths(table.shape[axis])[:-1]:
+        levels.append(ops.maximum(levels[-1], shifted(levels[-1], axis, run, table.shape[axis], run, LOWEST)))
+    return ops.concat(*levels, axis=0)
+
+
+def _covering_runs(first: Value, last: Value, bins: int, size: int) -> tuple[Value, Value, Value]:
+    """For each region's bins on one axis: if it has cells, and the level and starts of runs that cover it."""
+    step = ops.maximum(last - first + 1, 1) / bins
+    index = ops.iota(length=bins)
+    start = _within(first + ops.floor(index * step), size).reshape(first.shape[0], bins, 1)
+    end = _within(first - ops.floor(-((index + 1) * step)), size).reshape(*start.shape)
+    runs = ops.as_value(_run_lengths(size))
+    level = ops.relu(ops.reduce_sum(runs < end - start + 1, axes=(2,)) - 1)
+    run = ops.take(runs, level, axis=0)
+    starts = start + ops.iota(length=(size - 1) // (2 * _LONGEST_RUN) * 2 + 2) * run
+    return start < end, level, ops.relu(ops.minimum(starts, end - run))
+
+
+@lowers("ROIPooling")
+def roi_pooling(layer: Layer, x: Value, regions: Value) -> Value:
+    """The maximum of each bin of each region (Fast R-CNN).
+
+    Bins differ in size, which no standard operator allows. But a table holds the maxima of all
+    blocks whose sides are powers of two, and as a rule four such blocks cover a bin.
+    """
+    image, *corners = _columns(layer, x, regions)
+    x1, y1, x2, y2 = (_rounded(corner * layer.proto.roi_pooling_param.spatial_scale) for corner in corners)
+    down, across = layer.positive("roi_pooling_param.pooled_h"), layer.positive("roi_pooling_param.pooled_w")
+    count, (batch, channels, height, width) = regions.shape[0], x.shape
+    layer.check_size((count, channels, down, across))
+
+    table = _maxima_of_runs(_maxima_of_runs(x.transpose(0, 2, 3, 1), 2), 1)
+    tall, row_level, tops = _covering_runs(y1, y2, down, height)
+    wide, column_level, lefts = _covering_runs(x1, x2, across, width)
+    plane = height * width
+    row = (row_level * len(_run_lengths(width)) * batch + image.reshape(count, 1, 1)) * plane + tops * width
+    column = column_level * (batch * plane) + lefts
+
+    places = row.reshape(count, down, 1, row.shape[2], 1) + column.reshape(
+        count, 1, across, 1, column.shape[2]
+    )
+    places = places.reshape(count, down, across, row.shape[2] * column.shape[2])
+    y = ops.reduce_max(ops.take(rows(table, 3), places, axis=0), axes=(3,)).reshape(
+        count, down, across, channels
+    )
+    filled = tall.reshape(count, down, 1, 1) * wide.reshape(count, 1, across, 1)
+    return ops.where(filled, y, 0).transpose(0, 3, 1, 2)
+
+
+def _bin_weights(first: Value, last: Value, bins: int, size: int) -> Value:
+    """[bins, size, regions]: each cell's share in the mean of each bin along one axis."""
+    first, last = (edge.reshape(edge.shape[0]) for edge in (first, last))
+    step, index = ops.maximum(last - first, 0.1) / bins, ops.iota(length=bins).reshape(bins, 1, 1)
+    cells = ops.iota(length=size).reshape(size, 1)
+    inside = (ops.floor(index * step + first) < cells + 1) * (cells < (index + 1) * step + first)
+    return inside / ops.maximum(ops.reduce_sum(inside, axes=(1,)), 1)
+
+
+@lowers("PSROIPooling")
+def position_sensitive_roi_pooling(layer: Layer, x: Value, regions: Value) -> Value:
+    """The mean of each bin of each region, each bin from channels of its own (R-FCN)."""
+    image, *corners = _columns(layer, x, regions)
+    scale = layer.proto.psroi_pooling_param.spatial_scale
+    x1, y1, x2, y2 = ((_rounded(corner) + index // 2) * scale for index, corner in enumerate(corners))
+    bins, outputs = (layer.positive(f"psroi_pooling_param.{key}") for key in ("group_size", "output_dim"))
+    count, (batch, channels, height, width) = regions.shape[0], x.shape
+    if channels != outputs * bins * bins:
+        cause = f"needs {outputs} x {bins} x {bins} channels, but its bottom has {channels}"
+        raise layer.error(cause, "psroi_pooling_param.output_dim")
+
+    maps = x.reshape(batch, outputs, bins, bins, height, width)
+    own = ops.equal(image.reshape(count), positions(maps, 0).reshape(batch, 1, 1, 1, 1))
+    down, across = _bin_weights(y1, y2, bins, height) * own, _bin_weights(x1, x2, bins, width)
+    columns = []
+    for j in range(bins):
+        weights = ops.slice(across, axis=0, start=j, length=1).reshape(width, count)
+        means = rows(ops.slice(maps, axis=3, start=j, length=1), 5) @ weights
+        columns.append(ops.reduce_sum(means.reshape(batch, outputs, bins, height, count) * down, axes=(0, 3)))
+    return ops.concat(*columns, axis=3).reshape(outputs, bins, bins, count).transpose(3, 0, 1, 2)
