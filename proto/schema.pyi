@@ -93,7 +93,7 @@ class NetStateRule(_message.Message):
     def __init__(self, phase: _Optional[_Union[Phase, str]] = ..., min_level: _Optional[int] = ..., max_level: _Optional[int] = ..., stage: _Optional[_Iterable[str]] = ..., not_stage: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class LayerParameter(_message.Message):
-    __slots__ = ("name", "type", "bottom", "top", "loss_weight", "param", "blobs", "include", "exclude", "phase", "propagate_down", "data_param", "dummy_data_param", "hdf5_data_param", "hdf5_output_param", "image_data_param", "input_param", "memory_data_param", "transform_param", "window_data_param", "bias_param", "convolution_param", "embed_param", "inner_product_param", "parameter_param", "recurrent_param", "scale_param", "batch_norm_param", "lrn_param", "mvn_param", "pooling_param", "softmax_param", "spp_param", "clip_param", "dropout_param", "eltwise_param", "elu_param", "exp_param", "log_param", "power_param", "prelu_param", "relu_param", "relu6_param", "sigmoid_param", "swish_param", "tanh_param", "threshold_param", "argmax_param", "concat_param", "crop_param", "flatten_param", "reduction_param", "reshape_param", "slice_param", "tile_param", "accuracy_param", "contrastive_loss_param", "hinge_loss_param", "infogain_loss_param", "loss_param", "python_param", "detection_evaluate_param", "detection_output_param", "multibox_loss_param", "norm_param", "permute_param", "prior_box_param", "annotated_data_param", "video_data_param", "box_annotator_ohem_param", "psroi_pooling_param", "roi_pooling_param", "smooth_l1_loss_param", "adaptive_bias_channel_param", "bias_channel_param", "bn_param", "dense_crf_param", "dense_image_data_param", "domain_transform_param", "interp_param", "mat_read_param", "mat_write_param", "seg_accuracy_param", "unique_label_param", "upsample_param", "continuation_indicator_param", "crop_center_param", "shuffle_channel_param", "yolov3_detection_output_param", "forward_type", "backward_type", "forward_math", "backward_math")
+    __slots__ = ("name", "type", "bottom", "top", "loss_weight", "param", "blobs", "include", "exclude", "phase", "propagate_down", "data_param", "dummy_data_param", "hdf5_data_param", "hdf5_output_param", "image_data_param", "input_param", "memory_data_param", "transform_param", "window_data_param", "bias_param", "convolution_param", "embed_param", "inner_product_param", "parameter_param", "recurrent_param", "scale_param", "batch_norm_param", "lrn_param", "mvn_param", "pooling_param", "softmax_param", "spp_param", "clip_param", "dropout_param", "eltwise_param", "elu_param", "exp_param", "log_param", "power_param", "prelu_param", "relu_param", "relu6_param", "sigmoid_param", "swish_param", "tanh_param", "threshold_param", "argmax_param", "concat_param", "crop_param", "flatten_param", "reduction_param", "reshape_param", "slice_param", "tile_param", "accuracy_param", "contrastive_loss_param", "hinge_loss_param", "infogain_loss_param", "loss_param", "python_param", "detection_evaluate_param", "detection_output_param", "multibox_loss_param", "norm_param", "permute_param", "prior_box_param", "annotated_data_param", "video_data_param", "box_annotator_ohem_param", "psroi_pooling_param", "roi_pooling_param", "smooth_l1_loss_param", "adaptive_bias_channel_param", "bias_channel_param", "bn_param", "dense_crf_param", "dense_image_data_param", "domain_transform_param", "interp_param", "mat_read_param", "mat_write_param", "seg_accuracy_param", "unique_label_param", "upsample_param", "continuation_indicator_param", "crop_center_param", "shuffle_channel_param", "yolov3_detection_output_param", "forward_type", "backward_type", "forward_math", "backward_math", "activation_param", "binary_convolution_param", "blur_param", "cell_param", "channel_max_param", "cost_param", "crop_to_size_param", "detection_param", "detections_param", "history_param", "implicit_param", "padded_pooling_param", "region_param", "reorg_param", "shortcut_param", "tree_param", "yolo_param")
     NAME_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
     BOTTOM_FIELD_NUMBER: _ClassVar[int]
@@ -187,6 +187,23 @@ class LayerParameter(_message.Message):
     BACKWARD_TYPE_FIELD_NUMBER: _ClassVar[int]
     FORWARD_MATH_FIELD_NUMBER: _ClassVar[int]
     BACKWARD_MATH_FIELD_NUMBER: _ClassVar[int]
+    ACTIVATION_PARAM_FIELD_NUMBER: _ClassVar[int]
+    BINARY_CONVOLUTION_PARAM_FIELD_NUMBER: _ClassVar[int]
+    BLUR_PARAM_FIELD_NUMBER: _ClassVar[int]
+    CELL_PARAM_FIELD_NUMBER: _ClassVar[int]
+    CHANNEL_MAX_PARAM_FIELD_NUMBER: _ClassVar[int]
+    COST_PARAM_FIELD_NUMBER: _ClassVar[int]
+    CROP_TO_SIZE_PARAM_FIELD_NUMBER: _ClassVar[int]
+    DETECTION_PARAM_FIELD_NUMBER: _ClassVar[int]
+    DETECTIONS_PARAM_FIELD_NUMBER: _ClassVar[int]
+    HISTORY_PARAM_FIELD_NUMBER: _ClassVar[int]
+    IMPLICIT_PARAM_FIELD_NUMBER: _ClassVar[int]
+    PADDED_POOLING_PARAM_FIELD_NUMBER: _ClassVar[int]
+    REGION_PARAM_FIELD_NUMBER: _ClassVar[int]
+    REORG_PARAM_FIELD_NUMBER: _ClassVar[int]
+    SHORTCUT_PARAM_FIELD_NUMBER: _ClassVar[int]
+    TREE_PARAM_FIELD_NUMBER: _ClassVar[int]
+    YOLO_PARAM_FIELD_NUMBER: _ClassVar[int]
     name: str
     type: str
     bottom: _containers.RepeatedScalarFieldContainer[str]
@@ -280,7 +297,24 @@ class LayerParameter(_message.Message):
     backward_type: Type
     forward_math: Type
     backward_math: Type
-    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., bottom: _Optional[_Iterable[str]] = ..., top: _Optional[_Iterable[str]] = ..., loss_weight: _Optional[_Iterable[float]] = ..., param: _Optional[_Iterable[_Union[ParamSpec, _Mapping]]] = ..., blobs: _Optional[_Iterable[_Union[BlobProto, _Mapping]]] = ..., include: _Optional[_Iterable[_Union[NetStateRule, _Mapping]]] = ..., exclude: _Optional[_Iterable[_Union[NetStateRule, _Mapping]]] = ..., phase: _Optional[_Union[Phase, str]] = ..., propagate_down: _Optional[_Iterable[bool]] = ..., data_param: _Optional[_Union[DataParameter, _Mapping]] = ..., dummy_data_param: _Optional[_Union[DummyDataParameter, _Mapping]] = ..., hdf5_data_param: _Optional[_Union[HDF5DataParameter, _Mapping]] = ..., hdf5_output_param: _Optional[_Union[HDF5OutputParameter, _Mapping]] = ..., image_data_param: _Optional[_Union[ImageDataParameter, _Mapping]] = ..., input_param: _Optional[_Union[InputParameter, _Mapping]] = ..., memory_data_param: _Optional[_Union[MemoryDataParameter, _Mapping]] = ..., transform_param: _Optional[_Union[TransformationParameter, _Mapping]] = ..., window_data_param: _Optional[_Union[WindowDataParameter, _Mapping]] = ..., bias_param: _Optional[_Union[BiasParameter, _Mapping]] = ..., convolution_param: _Optional[_Union[ConvolutionParameter, _Mapping]] = ..., embed_param: _Optional[_Union[EmbedParameter, _Mapping]] = ..., inner_product_param: _Optional[_Union[InnerProductParameter, _Mapping]] = ..., parameter_param: _Optional[_Union[ParameterParameter, _Mapping]] = ..., recurrent_param: _Optional[_Union[RecurrentParameter, _Mapping]] = ..., scale_param: _Optional[_Union[ScaleParameter, _Mapping]] = ..., batch_norm_param: _Optional[_Union[BatchNormParameter, _Mapping]] = ..., lrn_param: _Optional[_Union[LRNParameter, _Mapping]] = ..., mvn_param: _Optional[_Union[MVNParameter, _Mapping]] = ..., pooling_param: _Optional[_Union[PoolingParameter, _Mapping]] = ..., softmax_param: _Optional[_Union[SoftmaxParameter, _Mapping]] = ..., spp_param: _Optional[_Union[SPPParameter, _Mapping]] = ..., clip_param: _Optional[_Union[ClipParameter, _Mapping]] = ..., dropout_param: _Optional[_Union[DropoutParameter, _Mapping]] = ..., eltwise_param: _Optional[_Union[EltwiseParameter, _Mapping]] = ..., elu_param: _Optional[_Union[ELUParameter, _Mapping]] = ..., exp_param: _Optional[_Union[ExpParameter, _Mapping]] = ..., log_param: _Optional[_Union[LogParameter, _Mapping]] = ..., power_param: _Optional[_Union[PowerParameter, _Mapping]] = ..., prelu_param: _Optional[_Union[PReLUParameter, _Mapping]] = ..., relu_param: _Optional[_Union[ReLUParameter, _Mapping]] = ..., relu6_param: _Optional[_Union[ReLUParameter, _Mapping]] = ..., sigmoid_param: _Optional[_Union[SigmoidParameter, _Mapping]] = ..., swish_param: _Optional[_Union[SwishParameter, _Mapping]] = ..., tanh_param: _Optional[_Union[TanHParameter, _Mapping]] = ..., threshold_param: _Optional[_Union[ThresholdParameter, _Mapping]] = ..., argmax_param: _Optional[_Union[ArgMaxParameter, _Mapping]] = ..., concat_param: _Optional[_Union[ConcatParameter, _Mapping]] = ..., crop_param: _Optional[_Union[CropParameter, _Mapping]] = ..., flatten_param: _Optional[_Union[FlattenParameter, _Mapping]] = ..., reduction_param: _Optional[_Union[ReductionParameter, _Mapping]] = ..., reshape_param: _Optional[_Union[ReshapeParameter, _Mapping]] = ..., slice_param: _Optional[_Union[SliceParameter, _Mapping]] = ..., tile_param: _Optional[_Union[TileParameter, _Mapping]] = ..., accuracy_param: _Optional[_Union[AccuracyParameter, _Mapping]] = ..., contrastive_loss_param: _Optional[_Union[ContrastiveLossParameter, _Mapping]] = ..., hinge_loss_param: _Optional[_Union[HingeLossParameter, _Mapping]] = ..., infogain_loss_param: _Optional[_Union[InfogainLossParameter, _Mapping]] = ..., loss_param: _Optional[_Union[LossParameter, _Mapping]] = ..., python_param: _Optional[_Union[PythonParameter, _Mapping]] = ..., detection_evaluate_param: _Optional[_Union[DetectionEvaluateParameter, _Mapping]] = ..., detection_output_param: _Optional[_Union[DetectionOutputParameter, _Mapping]] = ..., multibox_loss_param: _Optional[_Union[MultiBoxLossParameter, _Mapping]] = ..., norm_param: _Optional[_Union[NormalizeParameter, _Mapping]] = ..., permute_param: _Optional[_Union[PermuteParameter, _Mapping]] = ..., prior_box_param: _Optional[_Union[PriorBoxParameter, _Mapping]] = ..., annotated_data_param: _Optional[_Union[AnnotatedDataParameter, _Mapping]] = ..., video_data_param: _Optional[_Union[VideoDataParameter, _Mapping]] = ..., box_annotator_ohem_param: _Optional[_Union[BoxAnnotatorOHEMParameter, _Mapping]] = ..., psroi_pooling_param: _Optional[_Union[PSROIPoolingParameter, _Mapping]] = ..., roi_pooling_param: _Optional[_Union[ROIPoolingParameter, _Mapping]] = ..., smooth_l1_loss_param: _Optional[_Union[SmoothL1LossParameter, _Mapping]] = ..., adaptive_bias_channel_param: _Optional[_Union[AdaptiveBiasChannelParameter, _Mapping]] = ..., bias_channel_param: _Optional[_Union[BiasChannelParameter, _Mapping]] = ..., bn_param: _Optional[_Union[BNParameter, _Mapping]] = ..., dense_crf_param: _Optional[_Union[DenseCRFParameter, _Mapping]] = ..., dense_image_data_param: _Optional[_Union[DenseImageDataParameter, _Mapping]] = ..., domain_transform_param: _Optional[_Union[DomainTransformParameter, _Mapping]] = ..., interp_param: _Optional[_Union[InterpParameter, _Mapping]] = ..., mat_read_param: _Optional[_Union[MatReadParameter, _Mapping]] = ..., mat_write_param: _Optional[_Union[MatWriteParameter, _Mapping]] = ..., seg_accuracy_param: _Optional[_Union[SegAccuracyParameter, _Mapping]] = ..., unique_label_param: _Optional[_Union[UniqueLabelParameter, _Mapping]] = ..., upsample_param: _Optional[_Union[UpsampleParameter, _Mapping]] = ..., continuation_indicator_param: _Optional[_Union[ContinuationIndicatorParameter, _Mapping]] = ..., crop_center_param: _Optional[_Union[CropCenterParameter, _Mapping]] = ..., shuffle_channel_param: _Optional[_Union[ShuffleChannelParameter, _Mapping]] = ..., yolov3_detection_output_param: _Optional[_Union[Yolov3DetectionOutputParameter, _Mapping]] = ..., forward_type: _Optional[_Union[Type, str]] = ..., backward_type: _Optional[_Union[Type, str]] = ..., forward_math: _Optional[_Union[Type, str]] = ..., backward_math: _Optional[_Union[Type, str]] = ...) -> None: ...
+    activation_param: ActivationParameter
+    binary_convolution_param: BinaryConvolutionParameter
+    blur_param: BlurParameter
+    cell_param: CellParameter
+    channel_max_param: ChannelMaxParameter
+    cost_param: CostParameter
+    crop_to_size_param: CropToSizeParameter
+    detection_param: DetectionParameter
+    detections_param: DetectionsParameter
+    history_param: HistoryParameter
+    implicit_param: ImplicitParameter
+    padded_pooling_param: PaddedPoolingParameter
+    region_param: RegionParameter
+    reorg_param: ReorgParameter
+    shortcut_param: ShortcutParameter
+    tree_param: TreeParameter
+    yolo_param: YoloParameter
+    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., bottom: _Optional[_Iterable[str]] = ..., top: _Optional[_Iterable[str]] = ..., loss_weight: _Optional[_Iterable[float]] = ..., param: _Optional[_Iterable[_Union[ParamSpec, _Mapping]]] = ..., blobs: _Optional[_Iterable[_Union[BlobProto, _Mapping]]] = ..., include: _Optional[_Iterable[_Union[NetStateRule, _Mapping]]] = ..., exclude: _Optional[_Iterable[_Union[NetStateRule, _Mapping]]] = ..., phase: _Optional[_Union[Phase, str]] = ..., propagate_down: _Optional[_Iterable[bool]] = ..., data_param: _Optional[_Union[DataParameter, _Mapping]] = ..., dummy_data_param: _Optional[_Union[DummyDataParameter, _Mapping]] = ..., hdf5_data_param: _Optional[_Union[HDF5DataParameter, _Mapping]] = ..., hdf5_output_param: _Optional[_Union[HDF5OutputParameter, _Mapping]] = ..., image_data_param: _Optional[_Union[ImageDataParameter, _Mapping]] = ..., input_param: _Optional[_Union[InputParameter, _Mapping]] = ..., memory_data_param: _Optional[_Union[MemoryDataParameter, _Mapping]] = ..., transform_param: _Optional[_Union[TransformationParameter, _Mapping]] = ..., window_data_param: _Optional[_Union[WindowDataParameter, _Mapping]] = ..., bias_param: _Optional[_Union[BiasParameter, _Mapping]] = ..., convolution_param: _Optional[_Union[ConvolutionParameter, _Mapping]] = ..., embed_param: _Optional[_Union[EmbedParameter, _Mapping]] = ..., inner_product_param: _Optional[_Union[InnerProductParameter, _Mapping]] = ..., parameter_param: _Optional[_Union[ParameterParameter, _Mapping]] = ..., recurrent_param: _Optional[_Union[RecurrentParameter, _Mapping]] = ..., scale_param: _Optional[_Union[ScaleParameter, _Mapping]] = ..., batch_norm_param: _Optional[_Union[BatchNormParameter, _Mapping]] = ..., lrn_param: _Optional[_Union[LRNParameter, _Mapping]] = ..., mvn_param: _Optional[_Union[MVNParameter, _Mapping]] = ..., pooling_param: _Optional[_Union[PoolingParameter, _Mapping]] = ..., softmax_param: _Optional[_Union[SoftmaxParameter, _Mapping]] = ..., spp_param: _Optional[_Union[SPPParameter, _Mapping]] = ..., clip_param: _Optional[_Union[ClipParameter, _Mapping]] = ..., dropout_param: _Optional[_Union[DropoutParameter, _Mapping]] = ..., eltwise_param: _Optional[_Union[EltwiseParameter, _Mapping]] = ..., elu_param: _Optional[_Union[ELUParameter, _Mapping]] = ..., exp_param: _Optional[_Union[ExpParameter, _Mapping]] = ..., log_param: _Optional[_Union[LogParameter, _Mapping]] = ..., power_param: _Optional[_Union[PowerParameter, _Mapping]] = ..., prelu_param: _Optional[_Union[PReLUParameter, _Mapping]] = ..., relu_param: _Optional[_Union[ReLUParameter, _Mapping]] = ..., relu6_param: _Optional[_Union[ReLUParameter, _Mapping]] = ..., sigmoid_param: _Optional[_Union[SigmoidParameter, _Mapping]] = ..., swish_param: _Optional[_Union[SwishParameter, _Mapping]] = ..., tanh_param: _Optional[_Union[TanHParameter, _Mapping]] = ..., threshold_param: _Optional[_Union[ThresholdParameter, _Mapping]] = ..., argmax_param: _Optional[_Union[ArgMaxParameter, _Mapping]] = ..., concat_param: _Optional[_Union[ConcatParameter, _Mapping]] = ..., crop_param: _Optional[_Union[CropParameter, _Mapping]] = ..., flatten_param: _Optional[_Union[FlattenParameter, _Mapping]] = ..., reduction_param: _Optional[_Union[ReductionParameter, _Mapping]] = ..., reshape_param: _Optional[_Union[ReshapeParameter, _Mapping]] = ..., slice_param: _Optional[_Union[SliceParameter, _Mapping]] = ..., tile_param: _Optional[_Union[TileParameter, _Mapping]] = ..., accuracy_param: _Optional[_Union[AccuracyParameter, _Mapping]] = ..., contrastive_loss_param: _Optional[_Union[ContrastiveLossParameter, _Mapping]] = ..., hinge_loss_param: _Optional[_Union[HingeLossParameter, _Mapping]] = ..., infogain_loss_param: _Optional[_Union[InfogainLossParameter, _Mapping]] = ..., loss_param: _Optional[_Union[LossParameter, _Mapping]] = ..., python_param: _Optional[_Union[PythonParameter, _Mapping]] = ..., detection_evaluate_param: _Optional[_Union[DetectionEvaluateParameter, _Mapping]] = ..., detection_output_param: _Optional[_Union[DetectionOutputParameter, _Mapping]] = ..., multibox_loss_param: _Optional[_Union[MultiBoxLossParameter, _Mapping]] = ..., norm_param: _Optional[_Union[NormalizeParameter, _Mapping]] = ..., permute_param: _Optional[_Union[PermuteParameter, _Mapping]] = ..., prior_box_param: _Optional[_Union[PriorBoxParameter, _Mapping]] = ..., annotated_data_param: _Optional[_Union[AnnotatedDataParameter, _Mapping]] = ..., video_data_param: _Optional[_Union[VideoDataParameter, _Mapping]] = ..., box_annotator_ohem_param: _Optional[_Union[BoxAnnotatorOHEMParameter, _Mapping]] = ..., psroi_pooling_param: _Optional[_Union[PSROIPoolingParameter, _Mapping]] = ..., roi_pooling_param: _Optional[_Union[ROIPoolingParameter, _Mapping]] = ..., smooth_l1_loss_param: _Optional[_Union[SmoothL1LossParameter, _Mapping]] = ..., adaptive_bias_channel_param: _Optional[_Union[AdaptiveBiasChannelParameter, _Mapping]] = ..., bias_channel_param: _Optional[_Union[BiasChannelParameter, _Mapping]] = ..., bn_param: _Optional[_Union[BNParameter, _Mapping]] = ..., dense_crf_param: _Optional[_Union[DenseCRFParameter, _Mapping]] = ..., dense_image_data_param: _Optional[_Union[DenseImageDataParameter, _Mapping]] = ..., domain_transform_param: _Optional[_Union[DomainTransformParameter, _Mapping]] = ..., interp_param: _Optional[_Union[InterpParameter, _Mapping]] = ..., mat_read_param: _Optional[_Union[MatReadParameter, _Mapping]] = ..., mat_write_param: _Optional[_Union[MatWriteParameter, _Mapping]] = ..., seg_accuracy_param: _Optional[_Union[SegAccuracyParameter, _Mapping]] = ..., unique_label_param: _Optional[_Union[UniqueLabelParameter, _Mapping]] = ..., upsample_param: _Optional[_Union[UpsampleParameter, _Mapping]] = ..., continuation_indicator_param: _Optional[_Union[ContinuationIndicatorParameter, _Mapping]] = ..., crop_center_param: _Optional[_Union[CropCenterParameter, _Mapping]] = ..., shuffle_channel_param: _Optional[_Union[ShuffleChannelParameter, _Mapping]] = ..., yolov3_detection_output_param: _Optional[_Union[Yolov3DetectionOutputParameter, _Mapping]] = ..., forward_type: _Optional[_Union[Type, str]] = ..., backward_type: _Optional[_Union[Type, str]] = ..., forward_math: _Optional[_Union[Type, str]] = ..., backward_math: _Optional[_Union[Type, str]] = ..., activation_param: _Optional[_Union[ActivationParameter, _Mapping]] = ..., binary_convolution_param: _Optional[_Union[BinaryConvolutionParameter, _Mapping]] = ..., blur_param: _Optional[_Union[BlurParameter, _Mapping]] = ..., cell_param: _Optional[_Union[CellParameter, _Mapping]] = ..., channel_max_param: _Optional[_Union[ChannelMaxParameter, _Mapping]] = ..., cost_param: _Optional[_Union[CostParameter, _Mapping]] = ..., crop_to_size_param: _Optional[_Union[CropToSizeParameter, _Mapping]] = ..., detection_param: _Optional[_Union[DetectionParameter, _Mapping]] = ..., detections_param: _Optional[_Union[DetectionsParameter, _Mapping]] = ..., history_param: _Optional[_Union[HistoryParameter, _Mapping]] = ..., implicit_param: _Optional[_Union[ImplicitParameter, _Mapping]] = ..., padded_pooling_param: _Optional[_Union[PaddedPoolingParameter, _Mapping]] = ..., region_param: _Optional[_Union[RegionParameter, _Mapping]] = ..., reorg_param: _Optional[_Union[ReorgParameter, _Mapping]] = ..., shortcut_param: _Optional[_Union[ShortcutParameter, _Mapping]] = ..., tree_param: _Optional[_Union[TreeParameter, _Mapping]] = ..., yolo_param: _Optional[_Union[YoloParameter, _Mapping]] = ...) -> None: ...
 
 class ParamSpec(_message.Message):
     __slots__ = ("name", "share_mode", "lr_mult", "decay_mult")
@@ -2253,3 +2287,269 @@ class V0LayerParameter(_message.Message):
     concat_dim: int
     hdf5_output_param: HDF5OutputParameter
     def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., num_output: _Optional[int] = ..., biasterm: _Optional[bool] = ..., weight_filler: _Optional[_Union[FillerParameter, _Mapping]] = ..., bias_filler: _Optional[_Union[FillerParameter, _Mapping]] = ..., pad: _Optional[int] = ..., kernelsize: _Optional[int] = ..., group: _Optional[int] = ..., stride: _Optional[int] = ..., pool: _Optional[_Union[V0LayerParameter.PoolMethod, str]] = ..., dropout_ratio: _Optional[float] = ..., local_size: _Optional[int] = ..., alpha: _Optional[float] = ..., beta: _Optional[float] = ..., source: _Optional[str] = ..., scale: _Optional[float] = ..., meanfile: _Optional[str] = ..., batchsize: _Optional[int] = ..., cropsize: _Optional[int] = ..., mirror: _Optional[bool] = ..., k: _Optional[float] = ..., blobs: _Optional[_Iterable[_Union[BlobProto, _Mapping]]] = ..., blobs_lr: _Optional[_Iterable[float]] = ..., weight_decay: _Optional[_Iterable[float]] = ..., rand_skip: _Optional[int] = ..., det_fg_threshold: _Optional[float] = ..., det_bg_threshold: _Optional[float] = ..., det_fg_fraction: _Optional[float] = ..., det_context_pad: _Optional[int] = ..., det_crop_mode: _Optional[str] = ..., new_num: _Optional[int] = ..., new_channels: _Optional[int] = ..., new_height: _Optional[int] = ..., new_width: _Optional[int] = ..., shuffle_images: _Optional[bool] = ..., concat_dim: _Optional[int] = ..., hdf5_output_param: _Optional[_Union[HDF5OutputParameter, _Mapping]] = ...) -> None: ...
+
+class ActivationParameter(_message.Message):
+    __slots__ = ("function",)
+    FUNCTION_FIELD_NUMBER: _ClassVar[int]
+    function: str
+    def __init__(self, function: _Optional[str] = ...) -> None: ...
+
+class BinaryConvolutionParameter(_message.Message):
+    __slots__ = ("xnor", "border")
+    XNOR_FIELD_NUMBER: _ClassVar[int]
+    BORDER_FIELD_NUMBER: _ClassVar[int]
+    xnor: bool
+    border: float
+    def __init__(self, xnor: _Optional[bool] = ..., border: _Optional[float] = ...) -> None: ...
+
+class BlurParameter(_message.Message):
+    __slots__ = ("size", "stride_y", "stride_x")
+    SIZE_FIELD_NUMBER: _ClassVar[int]
+    STRIDE_Y_FIELD_NUMBER: _ClassVar[int]
+    STRIDE_X_FIELD_NUMBER: _ClassVar[int]
+    size: int
+    stride_y: int
+    stride_x: int
+    def __init__(self, size: _Optional[int] = ..., stride_y: _Optional[int] = ..., stride_x: _Optional[int] = ...) -> None: ...
+
+class CellParameter(_message.Message):
+    __slots__ = ("time_steps", "output", "hidden", "batch_normalize", "activation", "state_activation", "shortcut", "peephole", "bottleneck", "state_constrain")
+    TIME_STEPS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    HIDDEN_FIELD_NUMBER: _ClassVar[int]
+    BATCH_NORMALIZE_FIELD_NUMBER: _ClassVar[int]
+    ACTIVATION_FIELD_NUMBER: _ClassVar[int]
+    STATE_ACTIVATION_FIELD_NUMBER: _ClassVar[int]
+    SHORTCUT_FIELD_NUMBER: _ClassVar[int]
+    PEEPHOLE_FIELD_NUMBER: _ClassVar[int]
+    BOTTLENECK_FIELD_NUMBER: _ClassVar[int]
+    STATE_CONSTRAIN_FIELD_NUMBER: _ClassVar[int]
+    time_steps: int
+    output: int
+    hidden: int
+    batch_normalize: bool
+    activation: str
+    state_activation: str
+    shortcut: bool
+    peephole: bool
+    bottleneck: bool
+    state_constrain: float
+    def __init__(self, time_steps: _Optional[int] = ..., output: _Optional[int] = ..., hidden: _Optional[int] = ..., batch_normalize: _Optional[bool] = ..., activation: _Optional[str] = ..., state_activation: _Optional[str] = ..., shortcut: _Optional[bool] = ..., peephole: _Optional[bool] = ..., bottleneck: _Optional[bool] = ..., state_constrain: _Optional[float] = ...) -> None: ...
+
+class ChannelMaxParameter(_message.Message):
+    __slots__ = ("out_channels",)
+    OUT_CHANNELS_FIELD_NUMBER: _ClassVar[int]
+    out_channels: int
+    def __init__(self, out_channels: _Optional[int] = ...) -> None: ...
+
+class CostParameter(_message.Message):
+    __slots__ = ("type", "scale")
+    TYPE_FIELD_NUMBER: _ClassVar[int]
+    SCALE_FIELD_NUMBER: _ClassVar[int]
+    type: str
+    scale: float
+    def __init__(self, type: _Optional[str] = ..., scale: _Optional[float] = ...) -> None: ...
+
+class CropToSizeParameter(_message.Message):
+    __slots__ = ("crop_height", "crop_width")
+    CROP_HEIGHT_FIELD_NUMBER: _ClassVar[int]
+    CROP_WIDTH_FIELD_NUMBER: _ClassVar[int]
+    crop_height: int
+    crop_width: int
+    def __init__(self, crop_height: _Optional[int] = ..., crop_width: _Optional[int] = ...) -> None: ...
+
+class DetectionParameter(_message.Message):
+    __slots__ = ("classes", "num", "side", "softmax", "sqrt", "rescore", "forced", "coord_scale", "object_scale", "noobject_scale", "class_scale")
+    CLASSES_FIELD_NUMBER: _ClassVar[int]
+    NUM_FIELD_NUMBER: _ClassVar[int]
+    SIDE_FIELD_NUMBER: _ClassVar[int]
+    SOFTMAX_FIELD_NUMBER: _ClassVar[int]
+    SQRT_FIELD_NUMBER: _ClassVar[int]
+    RESCORE_FIELD_NUMBER: _ClassVar[int]
+    FORCED_FIELD_NUMBER: _ClassVar[int]
+    COORD_SCALE_FIELD_NUMBER: _ClassVar[int]
+    OBJECT_SCALE_FIELD_NUMBER: _ClassVar[int]
+    NOOBJECT_SCALE_FIELD_NUMBER: _ClassVar[int]
+    CLASS_SCALE_FIELD_NUMBER: _ClassVar[int]
+    classes: int
+    num: int
+    side: int
+    softmax: bool
+    sqrt: bool
+    rescore: bool
+    forced: bool
+    coord_scale: float
+    object_scale: float
+    noobject_scale: float
+    class_scale: float
+    def __init__(self, classes: _Optional[int] = ..., num: _Optional[int] = ..., side: _Optional[int] = ..., softmax: _Optional[bool] = ..., sqrt: _Optional[bool] = ..., rescore: _Optional[bool] = ..., forced: _Optional[bool] = ..., coord_scale: _Optional[float] = ..., object_scale: _Optional[float] = ..., noobject_scale: _Optional[float] = ..., class_scale: _Optional[float] = ...) -> None: ...
+
+class DetectionsParameter(_message.Message):
+    __slots__ = ("nms_kind", "beta_nms", "descend_tree")
+    NMS_KIND_FIELD_NUMBER: _ClassVar[int]
+    BETA_NMS_FIELD_NUMBER: _ClassVar[int]
+    DESCEND_TREE_FIELD_NUMBER: _ClassVar[int]
+    nms_kind: str
+    beta_nms: float
+    descend_tree: bool
+    def __init__(self, nms_kind: _Optional[str] = ..., beta_nms: _Optional[float] = ..., descend_tree: _Optional[bool] = ...) -> None: ...
+
+class HistoryParameter(_message.Message):
+    __slots__ = ("time_steps", "history_size")
+    TIME_STEPS_FIELD_NUMBER: _ClassVar[int]
+    HISTORY_SIZE_FIELD_NUMBER: _ClassVar[int]
+    time_steps: int
+    history_size: int
+    def __init__(self, time_steps: _Optional[int] = ..., history_size: _Optional[int] = ...) -> None: ...
+
+class ImplicitParameter(_message.Message):
+    __slots__ = ("filters", "atoms", "filler")
+    FILTERS_FIELD_NUMBER: _ClassVar[int]
+    ATOMS_FIELD_NUMBER: _ClassVar[int]
+    FILLER_FIELD_NUMBER: _ClassVar[int]
+    filters: int
+    atoms: int
+    filler: FillerParameter
+    def __init__(self, filters: _Optional[int] = ..., atoms: _Optional[int] = ..., filler: _Optional[_Union[FillerParameter, _Mapping]] = ...) -> None: ...
+
+class PaddedPoolingParameter(_message.Message):
+    __slots__ = ("average", "size", "stride_y", "stride_x", "padding")
+    AVERAGE_FIELD_NUMBER: _ClassVar[int]
+    SIZE_FIELD_NUMBER: _ClassVar[int]
+    STRIDE_Y_FIELD_NUMBER: _ClassVar[int]
+    STRIDE_X_FIELD_NUMBER: _ClassVar[int]
+    PADDING_FIELD_NUMBER: _ClassVar[int]
+    average: bool
+    size: int
+    stride_y: int
+    stride_x: int
+    padding: int
+    def __init__(self, average: _Optional[bool] = ..., size: _Optional[int] = ..., stride_y: _Optional[int] = ..., stride_x: _Optional[int] = ..., padding: _Optional[int] = ...) -> None: ...
+
+class RegionParameter(_message.Message):
+    __slots__ = ("classes", "coords", "anchors", "softmax", "logistic", "background", "classfix", "pjreddie", "rescore", "bias_match", "coord_scale", "object_scale", "noobject_scale", "class_scale", "thresh", "focal_loss")
+    CLASSES_FIELD_NUMBER: _ClassVar[int]
+    COORDS_FIELD_NUMBER: _ClassVar[int]
+    ANCHORS_FIELD_NUMBER: _ClassVar[int]
+    SOFTMAX_FIELD_NUMBER: _ClassVar[int]
+    LOGISTIC_FIELD_NUMBER: _ClassVar[int]
+    BACKGROUND_FIELD_NUMBER: _ClassVar[int]
+    CLASSFIX_FIELD_NUMBER: _ClassVar[int]
+    PJREDDIE_FIELD_NUMBER: _ClassVar[int]
+    RESCORE_FIELD_NUMBER: _ClassVar[int]
+    BIAS_MATCH_FIELD_NUMBER: _ClassVar[int]
+    COORD_SCALE_FIELD_NUMBER: _ClassVar[int]
+    OBJECT_SCALE_FIELD_NUMBER: _ClassVar[int]
+    NOOBJECT_SCALE_FIELD_NUMBER: _ClassVar[int]
+    CLASS_SCALE_FIELD_NUMBER: _ClassVar[int]
+    THRESH_FIELD_NUMBER: _ClassVar[int]
+    FOCAL_LOSS_FIELD_NUMBER: _ClassVar[int]
+    classes: int
+    coords: int
+    anchors: _containers.RepeatedScalarFieldContainer[float]
+    softmax: bool
+    logistic: bool
+    background: bool
+    classfix: int
+    pjreddie: bool
+    rescore: bool
+    bias_match: bool
+    coord_scale: float
+    object_scale: float
+    noobject_scale: float
+    class_scale: float
+    thresh: float
+    focal_loss: bool
+    def __init__(self, classes: _Optional[int] = ..., coords: _Optional[int] = ..., anchors: _Optional[_Iterable[float]] = ..., softmax: _Optional[bool] = ..., logistic: _Optional[bool] = ..., background: _Optional[bool] = ..., classfix: _Optional[int] = ..., pjreddie: _Optional[bool] = ..., rescore: _Optional[bool] = ..., bias_match: _Optional[bool] = ..., coord_scale: _Optional[float] = ..., object_scale: _Optional[float] = ..., noobject_scale: _Optional[float] = ..., class_scale: _Optional[float] = ..., thresh: _Optional[float] = ..., focal_loss: _Optional[bool] = ...) -> None: ...
+
+class ReorgParameter(_message.Message):
+    __slots__ = ("order", "stride", "reverse", "extra")
+    class Order(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        SCRAMBLED: _ClassVar[ReorgParameter.Order]
+        SPACE_TO_DEPTH: _ClassVar[ReorgParameter.Order]
+        CHANNELS_LAST: _ClassVar[ReorgParameter.Order]
+    SCRAMBLED: ReorgParameter.Order
+    SPACE_TO_DEPTH: ReorgParameter.Order
+    CHANNELS_LAST: ReorgParameter.Order
+    ORDER_FIELD_NUMBER: _ClassVar[int]
+    STRIDE_FIELD_NUMBER: _ClassVar[int]
+    REVERSE_FIELD_NUMBER: _ClassVar[int]
+    EXTRA_FIELD_NUMBER: _ClassVar[int]
+    order: ReorgParameter.Order
+    stride: int
+    reverse: bool
+    extra: int
+    def __init__(self, order: _Optional[_Union[ReorgParameter.Order, str]] = ..., stride: _Optional[int] = ..., reverse: _Optional[bool] = ..., extra: _Optional[int] = ...) -> None: ...
+
+class ShortcutParameter(_message.Message):
+    __slots__ = ("alpha", "beta", "weights_type", "weights_normalization")
+    ALPHA_FIELD_NUMBER: _ClassVar[int]
+    BETA_FIELD_NUMBER: _ClassVar[int]
+    WEIGHTS_TYPE_FIELD_NUMBER: _ClassVar[int]
+    WEIGHTS_NORMALIZATION_FIELD_NUMBER: _ClassVar[int]
+    alpha: float
+    beta: float
+    weights_type: str
+    weights_normalization: str
+    def __init__(self, alpha: _Optional[float] = ..., beta: _Optional[float] = ..., weights_type: _Optional[str] = ..., weights_normalization: _Optional[str] = ...) -> None: ...
+
+class TreeParameter(_message.Message):
+    __slots__ = ("parent", "temperature")
+    PARENT_FIELD_NUMBER: _ClassVar[int]
+    TEMPERATURE_FIELD_NUMBER: _ClassVar[int]
+    parent: _containers.RepeatedScalarFieldContainer[int]
+    temperature: float
+    def __init__(self, parent: _Optional[_Iterable[int]] = ..., temperature: _Optional[float] = ...) -> None: ...
+
+class YoloParameter(_message.Message):
+    __slots__ = ("classes", "anchors", "mask", "scale_x_y", "new_coords", "gaussian", "yolo_point", "pjreddie", "ignore_thresh", "truth_thresh", "iou_thresh", "iou_thresh_kind", "iou_loss", "iou_normalizer", "obj_normalizer", "cls_normalizer", "uc_normalizer", "delta_normalizer", "max_delta", "label_smooth_eps", "objectness_smooth", "focal_loss", "show_details", "counters_per_class")
+    CLASSES_FIELD_NUMBER: _ClassVar[int]
+    ANCHORS_FIELD_NUMBER: _ClassVar[int]
+    MASK_FIELD_NUMBER: _ClassVar[int]
+    SCALE_X_Y_FIELD_NUMBER: _ClassVar[int]
+    NEW_COORDS_FIELD_NUMBER: _ClassVar[int]
+    GAUSSIAN_FIELD_NUMBER: _ClassVar[int]
+    YOLO_POINT_FIELD_NUMBER: _ClassVar[int]
+    PJREDDIE_FIELD_NUMBER: _ClassVar[int]
+    IGNORE_THRESH_FIELD_NUMBER: _ClassVar[int]
+    TRUTH_THRESH_FIELD_NUMBER: _ClassVar[int]
+    IOU_THRESH_FIELD_NUMBER: _ClassVar[int]
+    IOU_THRESH_KIND_FIELD_NUMBER: _ClassVar[int]
+    IOU_LOSS_FIELD_NUMBER: _ClassVar[int]
+    IOU_NORMALIZER_FIELD_NUMBER: _ClassVar[int]
+    OBJ_NORMALIZER_FIELD_NUMBER: _ClassVar[int]
+    CLS_NORMALIZER_FIELD_NUMBER: _ClassVar[int]
+    UC_NORMALIZER_FIELD_NUMBER: _ClassVar[int]
+    DELTA_NORMALIZER_FIELD_NUMBER: _ClassVar[int]
+    MAX_DELTA_FIELD_NUMBER: _ClassVar[int]
+    LABEL_SMOOTH_EPS_FIELD_NUMBER: _ClassVar[int]
+    OBJECTNESS_SMOOTH_FIELD_NUMBER: _ClassVar[int]
+    FOCAL_LOSS_FIELD_NUMBER: _ClassVar[int]
+    SHOW_DETAILS_FIELD_NUMBER: _ClassVar[int]
+    COUNTERS_PER_CLASS_FIELD_NUMBER: _ClassVar[int]
+    classes: int
+    anchors: _containers.RepeatedScalarFieldContainer[float]
+    mask: _containers.RepeatedScalarFieldContainer[int]
+    scale_x_y: float
+    new_coords: bool
+    gaussian: bool
+    yolo_point: str
+    pjreddie: bool
+    ignore_thresh: float
+    truth_thresh: float
+    iou_thresh: float
+    iou_thresh_kind: str
+    iou_loss: str
+    iou_normalizer: float
+    obj_normalizer: float
+    cls_normalizer: float
+    uc_normalizer: float
+    delta_normalizer: float
+    max_delta: float
+    label_smooth_eps: float
+    objectness_smooth: bool
+    focal_loss: bool
+    show_details: bool
+    counters_per_class: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, classes: _Optional[int] = ..., anchors: _Optional[_Iterable[float]] = ..., mask: _Optional[_Iterable[int]] = ..., scale_x_y: _Optional[float] = ..., new_coords: _Optional[bool] = ..., gaussian: _Optional[bool] = ..., yolo_point: _Optional[str] = ..., pjreddie: _Optional[bool] = ..., ignore_thresh: _Optional[float] = ..., truth_thresh: _Optional[float] = ..., iou_thresh: _Optional[float] = ..., iou_thresh_kind: _Optional[str] = ..., iou_loss: _Optional[str] = ..., iou_normalizer: _Optional[float] = ..., obj_normalizer: _Optional[float] = ..., cls_normalizer: _Optional[float] = ..., uc_normalizer: _Optional[float] = ..., delta_normalizer: _Optional[float] = ..., max_delta: _Optional[float] = ..., label_smooth_eps: _Optional[float] = ..., objectness_smooth: _Optional[bool] = ..., focal_loss: _Optional[bool] = ..., show_details: _Optional[bool] = ..., counters_per_class: _Optional[_Iterable[float]] = ...) -> None: ...

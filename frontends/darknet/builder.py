@@ -1,0 +1,241 @@
+"""The net under construction: each section adds its layers, and claims its part of the weights file."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Any
+
+from netc.errors import Error
+from netc.frontends.darknet.cfg import LARGEST_NUMBER, Section
+from netc.frontends.darknet.forks import PJREDDIE
+from netc.frontends.darknet.weights import Slot
+from netc.graph import Shape
+from netc.ir import Origin
+from netc.proto.schema import TRAIN, LayerParameter
+
+TRAINING = [{"phase": TRAIN}]
+
+# The keys behind those fields of Caffe's that have another name.
+_KEY_OF = {"num_output": "filters", "kernel_size": "size", "group": "groups"}
+
+
+@dataclass(frozen=True)
+class Blob:
+    """A blob with one item's shape: [C, H, W], or [count]. The shapes say how to cut the weights."""
+
+    name: str
+    shape: Shape
+    stride: float = 1  # The pixels of the input to one of its cells.
+    frozen: bool = False  # No gradient goes into it.
+    not_a_map: Error | None = None  # What to tell a section that needs rows and columns.
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    def __str__(self) -> str:
+        return "x".join(map(str, reversed(self.shape)))
+
+
+class Builder:
+    """Layers are added to the current section, which is the one after those in `outputs`."""
+
+    def __init__(self, sections: list[Section], dialect: str) -> None:
+        self.options, *self.sections = sections
+        self.dialect, self.pjreddie = dialect, dialect.startswith(PJREDDIE)
+        self.layers: list[tuple[LayerParameter, Origin]] = []
+        self.slots: list[Slot] = []
+        self.outputs: list[Blob] = []
+        self.boxes: list[tuple[Section, Blob]] = []
+        self.stride = 1.0
+        self.strided_shortcut = False
+        self.stop = max((i for i, each in enumerate(self.sections) if each.flag("stopbackward")), default=-1)
+        self._inputs: dict[str, Blob] = {}
+        self._layers_of: list[list[LayerParameter]] = [[]]
+        self._names: Counter[str] = Counter()
+
+    @property
+    def index(self) -> int:
+        return len(self.outputs)
+
+    @property
+    def section(self) -> Section:
+        return self.sections[self.index]
+
+    @property
+    def data(self) -> Blob:
+        return self._inputs["data"]
+
+    @property
+    def fixed(self) -> bool:
+        """Whether training leaves this section just as it is. In pjreddie's fork a stopped one still decays."""
+        return self.index < self.stop and not self.pjreddie
+
+    def layers_of(self, index: int) -> list[LayerParameter]:
+        return self._layers_of[index]
+
+    def append(self, section: Section, **fields: Any) -> LayerParameter:
+        """Add a layer as it is. Its fields point at the keys of their names."""
+        layer = LayerParameter(**fields)
+        paths = ((name, key) for name, inner in fields.items() if isinstance(inner, dict) for key in inner)
+        places = {f"{name}.{key}": section.at(_KEY_OF.get(key, key)) for name, key in paths}
+        self.layers.append((layer, Origin(section.where, places)))
+        return layer
+
+    def input(self, name: str, rows: int, shape: Shape, **fields: Any) -> Blob:
+        if name not in self._inputs:
+            self._inputs[name] = self._checked(Blob(name, shape), self.options)
+            shapes = {"shape": [{"dim": [rows, *shape]}]}
+            self.append(self.options, name=name, type="Input", top=[name], input_param=shapes, **fields)
+        return self._inputs[name]
+
+    def truth(self, name: str, shape: Shape) -> Blob:
+        """An input of the training net, which holds one subdivision of a batch."""
+        rows = max(self.options.integer("batch", 1) // self.options.count("subdivisions"), 1)
+        return self.input(name, rows * self.options.count("time_steps"), shape, include=TRAINING)
+
+    def add(
+        self,
+        type: str,
+        *bottoms: Blob,
+        role: str = "",
+        shape: Shape | None = None,
+        step: float = 1,
+        **fields: Any,
+    ) -> Blob:
+        """Add a layer with one top, by default of its first bottom's shape. `step` is how far it strides."""
+        shape = bottoms[0].shape if shape is None else shape
+        return self.add_many(type, bottoms, [shape], role, step, **fields)[0]
+
+    def add_many(
+        self,
+        type: str,
+        bottoms: Sequence[Blob],
+        shapes: Sequence[Shape],
+        role: str = "",
+        step: float = 1,
+        **fields: Any,
+    ) -> list[Blob]:
+        name = self._name(role)
+        stride = bottoms[0].stride * step
+        self.stride = max(self.stride, stride)
+        tops = [
+            self._checked(Blob(f"{name}/{i}", shape, stride), self.section) for i, shape in enumerate(shapes)
+        ]
+        self._wire(name, type, bottoms, tops, fields)
+        return tops
+
+    def in_place(self, type: str, x: Blob, *others: Blob, role: str, **fields: Any) -> LayerParameter:
+        """Add a layer that overwrites `x`, which this section must have computed."""
+        return self._wire(self._name(role), type, [x, *others], [x], fields)
+
+    @property
+    def last(self) -> LayerParameter:
+        return self.layers[-1][0]
+
+    def multipliers(self, decay: bool) -> dict[str, float]:
+        """The ParamSpec of a learned blob."""
+        rate = 0 if self.fixed else self.section.real("learning_rate", 1)
+        return {"lr_mult": rate, "decay_mult": int(decay)}
+
+    def source(self, key: str, reference: int) -> int:
+        """The index of the earlier section that a number refers to. A negative one counts back from here."""
+        index = reference + self.index if reference < 0 else reference
+        if not 0 <= index < self.index:
+            cause = (
+                f"{key} names layer {index}, but this is layer {self.index} and can read only earlier ones"
+            )
+            remedy = (
+                f"Give 0 to {self.index - 1}, or -{self.index} to -1."
+                if self.index
+                else "The input has no number."
+            )
+            raise self.section.error(cause, key, remedy)
+        return index
+
+    def sources(self, key: str) -> list[Blob]:
+        self.section.text(key)
+        return [
+            self.outputs[self.source(key, each)] for each in self.section.integers(key, past_comments=True)
+        ]
+
+    def map(self, x: Blob) -> Blob:
+        """`x` with rows and columns. A vector is a map of one cell."""
+        if x.not_a_map:
+            raise x.not_a_map
+        return x if len(x.shape) == 3 else self.reshape(x, (x.size, 1, 1))
+
+    def flat(self, x: Blob) -> Blob:
+        return x if len(x.shape) == 1 else self.add("Flatten", x, role="flatten", shape=(x.size,))
+
+    def reshape(self, x: Blob, shape: Shape) -> Blob:
+        """Its first size is left to be worked out, so that it may be dynamic."""
+        dims = {"shape": {"dim": [0, -1, *shape[1:]]}}
+        return self.add("Reshape", x, role="reshape", shape=shape, reshape_param=dims)
+
+    def mismatch(self, cause: str, key: str) -> Error:
+        """The error for maps whose sizes should agree. Mostly, the input is to blame."""
+        sizes, stride = self.data.shape[:0:-1], round(self.stride)
+        for name, size in zip(("width", "height"), sizes, strict=False):
+            if size % stride:
+                lower = max(size // stride, 1) * stride
+                remedy = f"The input's {name} is {size}: make it a multiple of {stride}, such as {lower}"
+                return self.section.error(cause, key, f"{remedy} or {lower + stride}.")
+        return self.section.error(cause, key, f"Check the layers that {key} names.")
+
+    def translate(self, translator: Translator) -> None:
+        """Add the current section, whose output becomes the blob layer{i}, and move on to the next."""
+        previous = self.outputs[-1] if self.outputs else self.data
+        y = translator(self, self.section, previous)
+        frozen = self.index <= self.stop or (self.section.flag("onlyforward") and not self.pjreddie)
+        self.outputs.append(previous if y is None else replace(self._publish(y), frozen=frozen))
+        self._layers_of.append([])
+
+    def _publish(self, y: Blob) -> Blob:
+        if not any(y.name in layer.top for layer in self._layers_of[-1]):
+            y = replace(self.add("Concat", y), not_a_map=y.not_a_map)
+        name = f"layer{self.index}"
+        for layer in self._layers_of[-1]:
+            for blobs in layer.bottom, layer.top:
+                blobs[:] = [name if blob == y.name else blob for blob in blobs]
+        return replace(y, name=name)
+
+    def _wire(
+        self, name: str, type: str, bottoms: Sequence[Blob], tops: Sequence[Blob], fields: dict[str, Any]
+    ) -> LayerParameter:
+        if any(x.frozen for x in bottoms):
+            fields["propagate_down"] = [not x.frozen for x in bottoms]
+        wires = {"bottom": [x.name for x in bottoms], "top": [y.name for y in tops]}
+        self._layers_of[-1].append(self.append(self.section, name=name, type=type, **wires, **fields))
+        return self.last
+
+    def _name(self, role: str) -> str:
+        name = f"layer{self.index}/{role}" if role else f"layer{self.index}"
+        self._names[name] += 1
+        return name if self._names[name] == 1 else f"{name}_{self._names[name]}"
+
+    def _checked(self, blob: Blob, section: Section) -> Blob:
+        if min(blob.shape, default=1) < 1:
+            remedy = "Give the net a larger input, or check this section's size, stride and padding."
+            raise section.error(f"[{section.kind}] would give an empty output, of {blob}", "size", remedy)
+        if blob.size > LARGEST_NUMBER:
+            raise section.error(
+                f"[{section.kind}] would give {blob} values, and the limit is {LARGEST_NUMBER}"
+            )
+        return blob
+
+
+# It gets the previous section's output, and gives its own, or None if it computes nothing outside training.
+Translator = Callable[[Builder, Section, Blob], Blob | None]
+TRANSLATORS: dict[str, Translator] = {}
+
+
+def translates(*kinds: str) -> Callable[[Translator], Translator]:
+    def register(translator: Translator) -> Translator:
+        TRANSLATORS.update(dict.fromkeys(kinds, translator))
+        return translator
+
+    return register

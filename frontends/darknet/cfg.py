@@ -1,0 +1,174 @@
+"""The text of cfg and .data files, read as Darknet reads it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+
+from netc.errors import Error, InputWarning, Location, did_you_mean
+from netc.files import AnyPath
+from netc.ir import Source
+
+LARGEST_FILE = 4 << 20
+MOST_SECTIONS = 20_000
+LARGEST_NUMBER = 2**31 - 1
+
+_WHOLE = re.compile(r"[+-]?[0-9]+")
+_REAL = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_COMMENT = re.compile(r"[#;]")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The value of a key, and its line."""
+
+    text: str
+    where: Location
+
+
+@dataclass
+class Section:
+    """The keys under one header. It gathers its warnings, and remembers which keys were asked for."""
+
+    kind: str
+    where: Location
+    entries: dict[str, Entry] = field(default_factory=dict)
+    warnings: list[InputWarning] = field(default_factory=list)
+    asked: set[str] = field(default_factory=set)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.entries
+
+    def at(self, key: str) -> Location:
+        """The line of a key or, if it was not written, of the header."""
+        return self.entries[key].where if key in self else self.where
+
+    def error(self, cause: str, key: str = "", remedy: str = "") -> Error:
+        return Error(cause, self.at(key), remedy)
+
+    def warn(self, cause: str, key: str = "", remedy: str = "") -> None:
+        self.warnings.append(InputWarning(cause, self.at(key), remedy))
+
+    def text(self, key: str, default: str | None = None) -> str:
+        """The value as written, but for its spaces. With no default, the key must be there."""
+        self.asked.add(key)
+        if key in self:
+            return self.entries[key].text
+        if default is None:
+            raise self.error(f'"{key}" is missing', remedy=f"Add a line {key}=...")
+        return default
+
+    def choice(self, key: str, names: Collection[str], default: str, otherwise: str | None = None) -> str:
+        """One of `names`. Darknet takes any other for `otherwise`, or stops if there is none."""
+        name = self.text(key, default)
+        if name in names:
+            return name
+        if _COMMENT.split(name)[0] in names:
+            remedy = "Darknet reads a comment after a name as part of the name: give it a line of its own."
+        else:
+            remedy = did_you_mean(name, names) or f"The choices are {', '.join(names)}."
+        if otherwise is None:
+            raise self.error(f'there is no {key} called "{name}"', key, remedy)
+        self.warn(f'there is no {key} called "{name}": like Darknet, netc takes {otherwise}', key, remedy)
+        return otherwise
+
+    def integer(self, key: str, default: int | None = None, least: int = -LARGEST_NUMBER) -> int:
+        number = int(self._number(key, self.text(key, None if default is None else str(default)), _WHOLE))
+        if number < least:
+            raise self.error(f"{key} is {number}, but must be at least {least}", key)
+        return number
+
+    def count(self, key: str, default: int = 1) -> int:
+        """A whole number of at least 1."""
+        return self.integer(key, default, least=1)
+
+    def flag(self, key: str, default: bool = False) -> bool:
+        return self.integer(key, int(default)) != 0
+
+    def real(self, key: str, default: float) -> float:
+        return self._number(key, self.text(key), _REAL) if key in self else default
+
+    def integers(self, key: str, past_comments: bool = False) -> list[int]:
+        """A list, which is empty if the key is absent. In some, Darknet counts the commas of a comment."""
+        return [int(self._number(key, item, _WHOLE)) for item in self._items(key, past_comments)]
+
+    def reals(self, key: str) -> list[float]:
+        return [self._number(key, item, _REAL) for item in self._items(key, past_comments=False)]
+
+    def _items(self, key: str, past_comments: bool) -> list[str]:
+        text = self.text(key, "")
+        if not past_comments:
+            text = _COMMENT.split(text)[0].rstrip(",")
+        return text.split(",") if text else []
+
+    def _number(self, key: str, text: str, pattern: re.Pattern[str]) -> float:
+        """The longest prefix that is a number, or 0, as C's atoi and atof give."""
+        prefix = pattern.match(text)
+        number = float(prefix[0]) if prefix else 0.0
+        if (abs(number) > LARGEST_NUMBER and pattern is _WHOLE) or abs(number) > 3.4e38:
+            raise self.error(f"{key} is too large for a 32-bit number", key)
+        if not prefix or not re.match(r"(\.0*)?f?($|[#;])", text[prefix.end() :]):
+            self.warn(f'like Darknet, netc reads "{text[:40]}" in {key} as {number:g}', key)
+        return number
+
+    def add(self, line: str, where: Location) -> None:
+        key, equals, text = line.partition("=")
+        if not equals:
+            self.warnings.append(InputWarning("this line has no key=value, and is ignored", where))
+        elif key in self and text:
+            if text != self.entries[key].text:
+                cause = f"{key} is set again: like Darknet, netc keeps the value of line {self.at(key).line}"
+                self.warnings.append(InputWarning(cause, where))
+        elif text:
+            self.entries[key] = Entry(text, where)
+
+
+def read_sections(source: Source) -> list[Section]:
+    """The sections of a cfg, the first of which is [net]."""
+    if len(source.data) > LARGEST_FILE:
+        raise Error(
+            f"this is larger than netc's limit of {LARGEST_FILE >> 20} MiB for a cfg", Location(source.name)
+        )
+    sections: list[Section] = []
+    for line, where in _lines(source):
+        if line.startswith("["):
+            sections.append(Section(line[1:].partition("]")[0], where))
+        elif not sections:
+            raise Error("a cfg must start with [net]", where, "Check that this file is a Darknet cfg.")
+        else:
+            sections[-1].add(line, where)
+        if len(sections) > MOST_SECTIONS:
+            raise Error(f"this cfg has more than {MOST_SECTIONS} sections, which is the limit", where)
+    if not sections or sections[0].kind not in ("net", "network"):
+        raise Error("a cfg must start with [net]", sections[0].where if sections else Location(source.name))
+    if len(sections) == 1:
+        raise sections[0].error("this cfg has no layers after [net]")
+    return sections
+
+
+def read_data(path: AnyPath) -> Section:
+    """The keys of a .data file."""
+    section = Section("data", Location(str(path)))
+    for line, where in _lines(Source.read(path, LARGEST_FILE, ".data file")):
+        if line.startswith("["):
+            raise Error("this is a cfg, not a .data file", where, "The order is DATA CFG WEIGHTS.")
+        section.add(line, where)
+    return section
+
+
+def read_lines(source: Source) -> Iterator[tuple[str, Location]]:
+    """Each line of a text file that is not blank, with its place."""
+    if b"\0" in source.data:
+        remedy = "Check the order of the files, and save text as UTF-8."
+        raise Error("this is not a text file: it may hold weights, or UTF-16", Location(source.name), remedy)
+    for number, line in enumerate(re.split(r"\r{0,2}\n|\r", source.text), 1):
+        if line.strip():
+            yield line, Location(source.name, number, text=line)
+
+
+def _lines(source: Source) -> Iterator[tuple[str, Location]]:
+    """The lines that count, without their spaces: Darknet drops even those inside keys and numbers."""
+    for line, where in read_lines(source):
+        if not _COMMENT.match(line := "".join(line.split())):
+            yield line, where

@@ -1,0 +1,193 @@
+"""What each fork of Darknet knows, and how that tells which of them a cfg was written for."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from netc.errors import Errors, InputWarning, did_you_mean
+from netc.frontends.darknet.cfg import Section
+
+ALEXEYAB, PJREDDIE = "alexeyab", "pjreddie"
+
+
+@dataclass(frozen=True)
+class Words:
+    """The words that both forks know, and those that only one does."""
+
+    both: str = ""
+    alexeyab: str = ""
+    pjreddie: str = ""
+
+    def of(self, fork: str) -> list[str]:
+        return [*self.both.split(), *getattr(self, fork).split()]
+
+    def owner(self, word: str) -> str | None:
+        """The fork that alone knows a word."""
+        return next((fork for fork in (ALEXEYAB, PJREDDIE) if word in getattr(self, fork).split()), None)
+
+    def __add__(self, other: "Words") -> "Words":
+        return Words(*(f"{mine} {vars(other)[name]}" for name, mine in vars(self).items()))
+
+
+ALIASES = {
+    "network": "net",
+    "conv": "convolutional",
+    "deconv": "deconvolutional",
+    "conn": "connected",
+    "max": "maxpool",
+    "avg": "avgpool",
+    "local_avg": "local_avgpool",
+    "lrn": "normalization",
+    "soft": "softmax",
+    "silence": "empty",
+}
+
+ACTIVATIONS = Words(
+    "linear logistic loggy relu leaky relie ramp elu selu tanh plse hardtan lhtan stair",
+    "swish mish hard_mish relu6 revleaky gelu"
+    " normalize_channels normalize_channels_softmax normalize_channels_softmax_maxval",
+)
+
+_SECTIONS_OF_ONE_FORK = Words(
+    "",
+    "scale_channels sam Gaussian_yolo conv_lstm history local_avgpool reorg3d reorg_old contrastive empty implicit",
+    "deconvolutional logistic l2norm iseg",
+)
+
+_NET = Words(
+    "batch subdivisions time_steps width height channels inputs max_batches learning_rate momentum decay burn_in"
+    " policy power step scale steps scales gamma adam B1 B2 eps max_crop min_crop angle aspect saturation exposure hue",
+    "learning_rate_min sgdr_cycle sgdr_mult seq_scales track augment_speed sequential_subdivisions try_fix_nan"
+    " weights_reject_freq equidistant_point badlabels_rejection_percentage num_sigmas_reject_badlabels ema_alpha"
+    " use_cuda_graph loss_scale dynamic_minibatch optimized_memory workspace_size_limit_MB flip blur gaussian_noise"
+    " mixup cutmix mosaic mosaic_bound letter_box contrastive contrastive_jit_flip contrastive_color unsupervised"
+    " label_smooth_eps resize_step attention adversarial_lr max_chart_loss show_receptive_field",
+    "notruth random max_ratio min_ratio center clip",
+)
+_ANY_LAYER = Words(
+    "learning_rate stopbackward onlyforward dontload dontloadscales",
+    "clip dont_update burnin_update train_only_bn",
+    "truth dontsave numload smooth",
+)
+_YOLO = Words(
+    "classes num mask anchors max map jitter random ignore_thresh truth_thresh",
+    "scale_x_y nms_kind beta_nms resize iou_thresh iou_thresh_kind iou_loss iou_normalizer obj_normalizer"
+    " cls_normalizer delta_normalizer max_delta counters_per_class label_smooth_eps objectness_smooth",
+)
+_SCALES = "coord_scale object_scale noobject_scale class_scale"
+_GEOMETRY = "size stride dilation pad padding groups xnor"
+_LAYERS = {
+    "activation": Words("activation"),
+    "avgpool": Words(),
+    "batchnorm": Words(),
+    "connected": Words("output activation batch_normalize"),
+    "contrastive": Words("classes yolo_layer temperature cls_normalizer max_delta contrastive_neg_max"),
+    "conv_lstm": Words(
+        f"{_GEOMETRY} output activation batch_normalize peephole bottleneck state_constrain shortcut"
+        " lstm_activation time_normalizer"
+    ),
+    "convolutional": Words(
+        "filters size stride pad padding groups activation batch_normalize binary xnor flipped dot",
+        "stride_x stride_y dilation antialiasing share_index cbn bin_output coordconv assisted_excitation"
+        " sway rotate stretch stretch_sway angle grad_centr reverse stream wait_stream",
+    ),
+    "cost": Words("type scale ratio", "", "noobj thresh"),
+    "crnn": Words(
+        "activation batch_normalize shortcut", f"{_GEOMETRY} output hidden", "output_filters hidden_filters"
+    ),
+    "crop": Words("crop_height crop_width noadjust flip angle saturation exposure shift"),
+    "deconvolutional": Words("filters size stride pad padding activation batch_normalize"),
+    "detection": Words(
+        f"classes num side coords softmax sqrt max jitter random rescore forced reorg {_SCALES}", "resize"
+    ),
+    "dropout": Words("probability", "dropblock dropblock_size_rel dropblock_size_abs"),
+    "empty": Words(),
+    "Gaussian_yolo": _YOLO + Words("uc_normalizer yolo_point"),
+    "gru": Words("output batch_normalize", "", "tanh"),
+    "history": Words("history_size"),
+    "implicit": Words("filters atoms mean std"),
+    "iseg": Words("classes ids"),
+    "l2norm": Words(),
+    "local": Words("filters size stride pad activation"),
+    "local_avgpool": Words("size stride stride_x stride_y padding"),
+    "logistic": Words(),
+    "lstm": Words("output batch_normalize"),
+    "maxpool": Words(
+        "size stride padding", "stride_x stride_y antialiasing maxpool_depth out_channels maxpool_zero_nonmax"
+    ),
+    "normalization": Words("size alpha beta kappa"),
+    "region": Words(
+        "classes num coords anchors softmax tree map max jitter random rescore thresh bias_match classfix"
+        f" absolute log sqrt mask_scale {_SCALES}",
+        "focal_loss resize",
+        "background",
+    ),
+    "reorg": Words("stride reverse", "", "flatten extra"),
+    "reorg3d": Words("stride reverse"),
+    "reorg_old": Words("stride reverse"),
+    "rnn": Words("output activation batch_normalize shortcut", "hidden logistic"),
+    "route": Words("layers", "groups group_id stream wait_stream"),
+    "sam": Words("from activation"),
+    "scale_channels": Words("from activation scale_wh"),
+    "shortcut": Words("from activation", "weights_type weights_normalization", "alpha beta"),
+    "softmax": Words("groups temperature tree spatial noloss"),
+    "upsample": Words("stride scale"),
+    "yolo": _YOLO
+    + Words(
+        "",
+        "new_coords focal_loss show_details embedding_layer track_history_size sim_thresh dets_for_track"
+        " dets_for_show track_ciou_norm",
+    ),
+}
+KEYS = {"net": _NET} | {kind: keys + _ANY_LAYER for kind, keys in _LAYERS.items()}
+
+
+def canonical(sections: list[Section]) -> list[Section]:
+    """The sections under their full names. All unknown ones are reported at once."""
+    sections = [replace(section, kind=ALIASES.get(section.kind, section.kind)) for section in sections]
+    faults = [
+        section.error("[net] may come only once, at the start")
+        if section.kind == "net"
+        else section.error(
+            f"there is no section called [{section.kind}]", "", did_you_mean(section.kind, KEYS)
+        )
+        for section in sections[1:]
+        if section.kind not in _LAYERS
+    ]
+    if faults:
+        raise Errors(faults)
+    return sections
+
+
+def tell(sections: list[Section]) -> str | None:
+    """The fork that the cfg's own words point to, if any. A section outranks any number of keys."""
+    kinds = Counter(_SECTIONS_OF_ONE_FORK.owner(section.kind) for section in sections)
+    keys = Counter(KEYS[section.kind].owner(key) for section in sections for key in section.entries)
+    keys.update(
+        ACTIVATIONS.owner(each.entries["activation"].text) for each in sections if "activation" in each
+    )
+    votes = {fork: (kinds[fork], keys[fork]) for fork in (ALEXEYAB, PJREDDIE)}
+    return None if votes[ALEXEYAB] == votes[PJREDDIE] else max(votes, key=votes.__getitem__)
+
+
+def as_read_by(fork: str, section: Section) -> Section:
+    """The section without the keys that a fork ignores, and with a warning for each."""
+    if (owner := _SECTIONS_OF_ONE_FORK.owner(section.kind)) not in (None, fork):
+        cause = f"[{section.kind}] exists only in {owner}'s Darknet, but this cfg is read as {fork}'s"
+        raise section.error(cause, remedy=f'Choose the dialect "{owner}".')
+    keys = KEYS[section.kind]
+    known = keys.of(fork)
+    seen = Section(section.kind, section.where, warnings=list(section.warnings))
+    for key, entry in section.entries.items():
+        if key in known:
+            seen.entries[key] = entry
+        elif owner := keys.owner(key):
+            remedy = (
+                f'Only {owner}\'s Darknet reads it: if the net is from there, choose the dialect "{owner}".'
+            )
+            seen.warnings.append(
+                InputWarning(f"{fork}'s Darknet ignores {key}, and so does netc", entry.where, remedy)
+            )
+        else:
+            cause = f'[{section.kind}] has no key "{key}": like Darknet, netc ignores it'
+            seen.warnings.append(InputWarning(cause, entry.where, did_you_mean(key, known)))
+    return seen

@@ -1,0 +1,158 @@
+"""The .weights file: a header, then bare float32 arrays in an order that only the cfg tells."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from math import prod
+
+import numpy as np
+
+from netc.errors import Error, Location
+from netc.files import AnyPath, writing
+from netc.frontends.darknet.cfg import Section
+from netc.frontends.darknet.forks import ALEXEYAB, PJREDDIE
+from netc.graph import Array, Shape
+from netc.ir import Source
+
+# Darknet rolls a statistic as s = 0.99 s + 0.01 batch. Caffe keeps a sum, S = 0.99 S + batch, and divides it by a
+# factor that is rolled the same way. At that factor's fixed point, 100, the two rules are one.
+ROLLING_FRACTION = 0.99
+ROLLING_FACTOR = 100
+
+# pjreddie's CPU code divides by sqrt(variance) + 1e-6, which is sqrt(variance + 2e-6 sqrt(variance) + 1e-12).
+OUTER_EPSILON = 1e-6
+
+_VERSIONS = {ALEXEYAB: (0, 2, 5), PJREDDIE: (0, 2, 0)}
+
+
+class Form(Enum):
+    """How an array of the file differs from its blob."""
+
+    SAME = auto()
+    FLIPPED = auto()  # Transposed, as a matrix with a row for each filter.
+    MATRIX = auto()  # Transposed in the oldest files.
+    STATISTIC = auto()  # Divided by the factor.
+    CPU_VARIANCE = auto()  # Divided by the factor, and without the term for the outer epsilon.
+    FACTOR = auto()  # Not in the file.
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One array of the file, which is blob `index` of a layer."""
+
+    section: Section
+    layer: str
+    index: int
+    shape: Shape
+    form: Form = Form.SAME
+    initial: float = 0  # What stands for the values that the file does not hold.
+    spread: float = 0  # The deviation around it.
+    rows: int | None = None  # How much of the first axis the file holds, if not all.
+    factor: int = 0  # For a statistic, the index of the blob that it is to be divided by.
+
+    @property
+    def stored_shape(self) -> Shape:
+        rows = 0 if self.section.flag("dontload") else self.rows
+        return self.shape if rows is None else (rows, *self.shape[1:])
+
+
+@dataclass(frozen=True)
+class WeightsFile:
+    name: str
+    version: tuple[int, int, int]
+    seen: int
+    body: Array  # Bytes.
+
+    @classmethod
+    def read(cls, source: Source) -> WeightsFile:
+        start = source.data[:20]
+        major, minor, revision = struct.unpack("<3i", start[:12].ljust(12, b"\0"))
+        end = 20 if 10 * major + minor >= 2 and max(major, minor) <= 1000 else 16
+        if len(start) < end:
+            cause = f"this file has {len(start)} bytes, too few even for the header of a weights file"
+            raise Error(cause, Location(source.name), "Copy or download it again.")
+        body = np.frombuffer(source.data, np.uint8, offset=end)
+        return cls(source.name, (major, minor, revision), int.from_bytes(start[12:end], "little"), body)
+
+    @property
+    def fork(self) -> str | None:
+        return next((fork for fork, version in _VERSIONS.items() if version == self.version), None)
+
+    def cut(self, slots: Sequence[Slot], partial: bool) -> dict[str, list[Array]]:
+        """Each layer's blobs, as views of the file.
+
+        If `partial`, the file may end after any section. A layer that is not loaded gets no blobs.
+        """
+        floats = self.body[: len(self.body) // 4 * 4].view("<f4")
+        found: dict[str, dict[int, Array]] = {}
+        offset, section = 0, None
+        for slot in slots:
+            ended = slot.section is not section and 4 * offset == len(self.body)
+            if slot.section.flag("dontload") or (partial and ended):
+                found[slot.layer] = {}
+                continue
+            section, end = slot.section, offset + prod(slot.stored_shape)
+            if end > len(floats):
+                raise self._misfit(slots, slot, whole_sections=ended)
+            found.setdefault(slot.layer, {})[slot.index] = self._decode(slot, floats[offset:end])
+            offset = end
+        if 4 * offset != len(self.body):
+            raise self._misfit(slots)
+        return {layer: [blobs[index] for index in sorted(blobs)] for layer, blobs in found.items()}
+
+    def _decode(self, slot: Slot, stored: Array) -> Array:
+        if slot.form is Form.FLIPPED or (slot.form is Form.MATRIX and max(self.version[:2]) > 1000):
+            stored = stored.reshape(-1, slot.stored_shape[0]).T
+        blob = stored.reshape(slot.stored_shape)
+        if blob.shape != slot.shape:
+            rest = (slot.shape[0] - len(blob), *slot.shape[1:])
+            drawn = np.random.default_rng(0).normal(slot.initial, slot.spread, rest)
+            blob = np.concatenate([blob, drawn], dtype=np.float32)
+        with np.errstate(all="ignore"):
+            if slot.form is Form.CPU_VARIANCE:
+                blob = blob + 2 * OUTER_EPSILON * np.sqrt(blob)
+            return blob * ROLLING_FACTOR if slot.form in (Form.STATISTIC, Form.CPU_VARIANCE) else blob
+
+    def _misfit(
+        self, slots: Sequence[Slot], short: Slot | None = None, whole_sections: bool = False
+    ) -> Error:
+        needed = sum(prod(slot.stored_shape) for slot in slots)
+        cause = f"{self.name} holds {len(self.body) // 4:,} weights, but this cfg needs {needed:,}"
+        remedy = "These weights are for another cfg: compare its classes, filters and layers with this one's."
+        if abs(4 * needed - len(self.body)) == 4:
+            version = ".".join(map(str, self.version))
+            remedy = (
+                f"The header may be at fault: its version, {version}, decides whether it has 16 bytes or 20."
+            )
+        elif whole_sections:
+            remedy = "They may be the first layers alone, which can only start a training."
+        elif short:
+            remedy = "The download may have been cut short, or the weights are for another cfg."
+        if short:
+            return short.section.error(
+                f"{cause}: they run out in {short.layer.partition('/')[0]}", "", remedy
+            )
+        where = slots[-1].section.where if slots else Location(self.name)
+        return Error(f"{cause}: {len(self.body) - 4 * needed:,} bytes are left over", where, remedy)
+
+
+def write(
+    path: AnyPath, slots: Sequence[Slot], blobs: Mapping[str, Sequence[Array]], fork: str, seen: int
+) -> None:
+    """Write what Darknet would save: every array in full, even those that the cfg says not to load."""
+    with writing(path) as file:
+        file.write(struct.pack("<3iQ", *_VERSIONS[fork], seen))
+        for slot in slots:
+            if slot.form is Form.FACTOR or slot.section.flag("dontsave"):
+                continue
+            array = blobs[slot.layer][slot.index]
+            if slot.form is Form.FLIPPED:
+                array = array.reshape(len(array), -1).T
+            if slot.form in (Form.STATISTIC, Form.CPU_VARIANCE):
+                array = array / (blobs[slot.layer][slot.factor].item() or np.inf)
+            if slot.form is Form.CPU_VARIANCE:
+                array = (np.sqrt(array + OUTER_EPSILON**2) - OUTER_EPSILON) ** 2
+            file.write(np.ascontiguousarray(array, "<f4").data)

@@ -1,0 +1,3 @@
+"""The layers that only Darknet has."""
+
+from netc.layers.darknet import activations, heads, maps, recurrent, trees, weighted  # noqa: F401
