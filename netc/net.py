@@ -19,7 +19,7 @@ from netc.layers import REGISTRY, Lowered, lower, wiring
 from netc.layers.inputs import Shapes
 from netc.layers.registry import type_of
 from netc.module import Module, compile_graph, default_backend
-from netc.proto.schema import LayerParameter, NetParameter
+from netc.proto.schema import LayerParameter, NetParameter, NetState
 
 if TYPE_CHECKING:
     import onnx
@@ -41,8 +41,8 @@ class Net:
 
     @property
     def trained(self) -> bool:
-        """Whether weights were given. Without them, parameters come from the fillers."""
-        return self.model.weights is not None
+        """Whether there are weights, in a file or in the prototxt. If not, the fillers give the values."""
+        return self.model.weights is not None or any(layer.blobs for layer in self.proto.layer)
 
     @property
     def sources(self) -> dict[str, str]:
@@ -68,6 +68,12 @@ class Net:
                 if not declared or (len(given), given[1:2]) == (len(declared), declared[1:2]):
                     shapes[name] = given
         return replace(self, inputs={**shapes, **self.inputs})
+
+    def check_static(self, kind: str) -> None:
+        """Refuse dynamic axes, for a kind of file that holds one shape."""
+        if names := {size for shape in self.inputs.values() for size in shape if isinstance(size, str)}:
+            cause = f"a {kind} holds one shape, so {', '.join(sorted(names))} cannot be dynamic"
+            raise Error(cause, remedy="Give each a number, or write an .onnx.")
 
     def lower(
         self, inputs: Shapes | None = None, outputs: Sequence[str] | None = None, **options: Any
@@ -114,24 +120,29 @@ def load(
         files.append(frontends.weights_source(weights))
     read = frontends.read(files[0], files[1] if weights is not None else None, dialect, shapes)
     state = passes.net_state(read, phase, _names(stages), level)
+    return Net(prepared(read, state, outputs), read, shapes, outputs, tuple(files))
+
+
+def prepared(model: Model, state: NetState, outputs: Sequence[str] | None = None) -> Model:
+    """The model after the passes. Unknown fields are refused in the layers that `outputs` need."""
     try:
-        net = Net(passes.prepare(read, state), read, shapes, outputs, tuple(files))
+        ready = passes.prepare(model, state)
     except Error:
         # A misspelt "top" or "include" is the cause of the broken wiring, and the thing to report.
-        _refuse_unknown_fields(passes.filter_net(read, state))
+        _refuse_unknown_fields(passes.filter_net(model, state))
         raise
-    _refuse_unknown_fields(needed_part(net))
-    return net
+    _refuse_unknown_fields(needed_part(ready, outputs))
+    return ready
 
 
-def needed_part(net: Net) -> Model:
-    """The net without the layers that its outputs do not need."""
-    layers = net.model.layers
-    outputs = set(net.outputs or ()) & {top for layer, _ in layers for top in layer.top}
-    if not outputs:
-        return net.model
-    kept, _ = wiring.cut(net.proto.layer, outputs)
-    return replace(net.model.with_layers(layers[index] for index in kept), outputs=net.outputs or ())
+def needed_part(model: Model, outputs: Sequence[str] | None) -> Model:
+    """The model without the layers that `outputs` do not need. Lowering reports names that it lacks."""
+    layers = model.layers
+    known = set(outputs or ()) & {top for layer, _ in layers for top in layer.top}
+    if not known:
+        return model
+    kept, _ = wiring.cut(model.proto.layer, known)
+    return model.with_layers(layers[index] for index in kept)
 
 
 def _refuse_unknown_fields(model: Model) -> None:

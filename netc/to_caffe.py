@@ -2,13 +2,10 @@
 
 from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import replace
 
-from netc.errors import Error
 from netc.files import AnyPath, writing
 from netc.frontends.caffe import write_caffemodel, write_prototxt
 from netc.graph import Graph
-from netc.graph.dim import symbols
 from netc.ir import Model, Origin
 from netc.layers import wiring
 from netc.net import Net, needed_part
@@ -17,17 +14,14 @@ from netc.proto.schema import BlobShape, InputParameter, LayerParameter
 
 def save(net: Net, prototxt: AnyPath, caffemodel: AnyPath) -> None:
     """Write the net after the passes, with the inputs and outputs that were asked for."""
+    net.check_static(".prototxt")
     lowered = net.lower()
-    model = needed_part(replace(net, outputs=list(lowered.graph.outputs))) if _is_cut(net) else net.model
+    model = needed_part(net.model, net.outputs)
     model = model.with_layers(_standalone(model, net, lowered.graph))
     mark = "" if net.trained else "# Untrained: the weights are the net's initial values.\n"
     with writing(prototxt) as text, writing(caffemodel) as weights:
         text.write((mark + write_prototxt(model)).encode())
         write_caffemodel(weights, model.proto, lowered.blobs)
-
-
-def _is_cut(net: Net) -> bool:
-    return bool(net.outputs or net.model.outputs)
 
 
 def _standalone(model: Model, net: Net, graph: Graph) -> Iterator[tuple[LayerParameter, Origin]]:
@@ -47,9 +41,5 @@ def _standalone(model: Model, net: Net, graph: Graph) -> Iterator[tuple[LayerPar
 
 def _input_layer(layer: LayerParameter, graph: Graph) -> LayerParameter:
     tops = [top for top in layer.top if top in graph.inputs]
-    shapes = tuple(graph.inputs[top].shape for top in tops)
-    if names := symbols(shapes):
-        remedy = "Give each a number, or write an .onnx."
-        raise Error(f"a prototxt has no dynamic sizes, such as {', '.join(sorted(names))}", remedy=remedy)
-    declared = InputParameter(shape=[BlobShape(dim=shape) for shape in shapes])
+    declared = InputParameter(shape=[BlobShape(dim=graph.inputs[top].shape) for top in tops])
     return LayerParameter(name=layer.name, type="Input", top=tops, input_param=declared)

@@ -64,6 +64,7 @@ def _dispatch(argv: Sequence[str]) -> int:
         return _overview(argv)
     command = importlib.import_module(f"{__name__}.{argv[0]}")
     parser = argparse.ArgumentParser(f"netc {argv[0]}", description=command.__doc__)
+    parser.set_defaults(argv=list(argv))  # For a command that starts copies of itself.
     command.configure(parser)
     return command.run(parser.parse_args(argv[1:])) or 0
 

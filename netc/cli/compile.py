@@ -6,7 +6,6 @@ from pathlib import Path
 from netc import export, to_caffe
 from netc.cli import _onnx_options, _options, say
 from netc.errors import Error, Location
-from netc.graph.dim import symbols
 from netc.net import Net
 
 
@@ -36,13 +35,8 @@ def _write_onnx(net: Net, args: Namespace) -> None:
 def _write_module(net: Net, args: Namespace) -> None:
     from netc.backends import tvm
 
-    graph = net.lower().graph
-    if names := symbols(tuple(value.shape for value in graph.inputs.values())):
-        remedy = "Give each a number, or write an .onnx."
-        raise Error(
-            f"a .so is compiled for one shape, so {', '.join(sorted(names))} cannot be dynamic", remedy=remedy
-        )
-    tvm.export(graph, args.output, args.device, args.arch)
+    net.check_static(".so")
+    tvm.export(net.lower().graph, args.output, args.device, args.arch)
     say(f"Wrote {args.output}")
 
 

@@ -53,7 +53,7 @@ def _rows(net: Net) -> list[Row]:
         return summarize(net.lower(blank=True))
     except Error as error:
         # The size of a data layer's tops is in its data set. The layers are still worth seeing.
-        layers = needed_part(net).layers
+        layers = needed_part(net.model, net.outputs).layers
         if not any(
             not layer.bottom and layer.type != "Input" and at.where == error.where for layer, at in layers
         ):

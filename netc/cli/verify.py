@@ -34,7 +34,7 @@ def run(args: Namespace) -> None:
     rng = np.random.default_rng(0)
     noise = {name: rng.random(value.shape, np.float32) for name, value in graph.inputs.items()}
     inputs = given if args.input or args.against else noise
-    writers = {blob: layer for blob, (layer, _) in last_writers(needed_part(net)).items()}
+    writers = {blob: layer for blob, (layer, _) in last_writers(needed_part(net.model, net.outputs)).items()}
     blobs = [blob for blob, layer in writers.items() if layer.bottom or layer.type == "Parameter"]
     _options.warn_if_untrained(net)
 

@@ -1,0 +1,147 @@
+"""The usual mistakes with Caffe's files, each with a message of its own."""
+
+import gzip
+import re
+
+import numpy as np
+import pytest
+
+import netc
+from tests.small_net import BLOBS, PROTOTXT, caffemodel
+
+TEXT = PROTOTXT.encode()
+LFS = b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n"
+
+
+def refusal(model=TEXT, weights=None, **options):
+    with pytest.raises(netc.Error) as caught:
+        netc.load(model, weights, **options).lower()
+    return str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("contents", "message"),
+    [
+        (b"", "this file is empty"),
+        (LFS, "git lfs pull"),
+        (b"\n\n<!DOCTYPE html>\n<html>", "a web page"),
+        (b"PK\x03\x04\x14\x00", "a zip archive"),
+        (gzip.compress(TEXT), "gzip"),
+    ],
+    ids=["empty", "LFS", "HTML", "zip", "gzip"],
+)
+def test_a_failed_download_is_recognised_as_model_or_as_weights(contents, message):
+    assert message in refusal(contents)
+    assert message in refusal(TEXT, contents)
+
+
+def test_model_and_weights_swapped():
+    assert "comes first, and then its weights" in refusal(caffemodel(), TEXT)
+    assert "a text file, not weights" in refusal(TEXT, TEXT)
+
+
+def test_a_file_that_cannot_be_read(tmp_path):
+    assert "absent.prototxt: error: cannot read this file" in refusal(tmp_path / "absent.prototxt")
+    assert "Is a directory" in refusal(tmp_path)
+
+
+def test_utf_16():
+    assert "Save it as UTF-8" in refusal(PROTOTXT.encode("utf-16"))
+
+
+def test_a_solver_in_place_of_a_net():
+    assert "This looks like a solver" in refusal(b'net: "train.prototxt"\nbase_lr: 0.1')
+
+
+def test_a_renamed_layer():
+    assert re.search(
+        r'(?s):4:3: error: .*"conv" has no weights.*Did you mean "conv1"',
+        refusal(TEXT, caffemodel({"conv1": BLOBS["conv"]})),
+    )
+
+
+def test_the_weights_of_another_net():
+    other = {"conv": [np.zeros((4, 3, 5, 5), np.float32), np.zeros(4, np.float32)]}
+
+    assert re.search(r"needs \[1, 2, 1, 1\].*has \[4, 3, 5, 5\]", refusal(TEXT, caffemodel(other)))
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        (
+            "kernel_size",
+            "kernel_sise",
+            r':5:37: error: convolution_param has no field "kernel_sise".*"kernel_size"',
+        ),
+        (
+            "convolution_param",
+            "convolution_params",
+            r':5:3: error: a layer has no field.*"convolution_param"',
+        ),
+        ('top: "twice"', 'tpo: "twice"', r':8:\d+: error: a layer has no field "tpo".*"top"'),
+        ('type: "ReLU"', 'typ: "ReLU"', r':7:\d+: error: a layer has no field "typ".*"type"'),
+        ('"ReLU"', '"Relu"', r':7:\d+: error: .*"Relu".*Did you mean "ReLU"'),
+        ('bottom: "twice"', 'bottom: "twise"', r':9:52: error: layer "sum" reads "twise".*"twice"'),
+        ('bottom: "data"', 'bottom: "twice"', r'Layer "twice", on line 8, produces it too late'),
+        ("scale: 2 }", "scale: 2 } include { phase: TRAIN }", "does not belong to the phase TEST"),
+        ('top: "twice"', 'top: "conv"', r'reads "twice", which no earlier layer produces'),
+        ('top: "sum" }', 'top: "data" }', r'produces "data", and so does "input" on line 2'),
+        ('top: "sum" }', 'top: "conv" }', r'works in place on "conv", which another layer reads too'),
+        ("scale: 2 }", "scale: 2 } blobs_lr: 1", "lr_mult"),
+        ("kernel_size: 1 }\n}", "kernel_size: 1 }", ":3:1: error: this block is never closed"),
+    ],
+)
+def test_a_slip_in_the_prototxt(right, wrong, message):
+    assert re.search(message, refusal(PROTOTXT.replace(right, wrong).encode()), re.DOTALL)
+
+
+def test_unknown_fields_are_all_reported_at_once():
+    text = PROTOTXT.replace("num_output", "outputs").replace("scale", "factor")
+
+    assert re.findall(r":(\d+):\d+: error", refusal(text.encode())) == ["5", "8"]
+
+
+def test_unknown_fields_do_not_matter_in_layers_that_are_left_out():
+    in_training = PROTOTXT.replace('"Dropout"', '"Dropout" vendor_param { x: 1 }')
+    after_the_cut = PROTOTXT.replace("scale: 2", "factor: 2")
+
+    assert list(netc.load(in_training.encode()).lower().graph.outputs) == ["sum"]
+    assert list(netc.load(after_the_cut.encode(), outputs=["conv"]).lower().graph.outputs) == ["conv"]
+    assert "vendor_param" in refusal(in_training.encode(), phase="train")
+
+
+def test_a_forks_choice_of_algorithm_is_harmless():
+    text = PROTOTXT.replace("num_output", "cudnn_convolution_algo_seeker: FINDEX num_output")
+
+    assert list(netc.load(text.encode()).lower().graph.outputs) == ["sum"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"outputs": ["summ"]}, 'Did you mean "sum"'),
+        ({"inputs": {"dta": (1, 2, 3, 3)}}, 'Did you mean "data"'),
+        ({"inputs": {"data": (1, 2.5)}}, "a whole number or a name for each axis"),
+        ({"inputs": {"data": np.zeros((1, 2))}}, "a whole number or a name for each axis"),
+        ({"phase": "deploy"}, "Choose train or test"),
+        ({"dialect": "pjreddie"}, 'Caffe has no dialect "pjreddie"'),
+    ],
+)
+def test_a_wrong_option(options, message):
+    assert message in refusal(**options)
+
+
+def test_the_limits_on_size(tmp_path):
+    with (tmp_path / "huge").open("wb") as file:
+        file.truncate(3 << 30)
+
+    assert "limit of 16 MiB" in refusal(tmp_path / "huge")
+    assert "limit of 2048 MiB" in refusal(TEXT, tmp_path / "huge")
+    assert "limit of 20,000" in refusal(b"layer { }\n" * 20_001)
+
+
+def test_a_net_far_deeper_than_pythons_stack_is_lowered():
+    text = TEXT + b'layer { type: "TanH" bottom: "sum" top: "sum" }\n' * 3000
+
+    assert len(netc.load(text).lower().graph.values) > 3000

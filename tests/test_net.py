@@ -1,0 +1,113 @@
+import gc
+import hashlib
+import subprocess
+import sys
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import netc
+from tests.small_net import PROTOTXT, caffemodel, conv, data
+
+
+def load(text=PROTOTXT, **options):
+    return netc.load(text.encode(), caffemodel(), **options)
+
+
+def test_importing_netc_loads_nothing_heavy():
+    script = (
+        "import netc, netc.cli, sys; print(*{'numpy', 'google.protobuf', 'onnx', 'rich'} & {*sys.modules})"
+    )
+
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []
+
+
+def test_a_net_runs_from_bytes(backend):
+    blobs = load().compile(backend, threads=1).run({"data": data()})
+
+    assert list(blobs) == ["sum"]
+    assert_allclose(blobs["sum"], 3 * conv(data()), atol=1e-5)
+
+
+def test_outputs_have_their_values_after_in_place_layers(backend):
+    blobs = load(outputs=["conv"]).compile(backend, threads=1).run({"data": data()})
+
+    assert_allclose(blobs["conv"], conv(data()), atol=1e-5)
+
+
+def test_dynamic_axes_take_any_size(backend):
+    module = load(inputs={"data": ("N", 2, "S", "S")}).compile(backend, threads=1)
+
+    assert module.inputs == {"data": ("N", 2, "S", "S")}
+    for x in data((2, 2, 5, 5)), data((1, 2, 1, 1)):
+        assert_allclose(module.run({"data": x})["sum"], 3 * conv(x), atol=1e-5)
+    with pytest.raises(netc.Error, match="Axes of one name take one size"):
+        module.run({"data": data((1, 2, 4, 5))})
+
+
+def test_threads_may_share_a_module(backend):
+    module, inputs = load().compile(backend, threads=1), [data() + i * data()[:, ::-1] for i in range(64)]
+
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda x: module.run({"data": x})["sum"], inputs))
+
+    assert_allclose(results, [3 * conv(x) for x in inputs], atol=1e-3)
+
+
+def test_a_module_lets_go_of_the_weights_that_were_read(backend):
+    net = load()
+    view_of_the_file = weakref.ref(net.model.weights.blobs["conv"][0].base)
+
+    module = net.compile(backend, threads=1)
+    del net
+    gc.collect()
+
+    assert view_of_the_file() is None
+    assert_allclose(module.run({"data": data()})["sum"], 3 * conv(data()), atol=1e-5)
+
+
+@pytest.mark.parametrize("x", [data().astype(float), data().tolist(), np.asfortranarray(data()), data() > 0])
+def test_any_array_of_real_numbers_is_taken(x):
+    blobs = load().compile("onnxruntime", threads=1).run({"data": x})
+
+    assert_allclose(blobs["sum"], 3 * conv(np.array(x, np.float32)), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "message"),
+    [
+        (data(), "by name, not a ndarray"),
+        ({"image": data()}, 'no array is given for the input "data".*no input called image'),
+        ({"data": data()[0]}, r"takes \[1, 2, 3, 3\], but the array is \[2, 3, 3\].*batch axis"),
+        ({"data": data((1, 3, 3, 2))}, r"transpose\(0, 3, 1, 2\)"),
+        ({"data": data((4, 2, 3, 3))}, "--shape data=4,2,3,3"),
+        ({"data": data() * 1j}, "not an array of real numbers"),
+        ({"data": None}, "not an array of real numbers"),
+    ],
+)
+def test_a_wrong_input_is_explained(inputs, message):
+    with pytest.raises(netc.Error, match=f"(?s){message}"):
+        load().compile("onnxruntime", threads=1).run(inputs)
+
+
+def test_a_net_knows_its_sources(tmp_path):
+    (tmp_path / "my nét.PROTOTXT.txt").write_text(PROTOTXT)
+
+    net = netc.load(tmp_path / "my nét.PROTOTXT.txt")
+
+    assert net.sources == {"my nét.PROTOTXT.txt": hashlib.sha256(PROTOTXT.encode()).hexdigest()}
+    assert (net.trained, load().trained) == (False, True)
+
+
+def test_the_data_layer_of_the_phase_tells_the_preprocessing():
+    text = b"""
+    layer { type: "Data" top: "x" transform_param { scale: 2 } include { phase: TRAIN } }
+    layer { type: "Data" top: "x" transform_param { scale: 0.5 mean_value: [1, 2, 3] }
+            include { phase: TEST } }"""
+
+    steps = netc.load(text).model.preprocessing
+
+    assert (steps.order, steps.scale, steps.mean) == ("BGR", 0.5, (1, 2, 3))
