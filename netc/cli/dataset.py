@@ -1,0 +1,105 @@
+"""Make and check data sets: a database of pictures, its mean, or Darknet's lists and labels."""
+
+import random
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from netc.cli import say
+from netc.cli._options import refuse_to_overwrite
+from netc.cli._training import add_flag
+from netc.errors import Error
+
+
+def configure(parser: ArgumentParser) -> None:
+    tools = parser.add_subparsers(title="tools", metavar="TOOL", required=True)
+
+    images = tools.add_parser("images", help="a database from a list of pictures, as convert_imageset")
+    images.add_argument(
+        "root", nargs="?", default="", metavar="ROOT", help="the folder that LIST starts from"
+    )
+    images.add_argument("list", metavar="LIST", help='lines of "path label"')
+    _add_database(images)
+    for side in "height", "width":
+        add_flag(images, f"resize_{side}", type=_side, default=0, metavar="N")
+    _add_switch(images, "gray", "store one channel")
+    _add_switch(images, "shuffle", "store the pictures in a random order")
+    _add_switch(images, "check_size", "refuse pictures of different sizes")
+    _add_switch(images, "encoded", "store picture files, not pixels")
+    add_flag(images, "encode_type", metavar="png|jpg", help="encode all the pictures this way")
+    images.add_argument("--seed", type=int, help="for --shuffle")
+    images.set_defaults(tool=_images)
+
+    idx = tools.add_parser("idx", help="a database from idx files, which are MNIST's format")
+    idx.add_argument("images", metavar="IMAGES")
+    idx.add_argument("labels", metavar="LABELS")
+    _add_database(idx)
+    idx.set_defaults(tool=_idx)
+
+    mean = tools.add_parser("mean", help="the mean picture of a database, as compute_image_mean")
+    mean.add_argument("database", metavar="DATABASE", type=Path)
+    mean.add_argument("output", nargs="?", metavar="FILE", help="the mean file to write")
+    add_flag(mean, "backend", help=SUPPRESS)  # Caffe's tool has to be told what the folder shows.
+    mean.set_defaults(tool=_mean)
+
+
+def run(args: Namespace) -> int | None:
+    status: int | None = args.tool(args)
+    return status
+
+
+def _add_database(parser: ArgumentParser) -> None:
+    parser.add_argument("database", metavar="DATABASE", type=Path, help="the folder to make")
+    add_flag(parser, "backend", type=str.lower, choices=("lmdb", "leveldb"), default="lmdb")
+
+
+def _add_switch(parser: Any, name: str, help: str) -> None:
+    add_flag(parser, name, action="store_true", help=help)
+    for word in "true", "false":
+        spellings = f"--{name}={word}", f"-{name}={word}"
+        parser.add_argument(*spellings, dest=name, action=f"store_{word}", default=False, help=SUPPRESS)
+
+
+def _side(text: str) -> int:
+    if not 0 <= int(text) <= 1 << 14:
+        raise ArgumentTypeError(f"{text} is not from 0 to {1 << 14}")
+    return int(text)
+
+
+def _images(args: Namespace) -> None:
+    from netc.data.caffe import pictures, tools
+
+    size = args.resize_height, args.resize_width
+    if any(size) != all(size):
+        raise Error("give both --resize_height and --resize_width, or neither")
+    root = f"{Path(args.root)}/" if args.root and Path(args.root).is_dir() else args.root
+    entries = pictures.read_list(args.list, root)
+    if args.shuffle:
+        random.Random(args.seed).shuffle(entries)
+    encoding = args.encode_type or ("" if args.encoded else None)
+    options = {"color": not args.gray, "size": size, "encoding": encoding, "check_size": args.check_size}
+    _write(args, tools.picture_records(entries, root, **options))
+
+
+def _idx(args: Namespace) -> None:
+    from netc.data.caffe import tools
+
+    _write(args, tools.idx_records(args.images, args.labels))
+
+
+def _write(args: Namespace, records: Iterable[tuple[bytes, bytes]]) -> None:
+    from netc.data import databases
+
+    say(f"Wrote {databases.write(args.database, args.backend, records):,} records to {args.database}")
+
+
+def _mean(args: Namespace) -> None:
+    from netc.data.caffe import tools
+
+    mean = tools.mean_of(args.database)
+    if args.output:
+        refuse_to_overwrite(args.output, map(str, args.database.iterdir()))
+        tools.write_mean(args.output, mean)
+    for value in mean.mean((1, 2), float):
+        print(f"mean_value: {value:g}")

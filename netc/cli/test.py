@@ -1,0 +1,72 @@
+"""Score trained weights on a data set."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from math import isfinite
+from typing import TYPE_CHECKING
+
+from netc.cli import _options, _training
+from netc.cli._training import add_flag
+from netc.errors import Error
+
+if TYPE_CHECKING:
+    from netc.graph import Array
+
+_BATCHES_THAT_REPAY_COMPILING = 100
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.usage = "netc test MODEL [-w WEIGHTS] [--iterations N] [options]\n"
+    parser.usage += "       netc test DATA CFG WEIGHTS [options]"
+    parser.add_argument("files", nargs="*", metavar="FILE", help="a Caffe net, or DATA CFG WEIGHTS")
+    parser.add_argument("--json", action="store_true", help="print the results as one object")
+    _training.add_engine(parser)
+    _options.add_plugin(parser)
+    group = parser.add_argument_group("Caffe")
+    add_flag(group, "model", help="MODEL, as Caffe's own command line gives it")
+    group.add_argument(
+        "-w", "--weights", "-weights", help="default: the weights beside MODEL that have its name"
+    )
+    add_flag(group, "iterations", type=int, default=50, metavar="N", help="batches to average (default: 50)")
+    add_flag(group, "stage", action="extend", type=lambda text: text.split(","), default=[], metavar="A,B")
+    add_flag(group, "level", type=int, default=0)
+    parser.set_defaults(shape=[], blob=None, phase="test", dialect=None)
+
+
+def run(args: Namespace) -> None:
+    files = [args.model, *args.files] if args.model else args.files
+    if len(files) not in (1, 2):
+        raise Error("test takes a Caffe net, or Darknet's DATA CFG WEIGHTS", remedy="See netc test --help.")
+    args.model, args.weights = files[0], args.weights or (files[1] if files[1:] else None)
+    _test_caffe(args)
+
+
+def _test_caffe(args: Namespace) -> None:
+    from netc.train.caffe import OBJECTIVE, Scorer, describe
+    from netc.train.loop import log
+
+    if args.iterations < 1:
+        raise Error(f"cannot test on {args.iterations} batches", remedy="Ask for one or more.")
+    net = _options.load(args, need_weights=True)
+    engine = _training.engine(args, args.iterations >= _BATCHES_THAT_REPAY_COMPILING)
+    scorer = Scorer(net.model, engine, lambda shapes, seed: net.lower(shapes, seed=seed))
+    scorer.net.survey()
+
+    def logged() -> Iterator[dict[str, "Array"]]:
+        for number, outputs in enumerate(scorer.batches(args.iterations)):
+            for line in describe(outputs, {}):
+                log.info("Batch %d, %s", number, line)
+            yield outputs
+
+    with _training.logging_to_stderr(glog=True):
+        log.info("Running for %d iterations.", args.iterations)
+        means = scorer.mean(logged())
+        lines = [f"Loss: {means.pop(OBJECTIVE):g}", *describe(means, scorer.net.lowered.loss_weights)]
+        for line in lines:
+            log.info("%s", line)
+    if args.json:
+        numbers = {name: [x if isfinite(x) else None for x in means[name].ravel().tolist()] for name in means}
+        print(json.dumps({name: each[0] if len(each) == 1 else each for name, each in numbers.items()}))
+    else:
+        print(*lines, sep="\n")

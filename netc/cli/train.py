@@ -1,0 +1,44 @@
+"""Train a net, from a Caffe solver or from Darknet's data file and cfg."""
+
+from argparse import ArgumentParser, Namespace
+from functools import partial
+
+from netc.cli import _training
+from netc.cli._training import add_flag
+from netc.errors import Error
+
+_UPDATES_THAT_REPAY_COMPILING = 100
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.usage = "netc train SOLVER [--weights W | --snapshot S] [options]\n"
+    parser.usage += "       netc train DATA CFG [WEIGHTS] [options]"
+    parser.add_argument("files", nargs="*", metavar="FILE", help="SOLVER, or DATA CFG [WEIGHTS]")
+    _training.add_options(parser)
+    group = parser.add_argument_group("Caffe")
+    add_flag(group, "solver", help="SOLVER, as Caffe's own command line gives it")
+    group.add_argument("-w", "--weights", "-weights", metavar="A,B", help="weights to fine-tune")
+    add_flag(group, "snapshot", metavar="S", help="a .solverstate to resume from")
+    add_flag(group, "stage", action="extend", type=lambda text: text.split(","), default=[], metavar="A,B")
+    add_flag(group, "level", type=int, default=0)
+
+
+def run(args: Namespace) -> None:
+    files = [args.solver, *args.files] if args.solver else args.files
+    if len(files) != 1:
+        raise Error(
+            "train takes a Caffe solver, or Darknet's DATA CFG [WEIGHTS]", remedy="See netc train --help."
+        )
+    _train_caffe(args, files[0])
+
+
+def _train_caffe(args: Namespace, path: str) -> None:
+    from netc.frontends.caffe import read_solver
+    from netc.train.caffe import CaffeSolver
+
+    proto, _ = read_solver(path)
+    if not args.gpu and proto.HasField("solver_mode") and proto.solver_mode == proto.GPU:
+        args.gpu = [str(proto.device_id)]
+    weights = [name.strip() for name in args.weights.split(",")] if args.weights else None
+    make = partial(CaffeSolver, path, weights, snapshot=args.snapshot, stages=args.stage, level=args.level)
+    _training.train(args, make, proto.max_iter >= _UPDATES_THAT_REPAY_COMPILING, glog=True)

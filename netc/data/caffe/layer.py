@@ -1,0 +1,87 @@
+"""A data layer's settings, as its reader sees them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from google.protobuf.message import Message
+
+from netc.errors import Error, Location, warn
+from netc.graph import Array
+from netc.ir import Origin
+from netc.proto.schema import LayerParameter
+
+
+class Reader(NamedTuple):
+    """Endless batches, with an array for each top, and a quick look at the values of a top, by its number.
+
+    `survey` gives all of them, or as many as can be had in a moment, each run with its place.
+    """
+
+    batches: Iterator[Sequence[Array]]
+    survey: Callable[[int], Iterator[tuple[Array, Location]]]
+
+
+class _Settings(Protocol):
+    source: str
+    batch_size: int
+
+
+@dataclass(frozen=True)
+class DataLayer:
+    """Rank `rank` of `ranks` takes every `ranks`-th item of an order that all of them share."""
+
+    proto: LayerParameter
+    origin: Origin
+    training: bool
+    seed: Sequence[int]
+    rank: int = 0
+    ranks: int = 1
+
+    @cached_property
+    def shuffler(self) -> np.random.Generator:
+        """The same on every rank."""
+        return np.random.default_rng(self.seed)
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng([*self.seed, self.rank + 1])
+
+    def error(self, cause: str, path: str = "", remedy: str = "") -> Error:
+        return Error(f'{self.proto.type} layer "{self.proto.name}" {cause}', self.origin.of(path), remedy)
+
+    def source(self, field: str) -> Path:
+        """The file or folder that `field`, such as "data_param", reads its batches from."""
+        settings: _Settings = getattr(self.proto, field)
+        if not settings.batch_size:
+            raise self.error("needs a batch_size of 1 or more", f"{field}.batch_size")
+        if not (settings.source and Path(settings.source).exists()):
+            remedy = f"Paths start from the working directory, {Path.cwd()}."
+            raise self.error(f'reads "{settings.source}", which does not exist', f"{field}.source", remedy)
+        return Path(settings.source)
+
+    def warn_idle(self, field: str, *names: str, remedy: str = "") -> None:
+        """Name those of the settings, which Caffe accepts and never reads, that the file gives."""
+        settings: Message = getattr(self.proto, field)
+        for given, _ in settings.ListFields():
+            if given.name in names:
+                path = f"{field}.{given.name}"
+                warn(f"{path} has no effect here, as in Caffe", self.origin.of(path), remedy)
+
+    def refuse_forks(self, field: str, *known: str) -> None:
+        settings: Message = getattr(self.proto, field)
+        for given, _ in settings.ListFields():
+            if given.name not in known:
+                cause = (
+                    f"sets {given.name}, which belongs to a fork of Caffe and which netc cannot train with"
+                )
+                raise self.error(
+                    cause, f"{field}.{given.name}", "Prepare the batches yourself, for solver.step."
+                )
+
+    def order(self, count: int, shuffle: bool) -> Array:
+        """The numbers of `count` items, for one pass over them."""
+        return self.shuffler.permutation(count) if shuffle else np.arange(count)

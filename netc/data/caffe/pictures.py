@@ -1,0 +1,113 @@
+"""Pictures as Caffe holds them: [channel, height, width] in BGR order, in lists and in Datums."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from google.protobuf.message import DecodeError
+
+from netc.data.databases import Record
+from netc.errors import Error, Location, require
+from netc.files import read_text, reading
+from netc.graph import Array
+from netc.proto.schema import Datum
+
+_ENTRY = re.compile(r"(.*\S)\s+([-+]?\d{1,9})(?:\.0*)?")
+
+
+class Entry(NamedTuple):
+    """A line of a list of pictures."""
+
+    path: str
+    label: int
+    line: int
+
+
+def read_list(file: str, root: str = "") -> list[Entry]:
+    """Lines of "path label", whose pictures must all exist. As in Caffe, `root` is a plain prefix."""
+    entries = []
+    for number, line in enumerate(read_text(file).split("\n"), 1):
+        if line.strip():
+            where = Location(file, number, text=line)
+            if not (match := _ENTRY.fullmatch(line.strip())):
+                raise Error("this line is not a picture's path followed by a whole number, its label", where)
+            entries.append(Entry(existing(root, match[1], where), int(match[2]), number))
+    if not entries:
+        raise Error("this list has no pictures", Location(file))
+    return entries
+
+
+def existing(root: str, name: str, where: Location) -> str:
+    """The path of a file that a list names, perhaps with the backslashes of Windows."""
+    for path in root + name, (root + name).replace("\\", "/"):
+        if Path(path).is_file():
+            return path
+    slashless = root and Path(root, name).is_file()
+    remedy = (
+        f'End the root folder with a slash: "{root}/".'
+        if slashless
+        else "Paths start from the working directory."
+    )
+    raise Error(f'there is no file "{root + name}"', where, remedy)
+
+
+def decode(data: bytes, color: bool | None, where: Location) -> Array:
+    """A picture file's pixels, in colour, in grey or, given None, with the channels that it has."""
+    cv2 = require("cv2")
+    flag = {True: cv2.IMREAD_COLOR, False: cv2.IMREAD_GRAYSCALE, None: cv2.IMREAD_UNCHANGED}[color]
+    try:
+        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flag)
+    except cv2.error:
+        pixels = None
+    if pixels is None:
+        raise Error("this is not a picture, or it is damaged", where)
+    if pixels.dtype != np.uint8:
+        raise Error("this picture has more than 8 bits a channel", where, "Set force_color or force_gray.")
+    return np.atleast_3d(pixels).transpose(2, 0, 1)
+
+
+def read(path: str, color: bool = True, height: int = 0, width: int = 0) -> Array:
+    with reading(path) as file:
+        picture = decode(file.read(), color, Location(path))
+    return resized(picture, height, width) if height and width else picture
+
+
+def resized(picture: Array, height: int, width: int) -> Array:
+    return np.atleast_3d(require("cv2").resize(picture.transpose(1, 2, 0), (width, height))).transpose(
+        2, 0, 1
+    )
+
+
+def parse_datums(database: Path, records: Sequence[Record]) -> list[Datum]:
+    datums = []
+    try:
+        for _, value in records:
+            datums.append(Datum.FromString(value))
+    except DecodeError:
+        raise Error("this record is not a Datum", place(database, records[len(datums)])) from None
+    return datums
+
+
+def place(database: Path, record: Record) -> Location:
+    return Location(f"{database}[{record[0][:80].decode(errors='replace')!r}]")
+
+
+def pixels_of(datum: Datum, color: bool | None, where: Location) -> Array:
+    if datum.encoded:
+        return decode(datum.data, color, where)
+    values = np.frombuffer(datum.data, np.uint8) if datum.data else np.array(datum.float_data, np.float32)
+    shape = datum.channels, datum.height, datum.width
+    if min(shape) < 1 or values.size != shape[0] * shape[1] * shape[2]:
+        raise Error(f"this Datum of shape {list(shape)} holds {values.size} values", where)
+    return values.reshape(shape)
+
+
+def raw_batch(datums: Sequence[Datum]) -> Array | None:
+    """All the pixels at once, in the usual case that they are plain bytes of one shape."""
+    forms = {(datum.encoded, datum.channels, datum.height, datum.width) for datum in datums}
+    (encoded, *shape), data = forms.pop(), [datum.data for datum in datums]
+    if forms or encoded or min(shape) < 1 or set(map(len, data)) != {shape[0] * shape[1] * shape[2]}:
+        return None
+    return np.frombuffer(b"".join(data), np.uint8).reshape(-1, *shape)

@@ -1,0 +1,171 @@
+"""The Data, ImageData and HDF5Data layers. Each goes round and round its source, even inside a batch."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from itertools import chain, islice, repeat
+from typing import Any, TypeVar
+
+import numpy as np
+
+from netc.data import databases
+from netc.data.caffe import pictures
+from netc.data.caffe.layer import DataLayer, Reader
+from netc.data.caffe.transform import OLD_FIELDS, Transform
+from netc.data.prefetch import decoders
+from netc.errors import Error, Location, did_you_mean, require, warn
+from netc.files import read_text
+from netc.graph import Array
+
+T = TypeVar("T")
+
+_SURVEYED_BYTES = 64 << 20
+_BLOCK_BYTES = 8 << 20
+_MOVE = "Move it to transform_param."
+
+
+def _dealt(layer: DataLayer, items: Iterator[T], size: int) -> Iterator[list[T]]:
+    """This rank's share of endless items, a batch at a time."""
+    share = islice(items, layer.rank, None, layer.ranks)
+    while True:
+        yield list(islice(share, size))
+
+
+def data(layer: DataLayer) -> Reader:
+    settings, path, transform = layer.proto.data_param, layer.source("data_param"), Transform(layer)
+    layer.warn_idle("data_param", *OLD_FIELDS, remedy=_MOVE)
+    layer.warn_idle("data_param", "rand_skip", "force_encoded_color")
+    declared = settings.DB.Name(settings.backend).lower()
+    if (kind := databases.kind_of(path)) not in (declared, None):
+        cause = f'the backend is {declared.upper()}, but "{path}" is read as the {kind} that it is'
+        warn(cause, layer.origin.of("data_param.backend"), f"Caffe would need backend: {str(kind).upper()}.")
+
+    def batches() -> Iterator[Sequence[Array]]:
+        pool = decoders()
+        for records in _dealt(layer, databases.records(path, endless=True), settings.batch_size):
+            datums = pictures.parse_datums(path, records)
+            pixels: Sequence[Array] | Array | None = pictures.raw_batch(datums)
+            if pixels is None:
+                places = [pictures.place(path, record) for record in records]
+                each = pool.map if datums[0].encoded else map
+                pixels = list(each(pictures.pixels_of, datums, repeat(transform.color), places))
+            yield transform(pixels), np.array([datum.label for datum in datums], np.float32)
+
+    def survey(top: int) -> Iterator[tuple[Array, Location]]:
+        records, size = databases.records(path), 0
+        while top == 1 and size < _SURVEYED_BYTES and (run := list(islice(records, 64))):
+            size += sum(len(value) for _, value in run)
+            yield np.array([datum.label for datum in pictures.parse_datums(path, run)]), Location(str(path))
+
+    return Reader(batches(), survey)
+
+
+def image_data(layer: DataLayer) -> Reader:
+    settings, transform = layer.proto.image_data_param, Transform(layer)
+    own = "source", "batch_size", "rand_skip", "shuffle", "new_height", "new_width", "is_color", "root_folder"
+    layer.refuse_forks("image_data_param", *own, *OLD_FIELDS)
+    layer.warn_idle("image_data_param", *OLD_FIELDS, remedy=_MOVE)
+    if bool(settings.new_height) != bool(settings.new_width):
+        raise layer.error("needs both new_height and new_width, or neither", "image_data_param")
+    file = str(layer.source("image_data_param"))
+    entries = pictures.read_list(file, settings.root_folder)
+
+    def read(entry: pictures.Entry) -> Array:
+        return pictures.read(entry.path, settings.is_color, settings.new_height, settings.new_width)
+
+    def batches() -> Iterator[Sequence[Array]]:
+        skipped = int(layer.shuffler.integers(settings.rand_skip or 1)) % len(entries)
+        numbers = chain.from_iterable(map(layer.order, repeat(len(entries)), repeat(settings.shuffle)))
+        pool = decoders()
+        for chosen in _dealt(
+            layer, (entries[i] for i in islice(numbers, skipped, None)), settings.batch_size
+        ):
+            yield transform(list(pool.map(read, chosen))), np.array([x.label for x in chosen], np.float32)
+
+    def survey(top: int) -> Iterator[tuple[Array, Location]]:
+        first_lines = {entry.label: entry.line for entry in reversed(entries)} if top == 1 else {}
+        return ((np.array([label]), Location(file, line)) for label, line in first_lines.items())
+
+    return Reader(batches(), survey)
+
+
+def hdf5_data(layer: DataLayer) -> Reader:
+    settings, tops = layer.proto.hdf5_data_param, list(layer.proto.top)
+    if layer.proto.HasField("transform_param"):
+        raise layer.error("takes no transform_param", "transform_param", "Transform the data in the files.")
+    listing = str(layer.source("hdf5_data_param"))
+    lines = enumerate(read_text(listing).split("\n"), 1)
+    files = [pictures.existing("", x.strip(), Location(listing, n, text=x)) for n, x in lines if x.strip()]
+    counts, row_shapes = _hdf5_sizes(files, tops, listing)
+    # Rows are read a block at a time, so that memory does not grow with a file.
+    block = max(_BLOCK_BYTES // max(sum(4 * int(np.prod(shape)) for shape in row_shapes), 1), 1)
+
+    @lru_cache(1)
+    def whole(file: str) -> list[Array]:
+        return _hdf5_rows(file, tops, slice(None))
+
+    def blocks() -> Iterator[list[Array]]:
+        while True:
+            for i in layer.order(len(files), settings.shuffle):
+                order = layer.order(counts[i], settings.shuffle)
+                if counts[i] <= block:
+                    yield [array[order] for array in whole(files[i])]
+                    continue
+                for rows in np.split(order, range(block, counts[i], block)):
+                    rising, back = np.unique(rows, return_inverse=True)
+                    chosen = rising if settings.shuffle else slice(rising[0], rising[-1] + 1)
+                    yield [array[back] for array in _hdf5_rows(files[i], tops, chosen)]
+
+    def batches() -> Iterator[Sequence[Array]]:
+        size, source = settings.batch_size * layer.ranks, blocks()
+        held = next(source)
+        while True:
+            while len(held[0]) < size:
+                held = [np.concatenate(pair) for pair in zip(held, next(source), strict=True)]
+            yield [array[layer.rank : size : layer.ranks].copy() for array in held]
+            held = [array[size:] for array in held]
+
+    def survey(top: int) -> Iterator[tuple[Array, Location]]:
+        most = _BLOCK_BYTES // len(files) // max(int(np.prod(row_shapes[top])), 1) + 1
+        return ((_hdf5_rows(file, [tops[top]], slice(most))[0], Location(file)) for file in files)
+
+    return Reader(batches(), survey)
+
+
+@contextmanager
+def _datasets(file: str, names: Sequence[str]) -> Iterator[list[Any]]:
+    h5py = require("h5py")
+    try:
+        with h5py.File(file, "r", locking=False) as contents:
+            for name in names:
+                if not isinstance(contents.get(name), h5py.Dataset):
+                    remedy = did_you_mean(name, contents) or "Each top is the dataset of its name."
+                    raise Error(f'this file has no dataset "{name}"', Location(file), remedy)
+                if contents[name].dtype.kind not in "fiub" or not contents[name].shape:
+                    raise Error(f'the dataset "{name}" does not hold rows of numbers', Location(file))
+            yield [contents[name] for name in names]
+    except OSError as error:
+        raise Error(f"cannot read this file as HDF5: {error}", Location(file)) from None
+
+
+def _hdf5_rows(file: str, names: Sequence[str], rows: slice | Array) -> list[Array]:
+    with _datasets(file, names) as datasets:
+        return [np.asarray(dataset[rows], np.float32) for dataset in datasets]
+
+
+def _hdf5_sizes(files: Sequence[str], tops: Sequence[str], listing: str) -> tuple[list[int], list[Any]]:
+    """The count of rows in each file, and the shape of a row of each top."""
+    counts, row_shapes = [], None
+    for file in files:
+        with _datasets(file, tops) as datasets:
+            shapes = {top: list(dataset.shape) for top, dataset in zip(tops, datasets, strict=True)}
+        rows = [shape[1:] for shape in shapes.values()]
+        row_shapes = row_shapes or rows
+        if len(lengths := {shape[0] for shape in shapes.values()}) > 1:
+            raise Error(f"these datasets differ in their counts of rows: {shapes}", Location(file))
+        if rows != row_shapes:
+            raise Error(f'this file has rows of {rows}, but "{files[0]}" has {row_shapes}', Location(file))
+        counts.append(lengths.pop())
+    if not (row_shapes and sum(counts)):
+        raise Error("the files in this list hold no data", Location(listing))
+    return counts, row_shapes

@@ -1,0 +1,153 @@
+"""A net joined to its data layers."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import lru_cache
+from itertools import count
+from typing import Generic, NamedTuple, TypeVar
+
+from netc.data import Batch
+from netc.data.caffe import Feed
+from netc.errors import Error, Location
+from netc.graph import Array, Graph, Shape, ops
+from netc.ir import Model
+from netc.layers import Layer, Lowered, lower
+from netc.layers.parameters import Blobs
+
+Compiled = TypeVar("Compiled")
+Shapes = tuple[tuple[str, Shape], ...]
+
+OBJECTIVE = "solver objective"
+
+_SHAPES_KEPT = 16
+
+
+class _Labels(NamedTuple):
+    """An input that a layer takes as class numbers."""
+
+    blob: str
+    layer: Layer
+    classes: int
+    ignored: int | None
+
+    def check(self, labels: Array, where: Location | None = None) -> None:
+        if not labels.size or (labels.min() >= 0 and labels.max() < self.classes):
+            return
+        wrong = labels[~((labels >= 0) & (labels < self.classes)) & (labels != self.ignored)]
+        if wrong.size:
+            cause = f'"{self.blob}" holds the label {wrong[0]:g}, but {self.layer} has {self.classes} classes'
+            remedy = (
+                f"Labels run from 0 to {self.classes - 1}. Mend the data, or the net's number of outputs."
+            )
+            raise Error(cause, where or self.layer.origin.where, remedy)
+
+
+class FedNet(Generic[Compiled]):
+    """Batches, each with the net compiled for its shapes. All shapes share one set of arrays.
+
+    `start(shapes, seed)` makes the first lowering, once a batch has told the shapes.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        feed: Feed,
+        seed: int,
+        start: Callable[[dict[str, Shape], int], Lowered],
+        compile: Callable[[Lowered], Compiled],
+    ) -> None:
+        self.model, self._feed, self._seeds = model, feed, count(seed)
+        self._start, self._compile = start, compile
+        self._first: Lowered | None = None
+        self._held: Batch | None = None
+        self._lowered = lru_cache(_SHAPES_KEPT)(self._lower)
+        self._compiled = lru_cache(_SHAPES_KEPT)(self._build)
+
+    @property
+    def lowered(self) -> Lowered:
+        """The net at the shapes of its first batch."""
+        if self._first is None:
+            self._held = self._feed.next({})
+            return self._lowered(_shapes(self._held))
+        return self._first
+
+    def next(self, given: Batch | None = None) -> tuple[Compiled, Batch]:
+        """The next batch, in which `given` stands in for data layers, and what runs it."""
+        if self._held is None or given:
+            batch: Batch = self._feed.next(given or {})
+        else:
+            batch, self._held = self._held, None
+        compiled, labels = self._compiled(_shapes(batch))
+        for each in labels:
+            each.check(batch[each.blob])
+        return compiled, batch
+
+    def lowered_for(self, batch: Batch) -> Lowered:
+        return self._lowered(_shapes(batch))
+
+    def survey(self) -> None:
+        """Check that the net feeds itself, and as many labels as can be had in a moment."""
+        self._check_inputs(self.lowered, self._feed.tops)
+        for each in _labels(self.lowered):
+            for labels, where in self._feed.survey(each.blob):
+                each.check(labels, where)
+
+    def _lower(self, shapes: Shapes) -> Lowered:
+        if self._first is None:
+            self._first = self._start(dict(shapes), next(self._seeds))
+            return self._first
+        trainable, blobs = self._first.layers[0].trainable, self._first.blobs
+        return borrowing(self.model, blobs, dict(shapes), next(self._seeds), trainable)
+
+    def _build(self, shapes: Shapes) -> tuple[Compiled, list[_Labels]]:
+        lowered = self._lowered(shapes)
+        self._check_inputs(lowered, list(dict(shapes)))
+        return self._compile(lowered), list(_labels(lowered))
+
+    def _check_inputs(self, lowered: Lowered, given: list[str]) -> None:
+        for layer in lowered.layers:
+            for top in layer.proto.top:
+                if top in lowered.graph.inputs and top not in given:
+                    remedy = "Give the net a data layer, or pass the batch to solver.step in Python."
+                    raise layer.error(f'has nothing to feed "{top}"', "top", remedy)
+
+
+def borrowing(
+    model: Model, blobs: Blobs, shapes: dict[str, Shape], seed: int, trainable: bool = True
+) -> Lowered:
+    """Lower a net onto arrays that another owns, which must fit it."""
+    lowered = lower(replace(model, weights=None), shapes, trainable=trainable, shared=blobs, seed=seed)
+    if lowered.loading.misfits:
+        raise lowered.loading.misfits[0]
+    return lowered
+
+
+def with_objective(lowered: Lowered) -> Graph:
+    return replace(lowered.graph, outputs={**lowered.graph.outputs, OBJECTIVE: lowered.objective})
+
+
+def _shapes(batch: Batch) -> Shapes:
+    return tuple((name, array.shape) for name, array in batch.items())
+
+
+def _labels(lowered: Lowered) -> Iterator[_Labels]:
+    for layer in lowered.layers:
+        proto, ignoring = layer.proto, layer.proto.loss_param
+        match proto.type, layer.bottoms:
+            case "SoftmaxWithLoss", (scores, labels, *_):
+                classes = scores.shape[proto.softmax_param.axis]
+            case "InfogainLoss", (scores, labels, *_):
+                classes = scores.shape[proto.infogain_loss_param.axis]
+            case "Accuracy", (scores, labels):
+                classes, ignoring = scores.shape[proto.accuracy_param.axis], proto.accuracy_param
+            case "MultinomialLogisticLoss" | "HingeLoss", (scores, labels):
+                classes = scores.size // scores.shape[0]
+            case "Embed", (labels,):
+                classes = proto.embed_param.input_dim
+            case _:
+                continue
+        while labels.op in (ops.stop_gradient, ops.reshape):
+            labels = labels.inputs[0]
+        if labels.op is ops.input:
+            ignored = ignoring.ignore_label if ignoring.HasField("ignore_label") else None
+            yield _Labels(labels.attrs["name"], layer, classes, ignored)

@@ -1,0 +1,152 @@
+"""What a solver.prototxt says: its nets, its update rule, its rate and its snapshots."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from math import isfinite
+from pathlib import Path
+
+import numpy as np
+
+from netc import frontends
+from netc.errors import Error, Errors, did_you_mean, warn
+from netc.files import AnyPath
+from netc.frontends import caffe
+from netc.ir import Model
+from netc.net import prepared
+from netc.proto.schema import TEST, TRAIN, NetState, SolverParameter
+from netc.train import rules
+from netc.train.snapshots import Snapshots
+
+_RULES: dict[str, Callable[[SolverParameter], rules.Rule]] = {
+    "SGD": lambda s: rules.sgd(s.momentum),
+    "Nesterov": lambda s: rules.nesterov(s.momentum),
+    "AdaGrad": lambda s: rules.adagrad(s.delta),
+    "RMSProp": lambda s: rules.rmsprop(s.rms_decay, s.delta),
+    "AdaDelta": lambda s: rules.adadelta(s.momentum, s.delta),
+    "Adam": lambda s: rules.adam(s.momentum, s.momentum2, s.delta),
+}
+
+# The factor on base_lr at iteration t, after a number of steps down.
+_POLICIES: dict[str, Callable[[SolverParameter, np.float64, int], float]] = {
+    "fixed": lambda s, t, steps: 1,
+    "step": lambda s, t, steps: np.power(s.gamma, steps),
+    "multistep": lambda s, t, steps: np.power(s.gamma, steps),
+    "exp": lambda s, t, steps: s.gamma**t,
+    "inv": lambda s, t, steps: (1 + s.gamma * t) ** -s.power,
+    "poly": lambda s, t, steps: np.fmax(1 - t / s.max_iter, 0) ** s.power,
+    "sigmoid": lambda s, t, steps: 1 / (1 + np.exp(-s.gamma * (t - s.stepsize))),
+}
+
+_TRAINING_NETS = "net", "net_param", "train_net", "train_net_param"
+_NOT_ACTED_ON = "debug_info", "snapshot_diff", "eval_type", "ap_version", "show_per_class_result"
+
+
+class Settings:
+    """A checked solver definition."""
+
+    def __init__(self, path: AnyPath, dialect: str | None = None) -> None:
+        self.proto, self.origin = caffe.read_solver(path)
+        self._dialect = dialect
+        if faults := [Error(cause, self.origin.of(field), *more) for field, cause, *more in self._faults()]:
+            raise Errors(faults)
+        for field, value in self.proto.ListFields():
+            if field.name in _NOT_ACTED_ON and value:
+                warn(f"netc does not act on {field.name}", self.origin.of(field.name))
+
+    @property
+    def rule(self) -> rules.Rule:
+        return _RULES[self.proto.type](self.proto)
+
+    def steps_down(self, t: int, before: int) -> int:
+        """How often the rate has stepped down by iteration t. As in Caffe, multistep takes one at a time."""
+        s = self.proto
+        if s.lr_policy == "multistep":
+            return before + (before < len(s.stepvalue) and t >= s.stepvalue[before])
+        return t // s.stepsize if s.lr_policy == "step" else before
+
+    def rate(self, t: int, steps: int) -> float:
+        with np.errstate(all="ignore"):
+            return float(
+                self.proto.base_lr * _POLICIES[self.proto.lr_policy](self.proto, np.float64(t), steps)
+            )
+
+    @property
+    def snapshots(self) -> Snapshots:
+        """With no prefix, or with a folder for one, snapshots take the name of the solver's file."""
+        prefix, file = self.proto.snapshot_prefix, Path(self.origin.where.file)
+        if not prefix or Path(prefix).is_dir():
+            prefix = str(Path(prefix or file.parent, file.stem))
+        suffix = r"_iter_(\d+)\.(?:caffemodel|solverstate)(?:\.h5)?"
+        return Snapshots(prefix, suffix, self.origin.of("snapshot_prefix"))
+
+    def training_net(self, stages: Sequence[str], level: int | None) -> Model:
+        (field,) = self._given(_TRAINING_NETS)
+        asked = NetState(stage=stages, level=level)
+        return self._net(field, None, NetState(phase=TRAIN), self.proto.train_state, asked)
+
+    def test_nets(self) -> list[Model]:
+        s = self.proto
+        sources: list[tuple[str, int | None]] = [("test_net_param", i) for i in range(len(s.test_net_param))]
+        sources += [("test_net", i) for i in range(len(s.test_net))]
+        sources += [(field, None) for field in self._given(("net", "net_param"))] * (
+            len(s.test_iter) - len(sources)
+        )
+        states = s.test_state or [NetState()] * len(sources)
+        return [self._net(*x, NetState(phase=TEST), state) for x, state in zip(sources, states, strict=True)]
+
+    def _net(self, field: str, index: int | None, state: NetState, *more: NetState) -> Model:
+        """The net in a field, in `state` with the net's own and `more` merged in."""
+        value = getattr(self.proto, field) if index is None else getattr(self.proto, field)[index]
+        if not isinstance(value, str):
+            model = caffe.as_model(value, self.origin.parts[field][index or 0], self._dialect)
+        elif Path(value).exists():
+            model = frontends.read(frontends.model_source(value), dialect=self._dialect)
+        else:
+            where = self.origin.of(f"{field}.{index}" if index else field)
+            remedy = f"Paths start from the working directory, {Path.cwd()}."
+            raise Error(f'the {field} "{value}" does not exist', where, remedy)
+        for each in model.proto.state, *more:
+            state.MergeFrom(each)
+        return prepared(model, state)
+
+    def _given(self, fields: Collection[str]) -> list[str]:
+        return [field.name for field, _ in self.proto.ListFields() if field.name in fields]
+
+    def _faults(self) -> list[tuple[str, ...]]:
+        """A field, a cause and perhaps a remedy, for all that Caffe would refuse or turn into nonsense."""
+        s, faults = self.proto, list[tuple[str, ...]]()
+        for field, known in ("type", _RULES), ("lr_policy", _POLICIES), ("regularization_type", ("L1", "L2")):
+            if (word := getattr(s, field)) not in known:
+                remedy = did_you_mean(word, known) or f"Choose one of {', '.join(known)}."
+                faults.append(
+                    (field, f'there is no {field} "{word}"' if word else f"{field} is missing", remedy)
+                )
+
+        least = dict.fromkeys(("base_lr", "max_iter", "display", "snapshot", "test_interval", "delta"), 0)
+        least |= {"iter_size": 1, "average_loss": 1, "test_interval": int(bool(s.test_iter))}
+        least |= {"stepsize": 1} if s.lr_policy == "step" else {}
+        for field, bound in least.items():
+            if not bound <= (value := getattr(s, field)) or not isfinite(value):
+                faults.append((field, f"{field} is {value:g}, but must be {bound} or more"))
+        if min(s.test_iter, default=1) < 1:
+            faults.append(("test_iter", "test_iter must be 1 or more"))
+
+        for field in {"RMSProp": ["rms_decay"], "Adam": ["momentum", "momentum2"]}.get(s.type, []):
+            if not 0 <= getattr(s, field) < 1:
+                faults.append((field, f"{field} must be at least 0 and less than 1"))
+        if s.momentum and s.type in ("AdaGrad", "RMSProp"):
+            faults.append(("momentum", f"{s.type} has no momentum", "Remove it."))
+
+        if len(nets := self._given(_TRAINING_NETS)) != 1:
+            cause = f"this solver names {' and '.join(nets) or 'no net to train'}"
+            faults.append((nets[-1] if nets else "", cause, f"Give one of {', '.join(_TRAINING_NETS)}."))
+        named, iters = len(s.test_net) + len(s.test_net_param), len(s.test_iter)
+        if iters < named or (iters > named and not self._given(("net", "net_param"))):
+            faults.append(
+                ("test_iter", f"there are {iters} test_iter for {named} test net(s)", "Give one each.")
+            )
+        if len(s.test_state) not in (0, iters):
+            cause = f"there are {len(s.test_state)} test_state for {iters} test net(s)"
+            faults.append(("test_state", cause, "Give one each, or none."))
+        return faults

@@ -1,0 +1,251 @@
+"""Caffe's solver: its order of tests, updates and snapshots, and the log lines that tools parse."""
+
+import os
+import secrets
+import time
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import takewhile
+from statistics import fmean
+
+import numpy as np
+
+from netc.data import Batch, divide
+from netc.data.caffe import Feed
+from netc.errors import Error, Location, warn
+from netc.files import AnyPath, writing
+from netc.frontends import caffe, weights_source
+from netc.frontends.caffe.solverstate import State, read_state, write_state
+from netc.graph import Array, Shape
+from netc.ir import Model, Weights
+from netc.layers import Lowered, lower
+from netc.train.caffe.fed import OBJECTIVE, FedNet, borrowing, with_objective
+from netc.train.caffe.scoring import Scorer, describe
+from netc.train.caffe.settings import Settings
+from netc.train.loop import Solver, log, report_loading
+from netc.train.optimizer import Optimizer
+from netc.train.step import Engine, Step, update
+
+_UPDATES_BETWEEN_RECORDS = 100  # Where the solver has no `display`.
+
+
+class CaffeSolver(Solver):
+    """No data is opened until a step needs it, so a caller who brings batches needs none on disk."""
+
+    def __init__(
+        self,
+        path: AnyPath,
+        weights: AnyPath | Sequence[AnyPath] | None,
+        engine: Engine,
+        *,
+        snapshot: AnyPath | None = None,
+        stages: Sequence[str] = (),
+        level: int | None = None,
+        dialect: str | None = None,
+    ) -> None:
+        if snapshot and weights:
+            raise Error("give a snapshot to resume or weights to fine-tune, not both")
+        self.settings = Settings(path, dialect)
+        self.proto = proto = self.settings.proto
+        self._resumed = read_state(snapshot) if snapshot else None
+        iteration, self._steps_down = (
+            (self._resumed.iteration, self._resumed.steps) if self._resumed else (0, 0)
+        )
+        super().__init__(engine, self.settings.snapshots, iteration, proto.max_iter)
+
+        model = self.settings.training_net(stages, level)
+        if self._resumed:
+            files: Sequence[AnyPath] = [self._resumed.find_weights()]
+        elif weights:
+            files = [weights] if isinstance(weights, str | os.PathLike) else weights
+        else:
+            files = [name.strip() for names in proto.weights for name in names.split(",")]
+        self._start_from = _merged([caffe.read_weights(weights_source(x), model.proto) for x in files])
+
+        ranks = engine.ranks
+        seed = ranks.agree(proto.random_seed if proto.random_seed >= 0 else secrets.randbits(62))
+        feed = Feed(model, seed, ranks.rank, ranks.size)
+        self._net = FedNet(model, feed, seed + (ranks.rank << 64), partial(self._start, model), self._compile)
+        self._testers = [
+            Scorer(net, engine, partial(self._start_test, net), seed + number)
+            for number, net in enumerate(self.settings.test_nets() if ranks.first else [], 1)
+        ]
+        self._losses = deque[float](maxlen=proto.average_loss)
+        self._shown = iteration, time.perf_counter()
+        self.outputs: Mapping[str, Array] = {}
+        self.rate = 0.0
+
+    @property
+    def blobs(self) -> dict[str, list[Array]]:
+        """Each layer's arrays: the very ones that steps change."""
+        return self._net.lowered.blobs
+
+    def step(self, batch: Batch | None = None) -> float:
+        """One update. Under `iter_size`, a given batch is cut into that many."""
+        parts = divide(batch, self.proto.iter_size) if batch else [None] * self.proto.iter_size
+        passes = [self._net.next(part) for part in parts]
+        self._steps_down = self.settings.steps_down(self.iteration, self._steps_down)
+        self.rate = self.settings.rate(self.iteration, self._steps_down)
+        outputs = update(passes, self.rate, self.iteration + 1)
+        self.iteration, self.outputs = self.iteration + 1, outputs[-1]
+        return self.engine.ranks.mean(sum(float(each[OBJECTIVE]) for each in outputs) / len(outputs))[0]
+
+    def save(self, path: AnyPath) -> None:
+        """Write a caffemodel or, if the name ends in .h5, HDF5."""
+        with writing(path) as file:
+            if str(path).endswith(".h5"):
+                caffe.write_hdf5(file, self.blobs)
+            else:
+                caffe.write_caffemodel(file, self._net.model.proto, self.blobs)
+
+    def test(self) -> list[dict[str, Array]]:
+        """Run each test net for its `test_iter` batches, and give the means of its outputs."""
+        results = []
+        for number, (tester, count) in enumerate(zip(self._testers, self.proto.test_iter, strict=False)):
+            log.info("Iteration %d, Testing net (#%d)", self.iteration, number)
+            means = tester.mean(takewhile(lambda _: not self.stop_requested, tester.batches(count)))
+            if self.stop_requested:
+                log.info("Test interrupted.")
+                break
+            loss = float(means.pop(OBJECTIVE))
+            if self.proto.test_compute_loss:
+                log.info("Test loss: %g", loss)
+            _log_outputs("Test", means, tester.net.lowered)
+            self.record(_scalars(f"test{number or ''}", means))
+            results.append(means)
+        return results
+
+    def prepare(self) -> Optimizer:
+        where = self.settings.origin.of("max_iter")
+        if self.iteration > self.max_iter:
+            cause = f"the snapshot is at iteration {self.iteration}, past the max_iter of {self.max_iter}"
+            raise Error(
+                cause, where, "Raise max_iter, or start a new run from its caffemodel with --weights."
+            )
+        if self.iteration == self.max_iter:
+            warn(f"there is nothing to train: iteration {self.iteration} is max_iter", where)
+        elif not self.proto.base_lr:
+            warn("base_lr is 0, so nothing will be learnt", self.settings.origin.of("base_lr"))
+        for net in self._net, *(tester.net for tester in self._testers):
+            net.survey()
+        if not any(weight for layer in self._net.lowered.layers for weight in layer.loss_weights):
+            warn("this net has no loss, so nothing will be learnt", Location(self._net.model.file))
+        log.info("Solving %s", self._net.model.proto.name)
+        log.info("Learning Rate Policy: %s", self.proto.lr_policy)
+        return self._optimizer
+
+    def before_step(self) -> None:
+        if _divides(self.proto.test_interval, self.iteration) and (
+            self.iteration or self.proto.test_initialization
+        ):
+            self.test()
+
+    def after_step(self, loss: float) -> bool:
+        t, display = self.iteration - 1, self.proto.display
+        self._losses.append(loss)
+        if _divides(display or _UPDATES_BETWEEN_RECORDS, t):
+            self.record({"train/loss": fmean(self._losses), "train/rate": self.rate}, t)
+        if _divides(display, t):
+            (then, since), now = self._shown, time.perf_counter()
+            self._shown, lapse = (t, now), now - since
+            line = "Iteration %d (%g iter/s, %gs/%d iters), loss = %g"
+            log.info(line, t, (t - then) / (lapse or 1), lapse, display, fmean(self._losses))
+            _log_outputs("Train", self.outputs, self._net.lowered)
+            log.info("Iteration %d, lr = %g", t, self.rate)
+        return _divides(self.proto.snapshot, self.iteration)
+
+    def write_snapshot(self) -> str:
+        hdf5 = self.proto.snapshot_format == self.proto.HDF5
+        stem, ending = f"{self.snapshots.prefix}_iter_{self.iteration}", ".h5" if hdf5 else ""
+        weights, state = f"{stem}.caffemodel{ending}", f"{stem}.solverstate{ending}"
+        histories = [array for history in self._optimizer.histories for array in history]
+        kind = "HDF5" if hdf5 else "binary proto"
+        log.info("Snapshotting to %s file %s", kind, weights)
+        # Both files are on the disk before either takes its name, and the state takes its name last.
+        with writing(state) as file:
+            write_state(file, State(state, self.iteration, self._steps_down, weights, histories))
+            file.flush()
+            os.fsync(file.fileno())
+            self.save(weights)
+        log.info("Snapshotting solver state to %s file %s", kind, state)
+        return state
+
+    def finish(self) -> None:
+        if self.proto.snapshot_after_train:
+            self.snapshot()
+        if self.engine.ranks.first and _divides(self.proto.display, self.iteration):
+            # Caffe's last line costs a forward pass, which takes a batch and moves BatchNorm's sums.
+            _, batch = self._net.next()
+            forward = self.engine.build(with_objective(self._net.lowered_for(batch)))
+            self._losses.append(float(forward.run(batch)[OBJECTIVE]))
+            log.info("Iteration %d, loss = %g", self.iteration, fmean(self._losses))
+            self.record({"train/loss": fmean(self._losses)})
+        if _divides(self.proto.test_interval, self.iteration):
+            self.test()
+        log.info("Optimization Done.")
+
+    def _start(self, model: Model, shapes: dict[str, Shape], seed: int) -> Lowered:
+        weights, fine_tuning = self._start_from, self._resumed is None
+        lowered = lower(
+            replace(model, weights=weights), shapes, trainable=True, partial=fine_tuning, seed=seed
+        )
+        if weights:
+            if fine_tuning and self.engine.ranks.first:
+                report_loading(lowered, weights.file)
+            # Only what a test net alone may need is kept, so that the file's bytes can be freed.
+            spare = {name: [x.copy() for x in weights.blobs[name]] for name in lowered.loading.unused}
+            self._start_from = Weights(weights.file, spare)
+        self.engine.ranks.share(parameter.value.array for parameter in lowered.parameters)
+        return lowered
+
+    def _start_test(self, model: Model, shapes: dict[str, Shape], seed: int) -> Lowered:
+        trained = self.blobs
+        return borrowing(
+            model, {**(self._start_from.blobs if self._start_from else {}), **trained}, shapes, seed
+        )
+
+    @cached_property
+    def _optimizer(self) -> Optimizer:
+        proto = self.proto
+        clip = proto.clip_gradients if proto.clip_gradients >= 0 else None
+        l1, parameters = proto.regularization_type == "L1", self._net.lowered.parameters
+        optimizer = Optimizer(parameters, self.settings.rule, proto.weight_decay, l1, clip, proto.iter_size)
+        if self._resumed:
+            _restore([array for history in optimizer.histories for array in history], self._resumed)
+            self._resumed = None
+        return optimizer
+
+    def _compile(self, lowered: Lowered) -> Step:
+        graph = with_objective(lowered)
+        seeds = {graph.outputs[OBJECTIVE]: 1}
+        return Step(graph, seeds, lowered.parameters, self._optimizer, self.engine, self.proto.iter_size)
+
+
+def _divides(interval: int, iteration: int) -> bool:
+    return interval > 0 and iteration % interval == 0
+
+
+def _merged(files: Sequence[Weights]) -> Weights | None:
+    blobs = {name: arrays for file in files for name, arrays in file.blobs.items()}
+    return Weights(", ".join(file.file for file in files), blobs) if files else None
+
+
+def _restore(histories: Sequence[Array], state: State) -> None:
+    ours, theirs = ([array.size for array in arrays] for arrays in (histories, state.histories))
+    if ours != theirs:
+        has, needs = (f"{len(sizes)} histories with {sum(sizes):,} values" for sizes in (theirs, ours))
+        remedy = "It is for another net or type of solver. Start from its caffemodel, with --weights."
+        raise Error(f"this snapshot has {has}, but the solver needs {needs}", Location(state.file), remedy)
+    for history, saved in zip(histories, state.histories, strict=True):
+        np.copyto(history, saved.reshape(history.shape))
+
+
+def _log_outputs(phase: str, outputs: Mapping[str, Array], net: Lowered) -> None:
+    for number, line in enumerate(describe(outputs, net.loss_weights)):
+        log.info("    %s net output #%d: %s", phase, number, line)
+
+
+def _scalars(net: str, outputs: Mapping[str, Array]) -> dict[str, float]:
+    return {f"{net}/{name}": array.item() for name, array in outputs.items() if array.size == 1}

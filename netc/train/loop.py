@@ -1,0 +1,135 @@
+"""The course of a training run, which Caffe's solver and Darknet's share."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from math import isfinite
+
+import numpy as np
+
+from netc.data import Batch
+from netc.errors import Error, warn
+from netc.files import AnyPath
+from netc.graph import Array
+from netc.layers import Lowered
+from netc.train.metrics import Metrics
+from netc.train.optimizer import Optimizer
+from netc.train.snapshots import Snapshots
+from netc.train.step import Engine
+
+log = logging.getLogger("netc.train")
+
+# A floored loss, such as SoftmaxWithLoss's, can stay finite after the weights have stopped being so.
+UPDATES_BETWEEN_CHECKS = 100
+
+
+class Solver(ABC):
+    """A net in training. `iteration` counts its updates, and a whole run ends at `max_iter`."""
+
+    def __init__(self, engine: Engine, snapshots: Snapshots, iteration: int, max_iter: int) -> None:
+        self.engine, self.snapshots = engine, snapshots
+        self.iteration, self.max_iter = iteration, max_iter
+        # For a signal handler or another thread to set. `solve` acts on them after the update in hand.
+        self.stop_requested = self.snapshot_requested = False
+        self._metrics: Metrics | None = None
+        self._saved: tuple[int, str] | None = None
+
+    @abstractmethod
+    def step(self, batch: Batch | None = None) -> float:
+        """Make one update, from the net's own data or from `batch`, and give its loss."""
+
+    @abstractmethod
+    def save(self, path: AnyPath) -> None:
+        """Write the weights, in the original framework's format."""
+
+    @abstractmethod
+    def prepare(self) -> Optimizer:
+        """Check the data and the weights, so that what can fail does so before the first step."""
+
+    @abstractmethod
+    def before_step(self) -> None:
+        """Test, if it is time to."""
+
+    @abstractmethod
+    def after_step(self, loss: float) -> bool:
+        """Log and `record` the update just made, and tell whether a snapshot is due."""
+
+    @abstractmethod
+    def write_snapshot(self) -> str:
+        """Write all that resuming needs, and give the file to resume from."""
+
+    @abstractmethod
+    def finish(self) -> None:
+        """Do what follows the last update: the final snapshot and test."""
+
+    def solve(
+        self, *, overwrite: bool = False, chart: bool = True, progress: Callable[[float], None] | None = None
+    ) -> bool:
+        """Train up to `max_iter`, with tests, snapshots and metrics. False if it was asked to stop early.
+
+        `progress` gets each update's loss. Log lines go to the logger "netc.train".
+        """
+        optimizer = self.prepare()
+        self._weights = [parameter.value.array for parameter in optimizer.parameters]
+        with ExitStack() as stack:
+            if self.engine.ranks.first:
+                size = sum(array.nbytes for array in self._weights)
+                stack.enter_context(self.snapshots.claim(self.iteration, self.max_iter, size, overwrite))
+                self._metrics = Metrics(self.snapshots.prefix, self.iteration, self.max_iter, chart)
+                stack.callback(self._metrics.draw)
+            while self.iteration < self.max_iter:
+                if not self._advance(progress):
+                    log.info("Optimization stopped early.")
+                    return False
+            self.finish()
+        return True
+
+    def snapshot(self) -> None:
+        """Write a snapshot, unless this iteration has one. Weights that have diverged are never written."""
+        self._check(self._weights)
+        if self.engine.ranks.first and not (self._saved and self._saved[0] == self.iteration):
+            try:
+                self._saved = self.iteration, self.write_snapshot()
+            except Error as error:
+                raise Error(error.cause, error.where, f"Training has stopped. {self._fallback()}") from None
+
+    def record(self, values: Mapping[str, float], iteration: int | None = None) -> None:
+        """Add figures such as "train/loss", "train/rate" or "test/accuracy" to the CSV file and the chart."""
+        if self._metrics:
+            self._metrics.record(self.iteration if iteration is None else iteration, values)
+
+    def _advance(self, progress: Callable[[float], None] | None) -> bool:
+        self.before_step()
+        loss = self.step()
+        due = self.after_step(loss)
+        if progress:
+            progress(loss)
+        self._check(self._weights if self.iteration % UPDATES_BETWEEN_CHECKS == 0 else [], loss)
+        stop, asked = self.engine.ranks.mean(self.stop_requested, self.snapshot_requested)
+        if due or stop or asked:
+            self.snapshot_requested = False
+            self.snapshot()
+        return not stop
+
+    def _check(self, weights: Sequence[Array], loss: float = 0.0) -> None:
+        if not (isfinite(loss) and all(np.isfinite(array).all() for array in weights)):
+            symptom = "the weights hold NaN or infinity" if isfinite(loss) else f"the loss is {loss}"
+            remedy = f"Lower the learning rate, or check the data's scale. {self._fallback()}"
+            raise Error(f"training has diverged: after {self.iteration} updates {symptom}", remedy=remedy)
+
+    def _fallback(self) -> str:
+        return f'The last good snapshot is "{self._saved[1]}".' if self._saved else "No snapshot has changed."
+
+
+def report_loading(lowered: Lowered, file: str) -> None:
+    """List which layers start from the weights of `file`, which do not, and what the file had besides."""
+    loading = lowered.loading
+    lists = {"loaded": loading.loaded, "missing, so initialised": loading.missing, "unused": loading.unused}
+    for kind, names in lists.items():
+        if names:
+            log.info("Weights %s (%d): %s", kind, len(names), ", ".join(names))
+    for misfit in loading.misfits:
+        warn(f"{misfit.cause}; it starts from its initial values", misfit.where)
+    if not loading.loaded:
+        warn(f'no layer takes its weights from "{file}"', remedy="Check that the file belongs to this net.")

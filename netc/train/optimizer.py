@@ -1,0 +1,83 @@
+"""From gradients to new weights: clipping, decay, multipliers and the update rule, as a graph."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from netc.graph import Array, Value, ops, originating
+from netc.layers import Parameter
+from netc.train.rules import Rule
+
+
+@dataclass(frozen=True)
+class Optimizer:
+    """The state and the arithmetic of updates. Graphs of the same net, at any input size, share one.
+
+    Gradients are scaled down to a joint L2 norm of `clip`, and then divided by `divisor`.
+    Decay adds `decay * decay_mult` times the weight or, under `l1`, times its sign.
+    """
+
+    parameters: Sequence[Parameter]
+    rule: Rule
+    decay: float = 0.0
+    l1: bool = False
+    clip: float | None = None
+    divisor: float = 1.0
+
+    @cached_property
+    def histories(self) -> list[list[Array]]:
+        """For each of the rule's histories, an array for each parameter."""
+        shapes = [parameter.value.shape for parameter in self.parameters]
+        return [[np.zeros(shape, np.float32) for shape in shapes] for _ in range(self.rule.histories)]
+
+    @cached_property
+    def totals(self) -> Array:
+        """Room for the sums of all gradients, in one piece so that ranks can exchange it in buckets."""
+        return np.zeros(self._offsets[-1], np.float32)
+
+    @cached_property
+    def _offsets(self) -> list[int]:
+        return list(accumulate((p.value.size if p.lr_mult else 0 for p in self.parameters), initial=0))
+
+    def sums(self) -> dict[int, Value]:
+        """The parts of `totals` as variables, by the number of their parameter."""
+        return {
+            i: ops.variable(array=self.totals[start:end].reshape(self.parameters[i].value.shape))
+            for i, (start, end) in enumerate(pairwise(self._offsets))
+            if end > start
+        }
+
+    def knobs(self, rate: float, t: int) -> dict[str, Array]:
+        """The numbers that change from one update to the next, as a graph's inputs."""
+        numbers = {"rate": rate, **self.rule.factors(t)}
+        return {f"solver {name}": np.array(number, np.float32) for name, number in numbers.items()}
+
+    def updates(
+        self, parameters: Sequence[Parameter], gradients: Mapping[int, Value]
+    ) -> tuple[dict[str, Value], dict[Value, Value]]:
+        """The inputs for `knobs`, and the new weights and histories, given gradients by parameter number."""
+        inputs = {name: ops.input(name=name, shape=()) for name in self.knobs(0, 1)}
+        factors = {name.removeprefix("solver "): value for name, value in inputs.items()}
+        rate, scale, updates = factors.pop("rate"), self._scale(list(gradients.values())), {}
+        for i, parameter in enumerate(parameters):
+            if not parameter.lr_mult:
+                continue
+            w = parameter.value
+            with originating(w.origin):
+                g = gradients[i] * scale if i in gradients else ops.broadcast(ops.as_value(0), shape=w.shape)
+                if decay := self.decay * parameter.decay_mult:
+                    g += ((w > 0) - (w < 0) if self.l1 else w) * decay
+                histories = [ops.variable(array=history[i]) for history in self.histories]
+                amount, *new = self.rule.update(g, rate * parameter.lr_mult, *histories, **factors)
+                updates |= {w: w - amount, **dict(zip(histories, new, strict=True))}
+        return inputs, updates
+
+    def _scale(self, gradients: Sequence[Value]) -> Value | float:
+        if self.clip is None or not gradients:
+            return 1 / self.divisor
+        squares = (ops.reduce_sum(g * g, axes=tuple(range(g.rank))).reshape() for g in gradients)
+        norm = ops.sqrt(reduce(ops.add, squares))
+        return ops.where(norm > self.clip, self.clip / norm, 1) / self.divisor
