@@ -52,7 +52,7 @@ class Net:
     @property
     def declared_inputs(self) -> dict[str, Shape]:
         """The tops of the layers without bottoms, with their shapes in the file, or () where it has none."""
-        declared = {}
+        declared: dict[str, Shape] = {}
         for layer in self.proto.layer:
             shapes = [tuple(shape.dim) for shape in layer.input_param.shape] or [()]
             if not layer.bottom and layer.type != "Parameter":

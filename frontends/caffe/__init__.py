@@ -8,7 +8,7 @@ from netc.files import AnyPath
 from netc.frontends.caffe.blobs import to_array, to_blob
 from netc.frontends.caffe.caffemodel import read_caffemodel, write_caffemodel
 from netc.frontends.caffe.hdf5 import MAGIC, read_hdf5, write_hdf5
-from netc.frontends.caffe.printing import write_prototxt
+from netc.frontends.caffe.printing import noted_preprocessing, write_prototxt
 from netc.frontends.caffe.text import parse
 from netc.frontends.caffe.unknown import refuse_unknown
 from netc.frontends.caffe.upgrade import upgraded_layers
@@ -43,7 +43,8 @@ def read(prototxt: Source, weights: Source | None = None, dialect: str | None = 
     if _LAYER_OR_COMMENT.findall(prototxt.data).count(b"layer") > MAX_LAYERS:
         raise Error(f"this net has more layers than netc's limit of {MAX_LAYERS:,}", Location(prototxt.name))
     model = as_model(*parse(prototxt, NetParameter), dialect)
-    return replace(model, weights=read_weights(weights, model.proto)) if weights else model
+    stored = read_weights(weights, model.proto) if weights else None
+    return replace(model, weights=stored, preprocessing=noted_preprocessing(prototxt))
 
 
 def as_model(net: NetParameter, origin: Origin, dialect: str | None = None) -> Model:
@@ -54,7 +55,7 @@ def as_model(net: NetParameter, origin: Origin, dialect: str | None = None) -> M
         raise Error("this net has no layers", origin.where)
     model = Model(net, (), origin.where.file, dialect or DIALECTS[0]).with_layers(layers)
     for old in "layers", "input", "input_shape", "input_dim":
-        model.proto.ClearField(old)  # type: ignore[arg-type]
+        model.proto.ClearField(old)
     return model
 
 

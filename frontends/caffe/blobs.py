@@ -40,7 +40,7 @@ def read_blob(wire: memoryview, where: Location) -> Array:
 
 def to_array(blob: BlobProto, where: Location | None = None, values: Array | None = None) -> Array:
     """The blob in float32. `values` stand in for its own, where the caller has them already."""
-    legacy = any(blob.HasField(axis) for axis in _LEGACY_AXES)  # type: ignore[arg-type]
+    legacy = any(blob.HasField(axis) for axis in _LEGACY_AXES)
     shape = [getattr(blob, axis) for axis in _LEGACY_AXES] if legacy else list(blob.shape.dim)
     values = _values(blob, where) if values is None else values
     if len(shape) > MAX_AXES:

@@ -165,8 +165,8 @@ class _Reader:
         self.fields(message, notes, prefix, _CLOSERS[self.take()])
         self.take()
         self.open_blocks.pop()
-        if message is not None and not message.IsInitialized():
-            raise Error(f"this block needs {' and '.join(message.FindInitializationErrors())}", where)
+        if message is not None and (missing := message.FindInitializationErrors()):  # type: ignore[attr-defined]
+            raise Error(f"this block needs {' and '.join(missing)}", where)
 
     def scalar(self, quoted: bool, name: str) -> str:
         """A bare word, or adjacent strings joined and unescaped."""

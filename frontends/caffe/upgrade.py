@@ -134,14 +134,13 @@ def _type(old: str) -> str:
 
 def _new_path(field: FieldDescriptor, layer_type: str) -> str | None:
     """Where today's layer keeps an old field. V0's are flat, and go into the type's own message."""
-    modern = LayerParameter.DESCRIPTOR.fields_by_name
-    if field.name in modern:
+    if field.name in LayerParameter.DESCRIPTOR.fields_by_name:
         return field.name
     name = _V0_NAMES.get(field.name, field.name).removeprefix("det_")
     if name in _TRANSFORMS:
         return f"transform_param.{name}"
     message = _MESSAGES.get("Pooling" if layer_type == "padding" else layer_type)
-    return f"{message}.{name}" if message and name in modern[message].message_type.fields_by_name else None
+    return f"{message}.{name}" if message and hasattr(getattr(LayerParameter(), message), name) else None
 
 
 def _set(layer: LayerParameter, path: str, value: Any) -> None:

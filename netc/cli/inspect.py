@@ -1,6 +1,7 @@
 """Show a model: a table of its layers, a picture, the net after a pass, or its graph."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from pathlib import Path
 
 from rich.console import Console
@@ -15,7 +16,7 @@ from netc.graph.simplify import simplify
 from netc.net import Net, needed_part
 from netc.summary import Row, show_shape, summarize, totals
 
-_STAGES = {
+_STAGES: dict[str, Callable[[Net], str]] = {
     "upgrade": lambda net: write_prototxt(net.parsed),
     "filter": lambda net: write_prototxt(passes.filter_net(net.parsed, net.proto.state)),
     "split": lambda net: write_prototxt(net.model),
@@ -36,7 +37,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     net = _options.load(args)
     if args.after:
-        print(printable(_STAGES[args.after](net)), end="")  # type: ignore[no-untyped-call]
+        print(printable(_STAGES[args.after](net)), end="")
     elif not args.output:
         _print_table(_rows(net))
     elif draw := _PICTURES.get(Path(args.output).suffix.lower()):
