@@ -71,7 +71,7 @@ class Builder:
 
     @property
     def fixed(self) -> bool:
-        """Whether training leaves this section just as it is. In pjreddie's fork a stopped one still decays."""
+        """Whether training leaves this section as it is. In pjreddie's fork a stopped one still decays."""
         return self.index < self.stop and not self.pjreddie
 
     def layers_of(self, index: int) -> list[LayerParameter]:
@@ -81,7 +81,7 @@ class Builder:
         """Add a layer as it is. Its fields point at the keys of their names."""
         layer = LayerParameter(**fields)
         paths = ((name, key) for name, inner in fields.items() if isinstance(inner, dict) for key in inner)
-        places = {f"{name}.{key}": section.at(_KEY_OF.get(key, key)) for name, key in paths}
+        places = {f"{name}.{key}": section.at(_KEY_OF.get(key) or key) for name, key in paths}
         self.layers.append((layer, Origin(section.where, places)))
         return layer
 

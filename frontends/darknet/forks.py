@@ -1,7 +1,8 @@
 """What each fork of Darknet knows, and how that tells which of them a cfg was written for."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
+from functools import cached_property
 
 from netc.errors import Errors, InputWarning, did_you_mean
 from netc.frontends.darknet.cfg import Section
@@ -11,21 +12,23 @@ ALEXEYAB, PJREDDIE = "alexeyab", "pjreddie"
 
 @dataclass(frozen=True)
 class Words:
-    """The words that both forks know, and those that only one does."""
+    """The words that both forks know, and those that only one does, with spaces between them."""
 
     both: str = ""
     alexeyab: str = ""
     pjreddie: str = ""
 
-    def of(self, fork: str) -> list[str]:
-        return [*self.both.split(), *getattr(self, fork).split()]
+    @cached_property
+    def owners(self) -> dict[str, str | None]:
+        """For each word, the fork that alone knows it."""
+        groups = (self.both, None), (self.alexeyab, ALEXEYAB), (self.pjreddie, PJREDDIE)
+        return {word: fork for words, fork in groups for word in words.split()}
 
-    def owner(self, word: str) -> str | None:
-        """The fork that alone knows a word."""
-        return next((fork for fork in (ALEXEYAB, PJREDDIE) if word in getattr(self, fork).split()), None)
+    def of(self, fork: str) -> list[str]:
+        return [word for word, owner in self.owners.items() if owner in (None, fork)]
 
     def __add__(self, other: "Words") -> "Words":
-        return Words(*(f"{mine} {vars(other)[name]}" for name, mine in vars(self).items()))
+        return Words(*map(" ".join, zip(astuple(self), astuple(other), strict=True)))
 
 
 ALIASES = {
@@ -48,19 +51,21 @@ ACTIVATIONS = Words(
 )
 
 _SECTIONS_OF_ONE_FORK = Words(
-    "",
-    "scale_channels sam Gaussian_yolo conv_lstm history local_avgpool reorg3d reorg_old contrastive empty implicit",
-    "deconvolutional logistic l2norm iseg",
+    alexeyab="scale_channels sam Gaussian_yolo conv_lstm history local_avgpool reorg3d reorg_old contrastive"
+    " empty implicit",
+    pjreddie="deconvolutional logistic l2norm iseg",
 )
 
 _NET = Words(
-    "batch subdivisions time_steps width height channels inputs max_batches learning_rate momentum decay burn_in"
-    " policy power step scale steps scales gamma adam B1 B2 eps max_crop min_crop angle aspect saturation exposure hue",
-    "learning_rate_min sgdr_cycle sgdr_mult seq_scales track augment_speed sequential_subdivisions try_fix_nan"
-    " weights_reject_freq equidistant_point badlabels_rejection_percentage num_sigmas_reject_badlabels ema_alpha"
-    " use_cuda_graph loss_scale dynamic_minibatch optimized_memory workspace_size_limit_MB flip blur gaussian_noise"
-    " mixup cutmix mosaic mosaic_bound letter_box contrastive contrastive_jit_flip contrastive_color unsupervised"
-    " label_smooth_eps resize_step attention adversarial_lr max_chart_loss show_receptive_field",
+    "batch subdivisions time_steps width height channels inputs max_batches learning_rate momentum decay"
+    " burn_in policy power step scale steps scales gamma adam B1 B2 eps max_crop min_crop angle aspect"
+    " saturation exposure hue",
+    "learning_rate_min sgdr_cycle sgdr_mult seq_scales track augment_speed sequential_subdivisions"
+    " try_fix_nan weights_reject_freq equidistant_point badlabels_rejection_percentage ema_alpha"
+    " num_sigmas_reject_badlabels use_cuda_graph loss_scale dynamic_minibatch optimized_memory flip blur"
+    " workspace_size_limit_MB gaussian_noise mixup cutmix mosaic mosaic_bound letter_box contrastive"
+    " contrastive_jit_flip contrastive_color unsupervised label_smooth_eps resize_step attention"
+    " adversarial_lr max_chart_loss show_receptive_field",
     "notruth random max_ratio min_ratio center clip",
 )
 _ANY_LAYER = Words(
@@ -160,10 +165,10 @@ def canonical(sections: list[Section]) -> list[Section]:
 
 def tell(sections: list[Section]) -> str | None:
     """The fork that the cfg's own words point to, if any. A section outranks any number of keys."""
-    kinds = Counter(_SECTIONS_OF_ONE_FORK.owner(section.kind) for section in sections)
-    keys = Counter(KEYS[section.kind].owner(key) for section in sections for key in section.entries)
+    kinds = Counter(_SECTIONS_OF_ONE_FORK.owners.get(section.kind) for section in sections)
+    keys = Counter(KEYS[section.kind].owners.get(key) for section in sections for key in section.entries)
     keys.update(
-        ACTIVATIONS.owner(each.entries["activation"].text) for each in sections if "activation" in each
+        ACTIVATIONS.owners.get(each.entries["activation"].text) for each in sections if "activation" in each
     )
     votes = {fork: (kinds[fork], keys[fork]) for fork in (ALEXEYAB, PJREDDIE)}
     return None if votes[ALEXEYAB] == votes[PJREDDIE] else max(votes, key=votes.__getitem__)
@@ -171,7 +176,7 @@ def tell(sections: list[Section]) -> str | None:
 
 def as_read_by(fork: str, section: Section) -> Section:
     """The section without the keys that a fork ignores, and with a warning for each."""
-    if (owner := _SECTIONS_OF_ONE_FORK.owner(section.kind)) not in (None, fork):
+    if (owner := _SECTIONS_OF_ONE_FORK.owners.get(section.kind)) not in (None, fork):
         cause = f"[{section.kind}] exists only in {owner}'s Darknet, but this cfg is read as {fork}'s"
         raise section.error(cause, remedy=f'Choose the dialect "{owner}".')
     keys = KEYS[section.kind]
@@ -180,7 +185,7 @@ def as_read_by(fork: str, section: Section) -> Section:
     for key, entry in section.entries.items():
         if key in known:
             seen.entries[key] = entry
-        elif owner := keys.owner(key):
+        elif owner := keys.owners.get(key):
             remedy = (
                 f'Only {owner}\'s Darknet reads it: if the net is from there, choose the dialect "{owner}".'
             )

@@ -9,7 +9,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from google.protobuf.descriptor import Descriptor, FieldDescriptor
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.message import Message
 
 from netc.errors import Error
 from netc.frontends.darknet.builder import TRAINING, Blob, Builder, translates
@@ -22,7 +23,7 @@ _NMS_KINDS = "default", "greedynms", "diounms"
 MOST_ANCHORS = 1000
 
 
-def _scalars(section: Section, message: Descriptor) -> dict[str, Any]:
+def _scalars(section: Section, message: type[Message]) -> dict[str, Any]:
     """The section's numbers and flags that have a field of their name in the message."""
     readers = {
         FieldDescriptor.TYPE_BOOL: section.flag,
@@ -30,7 +31,7 @@ def _scalars(section: Section, message: Descriptor) -> dict[str, Any]:
         FieldDescriptor.TYPE_INT32: section.integer,
         FieldDescriptor.TYPE_FLOAT: section.real,
     }
-    single = (each for each in message.fields if each.name in section and each.default_value != [])
+    single = (each for each in message.DESCRIPTOR.fields if each.name in section and each.default_value != [])
     return {
         each.name: readers[each.type](each.name, each.default_value)
         for each in single
@@ -92,7 +93,7 @@ def yolo(net: Builder, section: Section, x: Blob) -> Blob:
         net, x.shape[0], (classes + extra) * len(mask), f"({classes} classes + {extra}) x {len(mask)} anchors"
     )
 
-    fields = _scalars(section, YoloParameter.DESCRIPTOR) | {"anchors": anchors, "mask": mask}
+    fields = _scalars(section, YoloParameter) | {"anchors": anchors, "mask": mask}
     if net.pjreddie:
         fields |= {"pjreddie": True, "iou_normalizer": 1}
     else:
@@ -120,7 +121,7 @@ def region(net: Builder, section: Section, x: Blob) -> Blob:
     _check_inputs(
         net, x.shape[0], entries * count, f"({classes} classes + {entries - classes}) x {count} anchors"
     )
-    fields = _scalars(section, RegionParameter.DESCRIPTOR) | {"anchors": anchors}
+    fields = _scalars(section, RegionParameter) | {"anchors": anchors}
     if net.pjreddie:
         fields |= {"pjreddie": True, "logistic": not section.flag("softmax"), "classfix": 0}
     tree = {"tree_param": {"parent": _tree(section, classes)}} if "tree" in section else {}
@@ -134,7 +135,7 @@ def detection(net: Builder, section: Section, x: Blob) -> Blob:
         raise section.error("a box has four coordinates", "coords", "Set coords=4.")
     formula = f"{side} x {side} cells x ({classes} classes + 5 x {count} boxes)"
     _check_inputs(net, x.size, side**2 * (classes + 5 * count), formula)
-    fields = _scalars(section, DetectionParameter.DESCRIPTOR)
+    fields = _scalars(section, DetectionParameter)
     return _detector(net, "Detection", [net.flat(x)], side**2 * count, classes, detection_param=fields)
 
 
@@ -165,7 +166,7 @@ def join_boxes(net: Builder) -> None:
 
 
 def _tree(section: Section, classes: int) -> list[int]:
-    """The parent of each class. Darknet looks for the file in the working folder; netc then looks beside the cfg."""
+    """Each class's parent. Darknet looks for the file in the working folder; netc also beside the cfg."""
     written = Path(section.text("tree").replace("\\", "/"))
     folder = Path(section.where.file).parent
     path = next(filter(os.path.isfile, [written, folder / written, folder / written.name]), None)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from netc.errors import Error, did_you_mean
@@ -62,7 +62,7 @@ def load(
         if net.strided_shortcut and not told and not net.pjreddie:
             net = _start(sections, forks.PJREDDIE)
             _translate(net, shape)
-        stored = file and Weights(file.name, file.cut(net.slots, partial))
+        stored = Weights(file.name, file.cut(net.slots, partial)) if file else None
     finally:
         _warn([net.options, *net.sections])
 
@@ -117,9 +117,12 @@ def _input_shape(options: Section, given: Sequence[int | str] | None) -> Shape:
 
 
 def _preprocessing(net: Builder) -> Preprocessing:
-    if net.pjreddie or (net.boxes and net.options.flag("letter_box")):
-        return Preprocessing("RGB", 1 / 255, fit="letterbox", align_corners=True)
-    return Preprocessing("RGB", 1 / 255, fit="stretch" if net.boxes else "crop", align_corners=True)
+    """As each fork's own commands do it. YOLOv1's always stretches."""
+    steps = Preprocessing("RGB", 1 / 255, fit="stretch" if net.boxes else "crop", align_corners=True)
+    if net.boxes and net.boxes[-1][0].kind == "detection":
+        return steps
+    letterbox = net.pjreddie or (net.boxes and net.options.flag("letter_box"))
+    return replace(steps, fit="letterbox") if letterbox else steps
 
 
 def _warn(sections: list[Section]) -> None:

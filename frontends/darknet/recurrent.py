@@ -26,7 +26,7 @@ def _geometry(net: Builder, section: Section) -> Geometry | None:
 def _cell(
     net: Builder, type: str, x: Blob, parts: Mapping[str, tuple[int, int]], stored: list[str], **cell: Any
 ) -> Blob:
-    """Add the layer. `parts` has the outputs and inputs of each, in the layer's order; `stored` is the file's."""
+    """`parts` has the outputs and inputs of each part, in the layer's order. `stored` is the file's order."""
     section, geometry = net.section, _geometry(net, net.section)
     normalized = section.flag("batch_normalize")
     cell |= {"time_steps": net.options.count("time_steps"), "batch_normalize": normalized}
@@ -36,7 +36,7 @@ def _cell(
     if section.flag("xnor"):
         fields["binary_convolution_param"] = {"xnor": True}
     multipliers = [net.multipliers(decay=True), *[net.multipliers(decay=False)] * (1 + normalized)]
-    multipliers += [{"lr_mult": 0, "decay_mult": 0}] * 3 * normalized
+    multipliers += [{"lr_mult": 0.0, "decay_mult": 0.0}] * 3 * normalized
     shape = cell["output"], *x.shape[1:]
     y = net.add(type, x, shape=shape, cell_param=cell, param=multipliers * len(parts), **fields)
 

@@ -101,7 +101,7 @@ def _loaded_filters(section: Section, filters: int) -> int:
 
 
 def _normalize(net: Builder, y: Blob, biased: bool = True) -> tuple[Slot, list[Slot]]:
-    """Scale and shift what a BatchNorm layer has just normalized. Gives the slots of the bias, and of the rest."""
+    """Scale and shift the top of the last layer, a BatchNorm. Gives the bias's slot, and the others."""
     norm = net.last
     for _ in range(3):
         norm.param.add(lr_mult=0, decay_mult=0)
@@ -141,7 +141,9 @@ def convolutional(net: Builder, section: Section, x: Blob) -> Blob:
         "bias_term": not normalized,
         "weight_filler": initial,
     } | geometry.fields()
-    binary = {"binary_convolution_param": {"xnor": xnor, "border": -1 if xnor and not net.pjreddie else 0}}
+    binary: dict[str, Any] = {
+        "binary_convolution_param": {"xnor": xnor, "border": -1 if xnor and not net.pjreddie else 0}
+    }
     type, more = ("BinaryConvolution", binary) if section.flag("binary") or xnor else ("Convolution", {})
     output = geometry.output(x.shape, filters)
     y = net.add(type, x, shape=output, step=max(geometry.stride), convolution_param=fields, **more)

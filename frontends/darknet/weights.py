@@ -17,8 +17,8 @@ from netc.frontends.darknet.forks import ALEXEYAB, PJREDDIE
 from netc.graph import Array, Shape
 from netc.ir import Source
 
-# Darknet rolls a statistic as s = 0.99 s + 0.01 batch. Caffe keeps a sum, S = 0.99 S + batch, and divides it by a
-# factor that is rolled the same way. At that factor's fixed point, 100, the two rules are one.
+# Darknet rolls a statistic as s = 0.99 s + 0.01 batch. Caffe keeps a sum, S = 0.99 S + batch, and divides it
+# by a factor that is rolled the same way. At that factor's fixed point, 100, the two rules are one.
 ROLLING_FRACTION = 0.99
 ROLLING_FACTOR = 100
 

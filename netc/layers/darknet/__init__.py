@@ -1,3 +1,3 @@
 """The layers that only Darknet has."""
 
-from netc.layers.darknet import activations, heads, maps, recurrent, trees, weighted  # noqa: F401
+from netc.layers.darknet import activations, heads, losses, maps, recurrent, trees, weighted  # noqa: F401

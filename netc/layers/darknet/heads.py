@@ -14,7 +14,7 @@ from netc.layers.darknet.trees import path_probabilities, tree_softmax
 from netc.layers.layer import Layer
 from netc.layers.registry import at_least, lowers
 
-_CORNERS = {"center": 0.0, "left_top": 0.5, "right_bottom": -0.5}
+CORNERS = {"center": 0.0, "left_top": 0.5, "right_bottom": -0.5}
 
 
 def _by_anchor(layer: Layer, x: Value, anchors: int, entries: int) -> Value:
@@ -64,11 +64,11 @@ def _output(x: Value, *parts: Value) -> Value:
 
 @lowers("Yolo")
 def yolo(layer: Layer, x: Value, image: Value) -> tuple[Value, Value]:
-    """The head of YOLOv3 and later, plain or Gaussian. The second bottom gives the size of the net's input."""
+    """The head of YOLOv3 and later, plain or Gaussian. The second bottom gives the input's size."""
     head = layer.proto.yolo_param
     layer.check_rank(image, 4, 4)
     anchors = _anchors(layer, head.anchors, "yolo_param.anchors")
-    if max(head.mask, default=0) >= len(anchors) or head.yolo_point not in _CORNERS:
+    if max(head.mask, default=0) >= len(anchors) or head.yolo_point not in CORNERS:
         raise layer.error("has a mask past its anchors, or an unknown yolo_point", "yolo_param")
     anchors = anchors[list(head.mask) or slice(None)]
     # A Gaussian head follows each of a box's four numbers with its uncertainty.
@@ -82,7 +82,7 @@ def yolo(layer: Layer, x: Value, image: Value) -> tuple[Value, Value]:
 
     offsets, sides = squashed(0, 2, step), _entries(cells, 2 * step, 2, step)
     objectness, classes = squashed(4 * step, 1), squashed(4 * step + 1, head.classes)
-    centres = _centres(offsets, *x.shape[2:], scale=head.scale_x_y)
+    centres = _centres(offsets, x.shape[2], x.shape[3], head.scale_x_y)
     priors = anchors * _per_side(*image.shape[2:])
     sizes = sides * sides * (priors * 4) if head.new_coords else ops.exp(sides) * priors
 
@@ -91,7 +91,7 @@ def yolo(layer: Layer, x: Value, image: Value) -> tuple[Value, Value]:
     if head.gaussian:
         doubts = squashed(1, 4, step)
         confidence = objectness * (1 - ops.reduce_mean(doubts, axes=(2,)))
-        centres = centres + sizes * _CORNERS[head.yolo_point]
+        centres = centres + sizes * CORNERS[head.yolo_point]
         pairs = ops.concat(geometry, doubts, axis=3)
         geometry = pairs.reshape(*cells.shape[:2], 8, cells.shape[3])
     return _output(x, geometry, objectness, classes), _boxes(centres, sizes, objectness, classes * confidence)
@@ -130,7 +130,7 @@ def region(layer: Layer, x: Value) -> tuple[Value, Value]:
 
 @lowers("Detection")
 def detection(layer: Layer, x: Value) -> tuple[Value, Value]:
-    """The head of YOLOv1, whose bottom holds the classes of all cells, then the objectness, then the boxes."""
+    """The head of YOLOv1, whose bottom holds all cells' classes, then the objectness, then the boxes."""
     head = layer.proto.detection_param
     layer.check_rank(x, 2, 2)
     batch, cells = x.shape[0], head.side**2

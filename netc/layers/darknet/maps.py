@@ -57,7 +57,7 @@ def crop_to_size(layer: Layer, x: Value) -> Value:
 
 @lowers("Coordinates")
 def coordinates(layer: Layer, x: Value) -> Value:
-    """Put each cell's column, row and distance from the middle, from -1, in place of the first three channels."""
+    """Each cell's column, row and distance from the middle, in place of the first three channels."""
     layer.check_rank(x, 4, 4)
     rows, columns = x.shape[2:]
     across = ops.iota(length=columns) * 2 / ops.as_value(columns) - 1

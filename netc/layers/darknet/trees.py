@@ -31,7 +31,7 @@ def tree_softmax(layer: Layer, x: Value, axis: int) -> Value:
 
 
 def path_probabilities(layer: Layer, x: Value, axis: int) -> Value:
-    """Each class's probability times those of all its ancestors. Every round doubles the path that is covered."""
+    """Each class's probability times those of its ancestors. A round doubles the path that is covered."""
     count = x.shape[axis]
     # One more class, with a probability of 1, stands above the roots and above itself.
     above = np.append(_parents(layer, count), -1) % (count + 1)

@@ -1,0 +1,37 @@
+"""From a picture to the score of each class."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from netc.errors import Error, Location
+from netc.graph import Array
+from netc.net import Net
+from netc.pictures import Placement
+from netc.recognize import Recognizer
+
+
+class Classifier(Recognizer[Array]):
+    """Gives a score for each class. In a tree, a leaf has its path's probability, and any other class 0."""
+
+    def __init__(self, net: Net, **options: Any) -> None:
+        types = {layer.type: layer for layer in net.proto.layer}
+        if not net.outputs and types.keys() & {"Detections", "DetectionOutput"}:
+            raise Error("this net is a detector", Location(net.model.file), "Use netc detect.")
+        super().__init__(net, None, **options)
+        self.classes = prod(self.output_shape)
+        if self.classes != max(self.output_shape, default=0):
+            cause = f'"{self.output}" is {list(self.output_shape)} for each picture, not a list of scores'
+            raise Error(
+                cause, Location(net.model.file), "Choose another output with --blob, or use netc run."
+            )
+        tree = types["TreeSoftmax"].tree_param.parent if "TreeSoftmax" in types and not net.outputs else ()
+        self._parents = list(tree)
+
+    def interpret(self, output: Array, placement: Placement) -> Array:
+        scores = output.reshape(-1)
+        for child, parent in enumerate(self._parents):
+            if parent >= 0:
+                scores[child] *= scores[parent]
+        return np.where(np.isin(np.arange(len(scores)), self._parents), 0, scores)

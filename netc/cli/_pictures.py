@@ -1,0 +1,116 @@
+"""What the commands that look at pictures share: their options, their input and their JSON."""
+
+import json
+import os
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from netc import media, pictures
+from netc.cli import _options, say
+from netc.errors import Error
+from netc.graph import Array
+from netc.net import Net
+from netc.recognize import read_names
+
+# From this many pictures on, TVM's speed repays its time to compile.
+_LONG_JOB = 500
+
+
+def configure(parser: ArgumentParser) -> None:
+    _options.add_model(parser)
+    parser.add_argument("images", metavar="IMAGE", nargs="+", help="a picture, a video, or a folder of them")
+    parser.add_argument(
+        "--names", metavar="FILE", help="the classes, one a line (default: MODEL's .names file)"
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON list")
+    group = parser.add_argument_group("preparing the pictures (default: as the net's framework does)")
+    group.add_argument("--fit", choices=("stretch", "letterbox", "crop"), help="how to reach the net's size")
+    group.add_argument("--order", type=str.upper, choices=("RGB", "BGR"), help="of the channels")
+    group.add_argument(
+        "--mean", metavar="B,G,R|FILE", help="to subtract from pixels of 0 to 255, or a .binaryproto"
+    )
+    group.add_argument("--scale", type=float, help="to multiply by, after the mean")
+    _options.add_backend(parser)
+
+
+def load(args: Namespace) -> tuple[Net, list[str]]:
+    """The net, and the files to look at. As with Darknet, the weights may come right after the model."""
+    if (
+        not args.weights
+        and len(args.images) > 1
+        and args.images[0].lower().endswith((".weights", ".caffemodel"))
+    ):
+        args.weights = args.images.pop(0)
+    files = media.find(args.images)
+    return _options.load(args, need_weights=True), files
+
+
+def fraction(text: str) -> float:
+    if not 0 <= (number := float(text)) <= 1:
+        raise ArgumentTypeError(f"{text} is not between 0 and 1")
+    return number
+
+
+def compile_options(args: Namespace, net: Net, files: list[str]) -> dict[str, Any]:
+    """The keywords of a Recognizer."""
+    given = {
+        name: getattr(args, name) for name in ("fit", "order", "scale") if getattr(args, name) is not None
+    }
+    if args.mean:
+        try:
+            given |= {"mean": tuple(map(float, args.mean.split(","))), "mean_file": ""}
+        except ValueError:
+            given["mean_file"] = args.mean
+    steps = replace(net.model.preprocessing, **given)
+    if not (steps.mean or steps.mean_file or steps.scale != 1 or args.scale):
+        say("This net does not say how its pictures are prepared. If it needs them, give --mean and --scale.")
+    backend = _options.backend(args, long_job=len(files) >= _LONG_JOB or any(map(media.is_video, files)))
+    return {"backend": backend, "device": args.device, "threads": args.threads, "preprocessing": steps}
+
+
+def class_names(args: Namespace, classes: int) -> list[str]:
+    beside = Path(args.model).with_suffix(".names")
+    if args.names or os.path.lexists(beside):
+        return read_names(args.names or beside, classes)
+    return [str(index) for index in range(classes)]
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A picture, and where it came from. `number` counts the frames of a video."""
+
+    file: str
+    number: int | None
+    picture: Array
+
+    def __str__(self) -> str:
+        return self.file if self.number is None else f"{self.file}[{self.number}]"
+
+    def record(self, label: int, name: str, score: float) -> dict[str, Any]:
+        frame = {} if self.number is None else {"frame": self.number}
+        return {"image": self.file, **frame, "class": label, "name": name, "score": round(score, 6)}
+
+
+def frames(files: Iterable[str], faults: list[Error]) -> Iterator[tuple[Frame, Array]]:
+    """Every picture of the files. A file that cannot be read joins `faults`, and does not stop the rest."""
+    for file in files:
+        try:
+            numbered = (
+                enumerate(media.frames(file)) if media.is_video(file) else [(None, pictures.read(file))]
+            )
+            for number, picture in numbered:
+                yield Frame(file, number, picture), picture
+        except Error as error:
+            faults.append(error)
+
+
+def print_json(records: Iterable[dict[str, Any]]) -> None:
+    """One list, with a record on each line, printed as they come."""
+    opening = "[\n"
+    for record in records:
+        print(opening, json.dumps(record), end="")
+        opening = ",\n"
+    print("[]" if opening == "[\n" else "\n]")

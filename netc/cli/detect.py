@@ -1,0 +1,114 @@
+"""Find objects in pictures and videos, with a YOLO or an SSD."""
+
+import os
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+
+from netc import media
+from netc.cli import _options, _pictures, printable
+from netc.cli._pictures import Frame
+from netc.detect import Detector, Found
+from netc.errors import Error, Errors, Location
+
+Results = Iterable[tuple[Frame, Found]]
+
+
+def configure(parser: ArgumentParser) -> None:
+    _pictures.configure(parser)
+    add = parser.add_argument
+    add(
+        "--thresh",
+        "-thresh",
+        type=_pictures.fraction,
+        default=0.25,
+        help="the score that a box must pass (default: 0.25)",
+    )
+    add(
+        "--nms",
+        type=_pictures.fraction,
+        default=0.45,
+        help="the overlap that a YOLO's boxes may have (default: 0.45)",
+    )
+    add(
+        "-o",
+        "--output",
+        metavar="OUT",
+        help="draw the boxes into this file or, for several, into this folder",
+    )
+
+
+def run(args: Namespace) -> None:
+    net, files = _pictures.load(args)
+    outputs = _outputs(args, files) if args.output else {}
+    detector = Detector(net, thresh=args.thresh, nms=args.nms, **_pictures.compile_options(args, net, files))
+    names = _pictures.class_names(args, detector.classes)
+
+    faults: list[Error] = []
+    results: Results = detector.stream(_pictures.frames(files, faults))
+    results = _drawn(results, names, outputs) if outputs else results
+    if args.json:
+        _pictures.print_json(
+            frame.record(label, names[label], score) | {"box": [round(side, 6) for side in box]}
+            for frame, found in results
+            for label, score, box in zip(
+                found.classes.tolist(), found.scores.tolist(), found.boxes.tolist(), strict=True
+            )
+        )
+    else:
+        for frame, found in results:
+            print(printable(_summary(frame, found, names)))
+    if faults:
+        raise Errors(faults)
+
+
+def _captions(found: Found, names: list[str]) -> list[str]:
+    return [f"{names[label]} {score:.0%}" for label, score in zip(found.classes, found.scores, strict=True)]
+
+
+def _summary(frame: Frame, found: Found, names: list[str]) -> str:
+    captions = _captions(found, names)
+    width = max(map(len, captions), default=0)
+    places = (
+        "left {}, top {}, right {}, bottom {}".format(*box)
+        for box in media.corners(found.boxes, frame.picture)
+    )
+    lines = [f"  {caption:{width}}  {place}" for caption, place in zip(captions, places, strict=True)]
+    return "\n".join([f"{frame}:", *lines]) if lines else f"{frame}: nothing found"
+
+
+def _outputs(args: Namespace, files: list[str]) -> dict[str, str]:
+    """The file to draw each input into, checked before the work starts."""
+    if files == args.images[:1] and not os.path.isdir(args.output) and not args.output.endswith("/"):  # noqa: PTH112
+        outputs = {files[0]: args.output}
+    else:
+        if Path(args.output).suffix.lower() in media.PICTURE_SUFFIXES | media.VIDEO_SUFFIXES:
+            raise Error(
+                "one file cannot hold the results of several", Location(args.output), "Give -o a folder."
+            )
+        outputs = {file: str(Path(args.output, media.writable_name(file))) for file in files}
+        if len(set(outputs.values())) < len(outputs):
+            raise Error(
+                "some of the inputs have the same name", Location(args.output), "Draw them in separate runs."
+            )
+        try:
+            Path(args.output).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise Error(f"cannot make this folder: {error.strerror}", Location(args.output)) from None
+    for file, output in outputs.items():
+        media.check_writable(output, media.is_video(file))
+        _options.refuse_to_overwrite(output, [file])
+    return outputs
+
+
+def _drawn(results: Results, names: list[str], outputs: dict[str, str]) -> Iterator[tuple[Frame, Found]]:
+    """Pass the results on, and write their pictures on the way."""
+    for file, group in groupby(results, lambda result: result[0].file):
+        still = nullcontext(partial(media.write_picture, outputs[file]))
+        with media.writing_video(outputs[file], file) if media.is_video(file) else still as write:
+            for frame, found in group:
+                write(media.draw(frame.picture, found.boxes, found.classes.tolist(), _captions(found, names)))
+                yield frame, found

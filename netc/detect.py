@@ -1,0 +1,110 @@
+"""From a picture to the boxes that a detector finds in it, picked as Darknet picks them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from netc.errors import Error, Location
+from netc.graph import Array
+from netc.net import Net
+from netc.pictures import Placement
+from netc.recognize import Recognizer
+
+# The least probability at which a class of a tree is reported in place of its parent.
+TREE_THRESH = 0.5
+
+
+@dataclass(frozen=True)
+class Found:
+    """A row for each class of each box. A box is its centre and size, in fractions of the picture."""
+
+    classes: Array
+    scores: Array
+    boxes: Array
+
+    def __getitem__(self, rows: Array) -> "Found":
+        return Found(self.classes[rows], self.scores[rows], self.boxes[rows])
+
+
+def overlap(a: Array, b: Array, beta: float | None = None) -> Array:
+    """The IoU of boxes, which broadcast. With `beta`, less (centres' distance / hull's diagonal) ** 2 beta."""
+    lows = [box[..., :2] - box[..., 2:] / 2 for box in (a, b)]
+    highs = [box[..., :2] + box[..., 2:] / 2 for box in (a, b)]
+    with np.errstate(all="ignore"):
+        shared = (np.minimum(*highs) - np.maximum(*lows)).clip(0).prod(-1)
+        iou = shared / (a[..., 2:].prod(-1) + b[..., 2:].prod(-1) - shared)
+        if beta is not None:
+            distance = np.square(a[..., :2] - b[..., :2]).sum(-1)
+            iou -= (distance / np.square(np.maximum(*highs) - np.minimum(*lows)).sum(-1)) ** beta
+    return np.asarray(np.nan_to_num(iou))
+
+
+def suppress(found: Found, most: float, beta: float | None = None) -> Found:
+    """Greedy non-maximum suppression within each class. A round keeps the best remaining box of each."""
+    left, kept = np.lexsort((-found.scores, found.classes)), np.zeros(len(found.scores), bool)
+    while left.size:
+        first = np.diff(found.classes[left], prepend=-1) != 0
+        kept[left[first]] = True
+        rivals, left = left[first][np.cumsum(first)[~first] - 1], left[~first]
+        left = left[overlap(found.boxes[rivals], found.boxes[left], beta) <= most]
+    return found[kept]
+
+
+class Detector(Recognizer[Found]):
+    """A YOLO or an SSD. It gives the boxes, best first, that score above `thresh` and pass `nms`."""
+
+    def __init__(self, net: Net, *, thresh: float = 0.25, nms: float = 0.45, **options: Any) -> None:
+        ends = [layer for layer in net.proto.layer if layer.type in ("Detections", "DetectionOutput")]
+        if not ends:
+            remedy = "Try netc classify or netc run."
+            raise Error("this net has no YOLO head and no DetectionOutput", Location(net.model.file), remedy)
+        super().__init__(net, ends[-1].top[0], **options)
+        self.thresh, self.nms, self._end = thresh, nms, ends[-1]
+        self._suppresses_itself = self._end.type == "DetectionOutput"
+        self.classes = self._end.detection_output_param.num_classes or self.output_shape[-1] - 5
+        trees = [layer.tree_param.parent for layer in net.proto.layer if layer.type == "Region"]
+        self._parents = np.array(trees[-1] if trees else ())
+
+    def interpret(self, output: Array, placement: Placement) -> Found:
+        found = self._ssd_rows(output[0]) if self._suppresses_itself else self._candidates(output)
+        found = Found(found.classes, found.scores, placement.restored(found.boxes))
+        found = found[
+            (found.scores > self.thresh) & np.isfinite(found.boxes).all(-1) & np.isfinite(found.scores)
+        ]
+        if not self._suppresses_itself:
+            settings = self._end.detections_param
+            # Despite its name, greedynms also subtracts the distance (diounms_sort in box.c).
+            found = suppress(
+                found, self.nms, {"greedynms": 0.6, "diounms": settings.beta_nms}.get(settings.nms_kind)
+            )
+        return found[np.argsort(-found.scores, kind="stable")]
+
+    @staticmethod
+    def _ssd_rows(rows: Array) -> Found:
+        low, high = rows[:, 3:5], rows[:, 5:]
+        return Found(rows[:, 1].astype(int), rows[:, 2], np.hstack([(low + high) / 2, high - low]))
+
+    def _candidates(self, rows: Array) -> Found:
+        if not self._parents.size:
+            box, classes = np.divmod(np.flatnonzero(rows[:, 5:] > self.thresh), self.classes)
+            return Found(classes, rows[box, 5 + classes], rows[box, :4])
+        rows = rows[rows[:, 4] > self.thresh]
+        paths = rows[:, 5:] / rows[:, 4:5]
+        if self._end.detections_param.descend_tree:
+            return Found(np.array([self._descend(each) for each in paths], int), rows[:, 4], rows[:, :4])
+        # The last class that is likely enough is the deepest, since parents come first.
+        likely = paths > TREE_THRESH
+        classes = self.classes - 1 - likely[:, ::-1].argmax(1)
+        return Found(classes, (paths * likely)[np.arange(len(rows)), classes], rows[:, :4])
+
+    def _descend(self, paths: Array) -> int:
+        """Follow the best child while that is likely enough. Darknet multiplies the paths once more."""
+        node, likelihood = -1, 1.0
+        while (children := np.flatnonzero(self._parents == node)).size:
+            best = int(children[paths[children].argmax()])
+            likelihood *= paths[best]
+            if likelihood <= TREE_THRESH:
+                return best if node < 0 else node
+            node = best
+        return node

@@ -1,0 +1,96 @@
+"""What detecting and classifying share: a net that takes pictures, and the names of its classes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, repeat, takewhile
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from netc import pictures
+from netc.data.prefetch import prefetch
+from netc.errors import Error, Location
+from netc.files import AnyPath
+from netc.graph import Array, Shape
+from netc.ir import Preprocessing, Source
+from netc.net import Net
+
+LARGEST_NAMES_FILE = 16 << 20
+
+Tag = TypeVar("Tag")
+Result = TypeVar("Result")
+
+
+class Recognizer(ABC, Generic[Result]):
+    """A net with one input, compiled for one picture at a time. `preprocessing` replaces the net's own."""
+
+    def __init__(
+        self,
+        net: Net,
+        output: str | None,
+        backend: str | None = None,
+        device: str = "cpu",
+        threads: int | None = None,
+        preprocessing: Preprocessing | None = None,
+    ) -> None:
+        graph = net.lower(outputs=[output] if output else None, blank=True).graph
+        if len(graph.inputs) != 1 or len(graph.outputs) != 1:
+            cause = f"this net has the inputs {list(graph.inputs)} and the outputs {list(graph.outputs)}"
+            raise Error(
+                f"{cause}, but needs one of each", Location(net.model.file), "Choose the output with --blob."
+            )
+        [(self.input, x)], [(self.output, y)] = graph.inputs.items(), graph.outputs.items()
+        self.shape: Shape = tuple(map(int, x.shape[1:]))
+        self.output_shape: Shape = tuple(map(int, y.shape[1:]))
+        self.preprocessing = _with_mean(preprocessing or net.model.preprocessing)
+        single = replace(net, inputs={self.input: (1, *self.shape)}, outputs=(self.output,))
+        self.module = single.compile(backend, device, threads)
+
+    @abstractmethod
+    def interpret(self, output: Array, placement: pictures.Placement) -> Result:
+        """What the net's output says about the picture."""
+
+    def __call__(self, picture: Array) -> Result:
+        item, placement = pictures.prepare(picture, self.shape, self.preprocessing)
+        return self.interpret(self._run(item), placement)
+
+    def stream(self, tagged: Iterable[tuple[Tag, Array]]) -> Iterator[tuple[Tag, Result]]:
+        """The result for each picture, with its tag. Reading, the net and interpreting each have a thread."""
+        items = _ahead(
+            (tag, *pictures.prepare(picture, self.shape, self.preprocessing)) for tag, picture in tagged
+        )
+        outputs = _ahead((tag, self._run(item), placement) for tag, item, placement in items)
+        return ((tag, self.interpret(output, placement)) for tag, output, placement in outputs)
+
+    def _run(self, item: Array) -> Array:
+        return np.asarray(self.module.run({self.input: item[None]})[self.output][0])
+
+
+def _ahead(items: Iterator[Tag]) -> Iterator[Tag]:
+    endless = prefetch(chain(items, repeat(None)))
+    return takewhile(lambda item: item is not None, endless)  # type: ignore[arg-type]
+
+
+def _with_mean(steps: Preprocessing) -> Preprocessing:
+    """As in Caffe's classification example, a mean picture stands for the mean of each of its channels."""
+    if not steps.mean_file:
+        return steps
+    from netc.data.caffe.transform import read_mean
+
+    return replace(steps, mean=tuple(read_mean(steps.mean_file).mean((1, 2)).tolist()), mean_file="")
+
+
+def read_names(path: AnyPath, classes: int = 0) -> list[str]:
+    """The classes' names, one a line. Blank lines count only if there are too few names without them."""
+    source = Source.read(path, LARGEST_NAMES_FILE, "list of names")
+    if b"\0" in source.data:
+        raise Error(
+            "this is not a list of names: it is binary, or UTF-16", Location(source.name), "Save it as UTF-8."
+        )
+    lines = [line.strip() for line in source.data.decode("utf-8-sig", "replace").rstrip().splitlines()]
+    names = [line for line in lines if line]
+    if len(lines) < classes:
+        cause = f"this has {len(names)} names, but the net has {classes} classes"
+        raise Error(cause, Location(source.name), "Give the list that the net was trained with.")
+    return names if len(names) >= classes else lines
