@@ -71,7 +71,9 @@ def warn(cause: str, where: Location | None = None, remedy: str = "") -> None:
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A remedy that names the known word nearest to `word`, or "" if none is near."""
-    return "".join(f'Did you mean "{match}"?' for match in get_close_matches(word, list(known), n=1))
+    spelling = {name.lower(): name for name in known}
+    matches = get_close_matches(word.lower(), spelling, n=1)
+    return "".join(f'Did you mean "{spelling[match]}"?' for match in matches)
 
 
 def require(module: str, extra: str = "cpu") -> ModuleType:

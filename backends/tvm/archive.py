@@ -1,0 +1,82 @@
+"""A compiled module as one file: a shared library, followed by a zip of its layout and its weights.
+
+The loader ignores what follows a library, and a zip is read from its end, so the file is both.
+"""
+
+import json
+import zipfile
+import zlib
+from dataclasses import asdict
+
+import numpy as np
+
+from netc.backends.tvm.executable import Executable, Layout
+from netc.backends.tvm.machine import native_architectures
+from netc.backends.tvm.program import Library
+from netc.backends.tvm.schedule import Host
+from netc.errors import Error, Location
+from netc.files import AnyPath, reading, writing
+from netc.graph import Array
+
+FORMAT = 1
+_INDEX = "netc.json"
+
+
+def save(executable: Executable, library: bytes, path: AnyPath) -> None:
+    for step in executable.steps:
+        if isinstance(step.work, Host):
+            remedy = "Compile the net to .onnx, or end it before that layer with --blob."
+            raise Error(f'layer "{step.origin}" runs in NumPy, so a .so cannot hold it', remedy=remedy)
+    machine, arrays = executable.source.machine, {**executable.arrays, **executable.weights}
+    index = {
+        "format": FORMAT,
+        "arch": machine.arch,
+        "threads": machine.threads,
+        "library_bytes": len(library),
+        "library_crc": zlib.crc32(library),
+        "layout": asdict(executable.layout),
+        "arrays": sorted(executable.arrays),
+        "weights": sorted(executable.weights),
+    }
+    with writing(path) as file:
+        file.write(library)
+        with zipfile.ZipFile(file, "w") as archive:
+            archive.writestr(zipfile.ZipInfo(_INDEX), json.dumps(index))
+            for region, array in sorted(arrays.items()):
+                with archive.open(zipfile.ZipInfo(f"{region}.npy"), "w", force_zip64=True) as member:
+                    np.save(member, _extent(array))
+
+
+def _extent(array: Array) -> Array:
+    """The stretch of memory that the kernels address, from an array's first element to its last."""
+    last = sum((n - 1) * stride for n, stride in zip(array.shape, array.strides, strict=True))
+    return np.lib.stride_tricks.as_strided(array, (last // array.itemsize + 1,), (array.itemsize,))
+
+
+def load(path: AnyPath, threads: int | None = None) -> Library:
+    """Load a module. It is machine code, and so must come from someone whom you trust."""
+    where, remedy = Location(str(path)), "Compile it again with netc compile."
+    try:
+        with reading(path) as file, zipfile.ZipFile(file) as archive:
+            index = json.loads(archive.read(_INDEX))
+            if index["format"] > FORMAT:
+                raise Error("a newer netc compiled this module", where, "Upgrade netc.")
+            arrays, weights = (
+                {region: np.load(archive.open(f"{region}.npy")) for region in index[kind]}
+                for kind in ("arrays", "weights")
+            )
+            file.seek(0)
+            library = file.read(index["library_bytes"])
+    except (zipfile.BadZipFile, KeyError, ValueError, EOFError):
+        raise Error("this is not a whole module of netc's", where, remedy) from None
+    if zlib.crc32(library) != index["library_crc"]:
+        raise Error("this module is damaged", where, remedy)
+    if index["arch"] not in native_architectures():
+        cause = f"this module is built for {index['arch']}, which this processor lacks"
+        raise Error(cause, where, f"Compile it with --arch {native_architectures()[0]}.")
+    layout = index["layout"]
+    for ports in layout["inputs"], layout["outputs"]:
+        ports.update({name: (region, tuple(shape)) for name, (region, shape) in ports.items()})
+    return Library(
+        library, Layout(**layout), arrays, weights, min(threads or index["threads"], index["threads"])
+    )

@@ -1,0 +1,186 @@
+"""Convolution and its two gradients: which kernel runs each, by a model of its cost."""
+
+from itertools import product
+from math import prod
+
+from netc.backends.tvm.cpu import loops, winograd
+from netc.backends.tvm.cpu.gemm import Border, Product, best_tile, matmul, panels_for
+from netc.backends.tvm.cpu.stencil import slide
+from netc.backends.tvm.formula import Apply, Formula, Read
+from netc.backends.tvm.schedule import Schedule, filled
+from netc.backends.tvm.tensor import Tensor, coalesce
+from netc.graph import Shape, Window, ops
+
+FEW_GROUPS = 4  # Up to so many groups may each be a convolution of its own.
+
+
+def conv(
+    schedule: Schedule,
+    formula: Formula,
+    x: Tensor,
+    w: Tensor,
+    *,
+    window: Window,
+    groups: int = 1,
+    pool: int = 1,
+) -> None:
+    """With a `pool` above 1, the formula gets the maximum of each square of outputs with that side."""
+    filters, channels, *_ = w.shape
+    if filters == groups and channels == 1 and groups > 1:
+        slide(schedule, formula, x, w.transpose(0, *range(2, w.rank)), window)
+        return
+    machine, constant = schedule.machine, w.storage.constant
+    shape = (x.shape[0], *(n * pool for n in formula.shape[2:]))
+    sizes = prod(shape), prod(w.shape[1:]), filters // groups
+    direct = winograd.streaming(best_tile(machine, *sizes).cycles(machine, *sizes), w.size // groups)
+    tilings = winograd.tilings(shape, window, pool) if groups <= FEW_GROUPS else ()
+    plans = (winograd.Plan(machine, tiling, channels, filters // groups) for tiling in tilings)
+    plan = min(plans, key=lambda plan: plan.cycles(constant), default=None)
+    if not plan or plan.cycles(constant) > direct * 0.9:
+        _direct(schedule, formula, x, w, window, groups, pool)
+        return
+    for group in range(groups):
+        part = formula.view(lambda t, group=group: _group(t, 1, group, groups))  # type: ignore[misc]
+        xs, ws = _group(x, 1, group, groups), _group(w, 0, group, groups)
+        winograd.convolve(schedule, plan, part, xs, ws, window.before, pool)
+
+
+def _group(tensor: Tensor, axis: int, group: int, groups: int) -> Tensor:
+    length = tensor.shape[axis] // groups
+    return tensor.slice(axis, group * length, length)
+
+
+def _by_group(tensor: Tensor, groups: int) -> Tensor:
+    """[batch, channels, *rest] as [group, batch, *rest, channel of the group]."""
+    return tensor.split(1, groups, tensor.shape[1] // groups).transpose(1, 0, *range(3, tensor.rank + 1), 2)
+
+
+def _margins(x: Tensor, window: Window, positions: Shape) -> tuple[Shape, Shape]:
+    """How far windows at so many positions reach past the two ends of each axis."""
+    axes = zip(x.shape[2:], positions, window.stride, window.span, window.before, strict=True)
+    after = tuple(max(0, (n - 1) * stride + span - before - size) for size, n, stride, span, before in axes)
+    return tuple(max(0, before) for before in window.before), after
+
+
+def _padded_windows(schedule: Schedule, x: Tensor, window: Window, positions: Shape) -> Tensor:
+    """The windows of `x`, or of a copy with a border of zeros if they reach outside it."""
+    before, after = ((0, 0, *margin) for margin in _margins(x, window, positions))
+    if not any(before + after):
+        return x.windows(window, positions)
+    whole = Tensor.new(tuple(map(sum, zip(x.shape, before, after, strict=True))), x.order)
+    loops.copy(schedule, x, loops.fill_border(schedule, whole, before, x.shape, 0.0))
+    return whole.shifted(whole.at(*before)).windows(window, positions)
+
+
+def _direct(
+    schedule: Schedule, formula: Formula, x: Tensor, w: Tensor, window: Window, groups: int, pool: int
+) -> None:
+    """A product whose rows are the output's pixels, and whose depth is the taps and the channels."""
+    filters, channels, *kernel = w.shape
+    spatial, positions = len(kernel), tuple(n * pool for n in formula.shape[2:])
+    bordered = any(map(any, _margins(x, window, positions)))
+    # Testing for the border on each tap pays only where many channels follow.
+    if channels < 16 or pool > 1:
+        a, bordered = _by_group(_padded_windows(schedule, x, window, positions), groups), False
+    else:
+        x = loops.with_channels_last(schedule, x)
+        a = _by_group(x.windows(window, positions), groups)
+    cells = tuple(a.at(0, 0, *cell) - a.offset for cell in product(range(pool), repeat=spatial))
+    for axis in range(2, 2 + spatial):
+        a = a.slice(axis, 0, a.shape[axis] // pool, pool)
+    b = w.split(0, groups, filters // groups).transpose(0, *range(3, w.rank + 1), 2, 1)
+    if not x.is_dense_along(1):  # Then the taps are dense, and make the better innermost loop.
+        a = a.transpose(*range(2 + spatial), a.rank - 1, *range(2 + spatial, a.rank - 1))
+        b = b.transpose(0, b.rank - 2, *range(1, b.rank - 2), b.rank - 1)
+    formula = formula.view(lambda tensor: _by_group(tensor, groups))
+    tile = best_tile(
+        schedule.machine, x.shape[0] * prod(positions), prod(w.shape[1:]), b.shape[-1], len(cells)
+    )
+    b = panels_for(schedule, b, 1, tile)
+    if bordered:
+        borders = tuple(map(Border, window.stride, window.dilation, window.before, x.shape[2:]))
+        schedule.add(Product(a, b, formula, 1, tile, cells, borders, filled(channels)))
+        return
+    a, *tensors = coalesce([a, *formula.tensors], 1, 2 + spatial)
+    rows = tensors[0].rank - 2
+    depth_a, depth_b = coalesce([a.select(*[0] * (1 + rows)), b.select(0, 0)], 0, spatial + 1)
+    a = a.restrided(a.shape[: 1 + rows] + depth_a.shape, a.strides[: 1 + rows] + depth_a.strides)
+    b = b.restrided(b.shape[:2] + depth_b.shape, b.strides[:2] + depth_b.strides)
+    schedule.add(Product(a, b, formula.on(tensors), 1, tile, cells))
+
+
+def conv_transpose(
+    schedule: Schedule,
+    formula: Formula,
+    dy: Tensor,
+    w: Tensor,
+    *,
+    window: Window,
+    groups: int = 1,
+    extra: Shape = (),
+) -> None:
+    """Outputs that are a stride apart meet the same taps. Each such phase is a convolution, with those reversed."""
+    filters = w.split(0, groups, w.shape[0] // groups).transpose(0, 2, 1, *range(3, w.rank + 1))
+    shape = (groups * w.shape[1], *filters.shape[2:])
+    flipped = filters.reshape(shape)
+    if not flipped:
+        with schedule.preparing(w):
+            flipped = Tensor.new(shape)
+            loops.copy(schedule, filters, flipped.split(0, groups, w.shape[1]))
+        flipped.storage.constant = w.storage.constant
+    dy = loops.with_channels_last(schedule, dy)
+    for phase in product(*map(range, window.stride)):
+        part, taps, before, dilation = formula, flipped, [], []
+        for i, (first, stride) in enumerate(zip(phase, window.stride, strict=True)):
+            reach = [(k, first + window.before[i] - k * window.dilation[i]) for k in range(window.kernel[i])]
+            met = [(k, distance // stride) for k, distance in reversed(reach) if distance % stride == 0]
+            (k0, at0), (k1, at1) = (*met, *met[-1:], (0, 0), (0, 0))[:2]
+            taps = taps.slice(2 + i, k0, len(met), k1 - k0)
+            before.append(-at0)
+            dilation.append(max(at1 - at0, 1))
+            count = len(range(first, formula.shape[2 + i], stride))
+            part = part.on([tensor.slice(2 + i, first, count, stride) for tensor in part.tensors])
+        if taps.size and part.out.size:
+            phase_window = Window.of(taps.shape[2:], 1, before, 0, dilation)
+            conv(schedule, part, dy, taps, window=phase_window, groups=groups)
+        else:
+            loops.elementwise(schedule, part.given(0.0))
+
+
+def conv_weight_gradient(
+    schedule: Schedule, out: Tensor, x: Tensor, dy: Tensor, *, window: Window, groups: int = 1
+) -> None:
+    machine, (filters, channels, *kernel) = schedule.machine, out.shape
+    positions, shape = dy.shape[2:], (dy.shape[0], *dy.shape[2:])
+    sizes = channels * prod(kernel), prod(shape), filters // groups
+
+    def cycles(tiling: winograd.Tiling) -> float:
+        sizes = channels, tiling.tiles + prod(kernel) + 8, filters
+        products = tiling.points * best_tile(machine, *sizes).cycles(machine, *sizes)
+        return products + 2 * tiling.transform_cycles(machine, channels, filters)
+
+    tiling = min(winograd.tilings(shape, window), key=cycles, default=None) if groups == 1 else None
+    if tiling and cycles(tiling) < best_tile(machine, *sizes).cycles(machine, *sizes) * 0.8:
+        winograd.weight_gradient(schedule, tiling, out, x, dy, window.before)
+        return
+    dy = loops.with_channels_last(schedule, dy)
+    cells = _padded_windows(schedule, x, window, positions)
+    spatial = range(2, 2 + len(kernel))
+    taps = range(spatial.stop, cells.rank)
+    if filters == groups and channels == 1:
+        dw = out.transpose(0, *spatial).split(0, filters, *[1] * len(kernel)).broadcast(cells.shape)
+        dy = dy.split(dy.rank - 1, dy.shape[-1], *[1] * len(kernel)).broadcast(cells.shape)
+        loops.reduce(schedule, ops.add, Formula(dw, (cells, dy), (Read(0), Read(1), Apply(ops.mul, (0, 1)))))
+        return
+    # [group, *taps, channel, batch, *positions] times [group, batch, *positions, filter].
+    a = _by_group(cells, groups).transpose(0, *taps, cells.rank, 1, *spatial)
+    b = _by_group(dy, groups)
+    dw = out.split(0, groups, filters // groups).transpose(0, *range(3, out.rank + 1), 2, 1)
+    if dy.size <= machine.cache or out.size > dy.size // dy.shape[0]:
+        matmul(schedule, Formula(dw), a, b, batch=1)
+        return
+    # Each item of the batch gives its own sum, within the cache and on any thread.
+    partial = Tensor.new((dy.shape[0], *dw.shape))
+    a = a.transpose(dw.rank - 1, *range(dw.rank - 1), *range(dw.rank, a.rank))
+    matmul(schedule, Formula(partial), a, b.transpose(1, 0, *range(2, b.rank)), batch=2)
+    loops.reduce(schedule, ops.add, Formula.copy(partial, dw.broadcast(partial.shape)))

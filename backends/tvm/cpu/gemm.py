@@ -1,0 +1,226 @@
+"""Matrix products in register tiles: the heart of every convolution and inner product."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from math import prod
+from typing import TYPE_CHECKING
+
+from netc.backends.tvm.cpu.loops import copy
+from netc.backends.tvm.formula import Formula
+from netc.backends.tvm.machine import Machine
+from netc.backends.tvm.schedule import Schedule
+from netc.backends.tvm.tensor import Index, Tensor
+
+if TYPE_CHECKING:
+    from netc.backends.tvm.code import Code, Local
+
+LINE = 16  # Floats in a cache line.
+
+
+@dataclass(frozen=True)
+class Tile:
+    """The sums that stay in registers: so many rows of so many vectors."""
+
+    rows: int
+    vectors: int
+
+    def cycles(self, machine: Machine, rows: int, depth: int, columns: int) -> float:
+        """A product's time on a core that does two multiply-adds and two loads a cycle."""
+        loads = self.rows + self.vectors
+        step = max(self.rows * self.vectors / 2, loads / 2, 4) + 0.04 * loads + 0.1 * self.vectors
+        if depth * self.vectors * machine.lanes > machine.cache * 0.6:
+            step += 0.5 * self.vectors
+        panels = -(-columns // (self.vectors * machine.lanes))
+        return -(-rows // self.rows) * panels * (depth * step + self.rows * self.vectors + 12)
+
+    def accumulate(
+        self,
+        code: Code,
+        sums: Local,
+        rows: Sequence[Index],
+        step: int,
+        b: Tensor,
+        ahead: Sequence[Stream] = (),
+    ) -> None:
+        """Add to `sums` the product of the rows, whose elements are `step` apart, with `b` of [depth, width]."""
+        for k in code.range(b.shape[0]):
+            columns = [code.load(b.at(k, v * code.lanes), code.lanes) for v in range(self.vectors)]
+            for stream in ahead:
+                for line in range(0, stream.pace, LINE):
+                    code.prefetch(stream.start + k * stream.pace + line, stream.level)
+            for r, row in enumerate(rows):
+                element = code.load(row + k * step, code.lanes, 0)
+                for v, column in enumerate(columns):
+                    sums[r * self.vectors + v] = code.fma(element, column, sums[r * self.vectors + v])
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Memory that is needed next, to be fetched at `pace` floats for each step of a product."""
+
+    start: Index
+    pace: int
+    level: int = 2
+
+
+@cache
+def best_tile(machine: Machine, rows: int, depth: int, columns: int, multiple: int = 1) -> Tile:
+    """The fastest tile whose count of rows is a `multiple`. Each row takes an address register."""
+    tiles = [
+        Tile(height, vectors)
+        for vectors in range(1, 9)
+        for height in range(multiple, min(rows, 14) + 1, multiple)
+        if (height + 1) * vectors < machine.registers
+    ]
+    return min(tiles, key=lambda tile: tile.cycles(machine, rows, depth, columns))
+
+
+def panels_of(b: Tensor, batch: int, width: int) -> Tensor:
+    """[*batch, *depth, columns] as [*batch, panel, *depth, width]. The last panel may reach past the end."""
+    last = b.rank - 1
+    b = b.split(last, -(-b.shape[last] // width), width)
+    return b.transpose(*range(batch), last, *range(batch, last), last + 1)
+
+
+def pack(schedule: Schedule, b: Tensor, batch: int, width: int) -> Tensor:
+    """The panels of `b`, each in one piece. Columns past its end hold anything, and are never stored."""
+    panels = panels_of(b, batch, width)
+    packed = Tensor.new(panels.shape)
+    whole, rest = divmod(b.shape[-1], width)
+    for first, count, columns in (0, whole, width), (whole, 1, rest):
+        source, out = (t.slice(batch, first, count).slice(t.rank - 1, 0, columns) for t in (panels, packed))
+        copy(schedule, source, out)
+    return packed
+
+
+def panels_for(schedule: Schedule, b: Tensor, batch: int, tile: Tile) -> Tensor:
+    """Weights are packed. What a kernel has just written is read in place, if its layout allows."""
+    width = tile.vectors * schedule.machine.lanes
+    if b.strides[-1] == 1 and not b.storage.constant and (b.storage.in_arena or b.shape[-1] % width == 0):
+        return panels_of(b, batch, width)
+    with schedule.preparing(b):
+        return pack(schedule, b, batch, width)
+
+
+@dataclass(frozen=True)
+class Border:
+    """Along one axis, row i and tap k meet the map at i * stride + k * dilation - before, if within `size`."""
+
+    stride: int
+    dilation: int
+    before: int
+    size: int
+
+
+@dataclass(frozen=True)
+class Product:
+    """`a` of [*batch, *rows, *depth] times `b` of [*batch, panel, *depth, width], into [*batch, *rows, columns].
+
+    With `borders`, the last axes of rows and the first of depth are a window's positions and taps, and
+    the padding is read from `zeros`. With several `cells`, each row is the largest of so many rows of
+    `a`, at those offsets: that is max pooling.
+    """
+
+    a: Tensor
+    b: Tensor
+    formula: Formula
+    batch: int
+    tile: Tile
+    cells: tuple[int, ...] = (0,)
+    borders: tuple[Border, ...] = ()
+    zeros: Tensor | None = None
+
+    @property
+    def rows(self) -> tuple[int, ...]:
+        return self.formula.shape[self.batch : -1]
+
+    @property
+    def depth(self) -> tuple[int, ...]:
+        return self.b.shape[self.batch + 1 : -1]
+
+    @property
+    def height(self) -> int:
+        return self.tile.rows // len(self.cells)
+
+    @property
+    def run(self) -> int:
+        """The count of rows within which tiles stay. Within one axis their addresses are cheap."""
+        last = self.rows[-1]
+        return last if last >= self.height and -last % self.height <= last * 0.02 else prod(self.rows)
+
+    def emit(self, code: Code) -> None:
+        batch, (panels, *_, width) = self.a.shape[: self.batch], self.b.shape[self.batch :]
+        tiles = prod(self.rows) // self.run * -(-self.run // self.height)
+        chunks = self._chunks(code.machine, tiles, panels * width)
+        # Weights come from memory. Each tile of a chunk asks for its share of the next panel.
+        pace = -(-width // (tiles // chunks)) if self.b.strides[-2] in (0, width) else 0
+        work = prod(batch) * tiles * panels * prod(self.depth) * self.tile.rows * self.tile.vectors / 4
+        for *item, chunk, panel in code.share((*batch, chunks, panels), work):
+            first, last = code.part(chunk, chunks, tiles)
+            for number in code.range(first, last):
+                ahead = self.b.at(*item, panel) + prod(self.depth) * (width + (number - first) * pace)
+                sums = self._multiply(code, item, number, panel, Stream(code.let(ahead), pace))
+                self._finish(code, item, number, panel, sums)
+
+    def _chunks(self, machine: Machine, tiles: int, columns: int) -> int:
+        """Rows are cut into chunks that stay in the cache while every panel goes by."""
+        rows = prod(self.rows) * len(self.cells)
+        chunks = -(
+            -rows * (self.depth[-1] * min(prod(self.depth[:-1]), 4) + columns // 4) // (machine.cache // 3)
+        )
+        if rows > columns or chunks > 1 or columns < 2 * machine.threads * self.b.shape[-1]:
+            chunks += -chunks % machine.threads
+        return min(chunks, tiles)
+
+    def _row(self, code: Code, number: Index, r: Index) -> tuple[Index, ...]:
+        """The index of row `r` of a tile."""
+        runs, piece = code.unravel(number, (prod(self.rows) // self.run, -(-self.run // self.height)))
+        row = code.start_of(piece, self.run, self.height) + r
+        if self.run == self.rows[-1]:
+            return *code.unravel(runs, self.rows[:-1]), row
+        return code.unravel(row, self.rows)
+
+    def _multiply(self, code: Code, item: list[Index], number: Index, panel: Index, ahead: Stream) -> Local:
+        sums = code.registers(self.tile.rows * self.tile.vectors, code.lanes, 0.0)
+        rows = [self._row(code, number, r) for r in range(self.height)]
+        for taps in code.grid(self.depth[:-1]):
+            addresses = [self._address(code, item, row, taps) + cell for row in rows for cell in self.cells]
+            b = self.b.select(*item, panel, *taps)
+            done = Tensor.new(self.depth).at(*taps)
+            stream = Stream(ahead.start + done * ahead.pace, ahead.pace)
+            self.tile.accumulate(code, sums, addresses, self.a.strides[-1], b, [stream])
+        return sums
+
+    def _address(self, code: Code, item: list[Index], row: Sequence[Index], taps: Sequence[Index]) -> Index:
+        address = code.let(self.a.at(*item, *row, *taps))
+        if not self.zeros:
+            return address
+        inside = [
+            code.within(i * border.stride + k * border.dilation - border.before, border.size)
+            for border, i, k in zip(self.borders, row[-len(self.borders) :], taps, strict=True)
+        ]
+        return code.select(code.all(*inside), address, self.zeros.at())
+
+    def _finish(self, code: Code, item: list[Index], number: Index, panel: Index, sums: Local) -> None:
+        vectors, cells = self.tile.vectors, len(self.cells)
+        results = code.local(self.height * vectors, code.lanes)
+        for r in range(self.height):
+            for v in range(vectors):
+                results[r * vectors + v] = code.largest(
+                    [sums[(r * cells + c) * vectors + v] for c in range(cells)]
+                )
+        for r in code.range(self.height):
+            row = self._row(code, number, r)
+            for start, lanes in code.vectors(self.formula.shape[-1], panel * vectors, vectors):
+                result = results[(r - panel) * vectors + code.divide(start, code.lanes)]
+                self.formula.store(code, (*item, *row, start), lanes, code.shuffle([result], range(lanes)))
+
+
+def matmul(schedule: Schedule, formula: Formula, a: Tensor, b: Tensor, batch: int = 0) -> None:
+    """[*batch, *rows, *depth] times [*batch, *depth, columns], into [*batch, *rows, columns]."""
+    rows, columns = prod(formula.shape[batch:-1]), formula.shape[-1]
+    tile = best_tile(schedule.machine, rows, prod(b.shape[batch:-1]), columns)
+    schedule.add(Product(a, panels_for(schedule, b, batch, tile), formula, batch, tile))

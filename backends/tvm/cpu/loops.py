@@ -1,0 +1,173 @@
+"""Plain loops over tensors of any layout: maps, reductions and scatters."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from netc.backends.tvm.arithmetic import arithmetic
+from netc.backends.tvm.formula import Formula
+from netc.backends.tvm.schedule import Schedule
+from netc.backends.tvm.tensor import Index, Tensor, channels_last
+from netc.graph import Primitive, Shape, ops
+
+if TYPE_CHECKING:
+    from netc.backends.tvm.code import Code, Expr
+
+STRETCH = 64  # A long axis is shared among threads in stretches of so many vectors.
+
+
+def _vectors(code: Code, shape: Shape, work: float) -> Iterator[tuple[tuple[Index, ...], Index, int]]:
+    """Go over a shape on all threads, giving the outer indices, and each vector's start and width."""
+    *outer, length = shape
+    stretches = -(-length // (STRETCH * code.lanes)) if math.prod(outer) < 8 * code.machine.threads else 1
+    count = -(-length // (stretches * code.lanes))
+    for *index, stretch in code.share((*outer, stretches), work):
+        for start, lanes in code.vectors(length, stretch * count, count):
+            yield tuple(index), start, lanes
+
+
+@dataclass(frozen=True)
+class Map:
+    """A formula at each index of [*outer, inner, vectorised]. The loop over `inner` runs innermost."""
+
+    formula: Formula
+
+    def emit(self, code: Code) -> None:
+        *outer, inner, length = self.formula.shape
+        work = self.formula.out.size * len(self.formula.terms) / code.lanes
+        for index, start, lanes in _vectors(code, (*outer, length), work):
+            for i in code.range(inner):
+                self.formula.store(code, (*index, i, start), lanes)
+
+
+def elementwise(schedule: Schedule, formula: Formula) -> None:
+    if not formula.out.size:
+        return
+    formula = formula.transpose(*formula.out.order).coalesce()
+    axes = range(formula.out.rank)
+    vector = max(axes, key=lambda axis: (min(formula.shape[axis], 4), axis))
+    # A tensor that is dense along another axis is gathered. Going along that axis uses its lines up.
+    across = [
+        axis for axis in axes if axis != vector and any(_crosses(t, axis, vector) for t in formula.tensors)
+    ]
+    inner = across[-1:]
+    formula = formula.transpose(*(axis for axis in axes if axis not in (*inner, vector)), *inner, vector)
+    schedule.add(Map(formula if inner else formula.view(lambda t: t.split(t.rank - 1, 1, t.shape[-1]))))
+
+
+def _crosses(tensor: Tensor, axis: int, vector: int) -> bool:
+    return abs(tensor.strides[axis]) == 1 and abs(tensor.strides[vector]) > 1
+
+
+def copy(schedule: Schedule, source: Tensor, out: Tensor) -> Tensor:
+    if not (source == out and source.storage is out.storage and source.offset == out.offset):
+        elementwise(schedule, Formula.copy(source, out))
+    return out
+
+
+def fill(schedule: Schedule, out: Tensor, number: float) -> None:
+    elementwise(schedule, Formula(out, terms=(float(number),)))
+
+
+def fill_border(schedule: Schedule, out: Tensor, before: Shape, shape: Shape, number: float) -> Tensor:
+    """Fill all but a box of that `shape`, and return the box."""
+    for axis, (start, length) in enumerate(zip(before, shape, strict=True)):
+        fill(schedule, out.slice(axis, 0, start), number)
+        fill(schedule, out.slice(axis, start + length, out.shape[axis] - start - length), number)
+        out = out.slice(axis, start, length)
+    return out
+
+
+def with_channels_last(schedule: Schedule, x: Tensor) -> Tensor:
+    return x if x.is_dense_along(1) else copy(schedule, x, Tensor.new(x.shape, channels_last(x.rank)))
+
+
+@dataclass(frozen=True)
+class Reduce:
+    """A formula's values, combined along the axes on which its `out` has no stride.
+
+    Those come last, but for the vectorised axis, which may be of either kind.
+    """
+
+    op: Primitive[...]
+    formula: Formula
+
+    def emit(self, code: Code) -> None:
+        out, length = self.formula.out, self.formula.shape[-1]
+        kept = tuple(n for n, stride in zip(out.shape, out.strides, strict=True) if stride)
+        work = out.size * len(self.formula.terms) / code.lanes
+        neutral = 0.0 if self.op is ops.add else -math.inf
+        if out.strides[-1]:
+            for index, start, lanes in _vectors(code, kept, work):
+                total = code.registers(1, lanes, neutral)
+                for rest in code.grid(out.shape[len(index) : -1]):
+                    value = self.formula.compute(code, (*index, *rest, start), lanes)
+                    total[0] = arithmetic[self.op](code, total[0], value)
+                code.store(out.at(*index) + start * out.strides[-1], total[0], out.strides[-1])
+            return
+        for index in code.share(kept, work):
+            vector, scalar = code.registers(1, code.lanes, neutral), code.registers(1, 1, neutral)
+            for rest in code.grid(out.shape[len(index) : -1]):
+                for start, lanes in code.vectors(length):
+                    value = self.formula.compute(code, (*index, *rest, start), lanes)
+                    total, value = (
+                        (vector, value) if lanes == code.lanes else (scalar, self._fold(code, value))
+                    )
+                    total[0] = arithmetic[self.op](code, total[0], value)
+            code.store(out.at(*index), arithmetic[self.op](code, scalar[0], self._fold(code, vector[0])))
+
+    def _fold(self, code: Code, vector: Expr) -> Expr:
+        """Combine the lanes, by halves."""
+        lanes = code.width(vector)
+        if lanes == 1:
+            return vector
+        half = lanes // 2
+        halves = code.shuffle([vector], range(half)), code.shuffle([vector], range(half, 2 * half))
+        total = self._fold(code, code.let(arithmetic[self.op](code, *halves)))
+        return arithmetic[self.op](code, total, code.shuffle([vector], [lanes - 1])) if lanes % 2 else total
+
+
+def reduce(schedule: Schedule, op: Primitive[...], formula: Formula) -> None:
+    """Long reductions go in two rounds, which spreads them over threads and keeps their sums precise."""
+    largest = max(
+        formula.tensors, key=lambda tensor: (sum(map(bool, tensor.strides)), tensor is not formula.out)
+    )
+    formula = formula.transpose(*largest.order).coalesce()
+    out = formula.out
+    reduced = [axis for axis in range(out.rank) if not out.strides[axis]]
+    count = math.prod(out.shape[axis] for axis in reduced)
+    if count > 1024:
+        axis, n = reduced[0], out.shape[reduced[0]]
+        parts = max(d for d in range(1, math.isqrt(count) + 1) if n % d == 0)
+        if parts > 1:
+            formula = formula.view(lambda tensor: tensor.split(axis, parts, n // parts))
+            out = formula.out
+            shape = tuple(n if out.strides[i] or i == axis else 1 for i, n in enumerate(out.shape))
+            partial = Tensor.new(shape)
+            _reduce(schedule, op, replace(formula, out=partial.broadcast(out.shape)))
+            formula = Formula.copy(partial, out.restrided(shape, out.strides)).coalesce()
+    _reduce(schedule, op, formula)
+
+
+def _reduce(schedule: Schedule, op: Primitive[...], formula: Formula) -> None:
+    *axes, last = range(formula.out.rank)
+    schedule.add(Reduce(op, formula.transpose(*sorted(axes, key=lambda a: not formula.out.strides[a]), last)))
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """Add each of `values` to `out`, at its place along the last axis."""
+
+    values: Tensor
+    places: Tensor
+    out: Tensor
+
+    def emit(self, code: Code) -> None:
+        for index in code.share(self.values.shape[:-1], self.values.size):
+            for i in code.range(self.values.shape[-1]):
+                place = code.position(code.load(self.places.at(*index, i)), self.out.shape[-1])
+                address = code.let(self.out.at(*index, place))
+                code.store(address, code.load(address) + code.load(self.values.at(*index, i)))

@@ -1,0 +1,118 @@
+"""Winograd's minimal filtering along one axis, for any tile, kernel and stride.
+
+A tile of outputs is `output @ ((filter @ w) * (input @ x))`. The middle product, which is summed over
+the channels and so is all that costs, takes m + r - 1 multiplications where m outputs of r taps took m r.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from netc.graph import Array
+
+if TYPE_CHECKING:
+    from netc.backends.tvm.code import Code, Expr
+
+# Where polynomials are evaluated, besides infinity. Pairs of opposite points share their partial sums.
+# These sixteenths amplify rounding errors about the least: by 7 with seven points, and too much with more.
+POINTS = {
+    1: (0,),
+    2: (1, -1),
+    3: (0, 1, -1),
+    4: (0.5, -0.5, 1.25, -1.25),
+    5: (0, 0.6875, -0.6875, 1.4375, -1.4375),
+    6: (0.3125, -0.3125, 0.875, -0.875, 1.625, -1.625),
+    7: (0, 1, -1, 2, -2, 0.5, -0.5),
+}
+
+
+@dataclass(frozen=True)
+class Filtering:
+    """F(outputs, taps). With a stride, it is one such filter for each phase of the input, side by side."""
+
+    outputs: int
+    taps: int
+    stride: int = 1
+
+    @property
+    def span(self) -> int:
+        return (self.outputs - 1) * self.stride + self.taps
+
+    @property
+    def points(self) -> int:
+        return self.taps + (self.outputs - 1) * min(self.stride, self.taps)
+
+    @property
+    def is_precise(self) -> bool:
+        return self.outputs + -(-self.taps // self.stride) - 2 <= max(POINTS)
+
+    @cached_property
+    def matrices(self) -> tuple[Array, Array, Array]:
+        """The transforms of the input [points, span], the filter [points, taps] and the output [outputs, points]."""
+        inputs, filters = np.zeros((self.points, self.span)), np.zeros((self.points, self.taps))
+        outputs, first = np.zeros((self.outputs, self.points)), 0
+        for phase in range(min(self.stride, self.taps)):
+            b, g, a = _toom_cook(self.outputs, len(range(phase, self.taps, self.stride)))
+            points = slice(first, first := first + len(b))
+            inputs[points, phase :: self.stride][:, : len(b)] = b
+            filters[points, phase :: self.stride] = g
+            outputs[:, points] = a
+        return inputs, filters, outputs
+
+
+def _toom_cook(outputs: int, taps: int) -> tuple[Array, Array, Array]:
+    if taps == 1:
+        return np.eye(outputs), np.ones((outputs, 1)), np.eye(outputs)
+    points = np.array(POINTS[outputs + taps - 2], float)
+    others = [np.delete(points, i) for i in range(len(points))]
+    vanishing = [np.append(np.polynomial.polynomial.polyfromroots(roots), 0) for roots in others]
+    scales = [np.prod(point - roots) for point, roots in zip(points, others, strict=True)]
+
+    def powers(count: int) -> Array:
+        return np.vstack([np.vander(points, count, increasing=True), np.eye(count)[-1]])
+
+    inputs = np.vstack([*vanishing, np.polynomial.polynomial.polyfromroots(points)])
+    return inputs, powers(taps) / np.append(scales, 1)[:, None], powers(outputs).T
+
+
+def combine(code: Code, matrix: Array, values: Sequence[Expr]) -> list[Expr]:
+    """matrix @ values. Neighbouring rows or columns that differ only in signs share their sums."""
+    matrix, values = matrix.copy(), list(values)
+    for j in _mirrored(matrix.T):
+        values[j : j + 2] = code.let(values[j] + values[j + 1]), code.let(values[j] - values[j + 1])
+        matrix[:, j : j + 2] = matrix[:, j : j + 2] @ [[0.5, 0.5], [0.5, -0.5]]
+    pairs = _mirrored(matrix)
+    for i in pairs:
+        matrix[i : i + 2] = [[0.5, 0.5], [0.5, -0.5]] @ matrix[i : i + 2]
+    sums = [_dot(code, row, values) for row in matrix]
+    for i in pairs:
+        sums[i : i + 2] = code.let(sums[i] + sums[i + 1]), code.let(sums[i] - sums[i + 1])
+    return sums
+
+
+def _mirrored(matrix: Array) -> list[int]:
+    """The first rows of the pairs whose entries are each equal or opposite, with some of both."""
+    firsts: list[int] = []
+    for i, (a, b) in enumerate(zip(matrix, matrix[1:], strict=False)):
+        if i - 1 not in firsts and np.array_equal(abs(a), abs(b)) and (a + b).any() and (a - b).any():
+            firsts.append(i)
+    return firsts
+
+
+def _dot(code: Code, row: Array, values: Sequence[Expr]) -> Expr:
+    terms = sorted(((float(c), x) for c, x in zip(row, values, strict=True) if c), key=lambda t: t[0] != 1)
+    total = terms[0][1] if terms[0][0] == 1 else terms[0][1] * terms[0][0]
+    for coefficient, x in terms[1:]:
+        total = (
+            total + x
+            if coefficient == 1
+            else total - x
+            if coefficient == -1
+            else code.fma(x, coefficient, total)
+        )
+    return code.let(total)

@@ -1,0 +1,79 @@
+"""Rewrites for TVM alone: they spell some primitives in others, and reorder work so that it fuses."""
+
+from collections import Counter
+from math import prod
+
+import numpy as np
+
+from netc.graph import Graph, Value, Window, ops, rewrite
+from netc.graph.dim import symbols
+
+
+def decompose(graph: Graph) -> Graph:
+    return rewrite(rewrite(graph, spell_out), pool_early, separate_max_pool, pad_in_window)
+
+
+def is_static(value: Value) -> bool:
+    return not symbols((value.shape, *value.attrs.values(), *(x.shape for x in value.inputs)))
+
+
+def spell_out(value: Value, _: Counter[Value]) -> Value | None:
+    if not is_static(value):
+        return None
+    match value:
+        case Value(ops.reduce_mean, (x,), {"axes": axes}):
+            return ops.reduce_sum(x, axes=axes) / prod(x.shape[axis] for axis in axes)
+        case Value(ops.softmax, (x,), {"axis": axis}):
+            powers = ops.exp(x - ops.reduce_max(x, axes=(axis,)))
+            return powers / ops.reduce_sum(powers, axes=(axis,))
+        case Value(ops.lrn, (x,), {"size": size, "alpha": alpha, "beta": beta, "bias": bias}):
+            margin = ops.with_size((0,) * x.rank, 1, size // 2)
+            squares = ops.pad(x * x, before=margin, after=margin)
+            first, *rest = (ops.slice(squares, axis=1, start=i, length=x.shape[1]) for i in range(size))
+            return x * ops.power(sum(rest, first) * (alpha / size) + bias, exponent=-beta)
+        case Value(ops.average_pool, (x,), {"window": window}):
+            if window == Window.of(x.shape[2:], window.stride):
+                return ops.reduce_mean(x, axes=tuple(range(2, x.rank)))
+            ones = ops.as_value(np.ones((x.shape[1], 1, *window.kernel)))
+            whole_map, one_filter = ops.as_value(np.ones((1, 1, *x.shape[2:]))), ops.as_value(ones.array[:1])
+            counts = ops.conv(whole_map, one_filter, window=window)
+            return ops.conv(x, ones, window=window, groups=x.shape[1]) * (1 / counts)
+        case Value(ops.top_k, (x,), {"axis": axis, "k": 1}):
+            places = ops.iota(length=x.shape[axis]).reshape(*ops.with_size((1,) * x.rank, axis, -1))
+            best = ops.equal(x, ops.reduce_max(x, axes=(axis,)))
+            return ops.abs(ops.reduce_max(ops.where(best, -places, 1 - x.shape[axis]), axes=(axis,)))
+    return None
+
+
+def pool_early(value: Value, uses: Counter[Value]) -> Value | None:
+    """A maximum commutes with a bias and a ReLU. Taken first, it joins the convolution before them."""
+    match value:
+        case Value(ops.max_pool, (Value(ops.relu, (x,), attrs) as y,)) if attrs.get("slope", 0) >= 0:
+            if uses[y] == uses[x] == 1:
+                return y.with_inputs(value.with_inputs(x))
+        case Value(ops.max_pool, (Value(ops.add, (Value(ops.conv) as x, bias)) as y,)):
+            if uses[y] == uses[x] == 1 and x.shape == y.shape and prod(bias.shape[2 - x.rank :]) == 1:
+                return y.with_inputs(value.with_inputs(x), bias)
+    return None
+
+
+def separate_max_pool(value: Value, _: Counter[Value]) -> Value | None:
+    """A large square is a column of rows."""
+    match value:
+        case Value(ops.max_pool, (x,), {"window": Window((height, width), (1, 1), before, after, (1, 1))}):
+            if min(height, width) > 3:
+                rows = ops.max_pool(x, window=Window.of((1, width), 1, (0, before[1]), (0, after[1])))
+                return ops.max_pool(rows, window=Window.of((height, 1), 1, (before[0], 0), (after[0], 0)))
+    return None
+
+
+def pad_in_window(value: Value, _: Counter[Value]) -> Value | None:
+    """A convolution pads without a copy."""
+    match value:
+        case Value(ops.conv, (Value(ops.pad, (x,), border), w), {"window": Window() as window}):
+            if not any((*border["before"][:2], *border["after"][:2], border.get("fill", 0))):
+                before = np.add(window.before, border["before"][2:]).tolist()
+                after = np.add(window.after, border["after"][2:]).tolist()
+                wider = Window.of(window.kernel, window.stride, before, after, window.dilation)
+                return ops.conv(x, w, window=wider, groups=value.attrs.get("groups", 1))
+    return None

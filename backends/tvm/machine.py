@@ -1,0 +1,61 @@
+"""What kernels need to know of the processor that they are built for."""
+
+import os
+import platform
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from netc.errors import Error
+
+
+@dataclass(frozen=True)
+class Machine:
+    """`lanes` floats fit each of the vector `registers`, and `cache` floats fit one core's L2."""
+
+    arch: str
+    llvm_cpu: str
+    lanes: int
+    registers: int
+    cache: int
+    threads: int = 1
+
+    @property
+    def family(self) -> str:
+        return "aarch64" if self.arch == "neon" else "x86_64"
+
+
+ARCHITECTURES = {
+    machine.arch: machine
+    for machine in (
+        Machine("avx512", "x86-64-v4", lanes=16, registers=32, cache=1 << 18),
+        Machine("avx2", "x86-64-v3", lanes=8, registers=16, cache=1 << 17),
+        Machine("sse4", "x86-64-v2", lanes=4, registers=16, cache=1 << 16),
+        Machine("neon", "generic", lanes=4, registers=32, cache=1 << 17),
+    )
+}
+
+
+def native_architectures() -> list[str]:
+    """Those that this processor runs, best first. NumPy has asked it already, and loads faster than LLVM."""
+    if platform.machine().lower() in ("aarch64", "arm64"):
+        return ["neon"]
+    extensions = np.show_config(mode="dicts")["SIMD Extensions"]
+    found = {*extensions.get("baseline", ()), *extensions.get("found", ())}
+    names = {"avx512": {"X86_V4", "AVX512_SKX"}, "avx2": {"X86_V3", "AVX2"}}
+    return [*(arch for arch in names if names[arch] & found), "sse4"]
+
+
+def cores() -> list[int]:
+    """The cores that this process may use."""
+    return sorted(os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1))
+
+
+def machine_for(arch: str | None = None, threads: int | None = None) -> Machine:
+    """By default, this processor with all its cores."""
+    arch = arch or native_architectures()[0]
+    if arch not in ARCHITECTURES:
+        raise Error(
+            f'there is no CPU architecture "{arch}"', remedy=f"Choose one of {', '.join(ARCHITECTURES)}."
+        )
+    return replace(ARCHITECTURES[arch], threads=threads or len(cores()))
