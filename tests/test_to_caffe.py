@@ -19,7 +19,6 @@ FORWARD = """
 import caffe, numpy
 net = caffe.Net("net.prototxt", caffe.TEST, weights="net.caffemodel")
 numpy.savez("out.npz", **net.forward(**numpy.load("in.npz")))
-net.save_hdf5("net.h5")
 """
 
 
@@ -32,9 +31,9 @@ def save(net):
     to_caffe.save(net, "net.prototxt", "net.caffemodel")
 
 
-def forward_in_caffe(caffe, **inputs):
+def forward_in_caffe(caffe, then="", **inputs):
     np.savez("in.npz", **inputs)
-    subprocess.run([caffe / "python", "-c", FORWARD], check=True, capture_output=True)
+    subprocess.run([caffe / "python", "-c", FORWARD + then], check=True)
     with np.load("out.npz") as blobs:
         return dict(blobs)
 
@@ -88,13 +87,13 @@ def test_real_caffe_runs_a_darknet_classifier(caffe):
 
 
 def test_caffes_own_hdf5_with_a_partly_shared_layer_is_read(caffe):
-    layer = """layer { name: "fc/%s" type: "InnerProduct" bottom: "%s" top: "%s" param { name: "w" }
+    layer = """layer { name: "%s" type: "InnerProduct" bottom: "%s" top: "%s" param { name: "w" }
         inner_product_param { num_output: 3 weight_filler { type: "xavier" }
                               bias_filler { type: "gaussian" } } }"""
     text = 'input: "x" input_shape { dim: [2, 3] }' + layer % ("a", "x", "a") + layer % ("b", "a", "b")
     save(netc.load(text.encode()))
 
-    theirs = forward_in_caffe(caffe, x=data((2, 3)))
+    theirs = forward_in_caffe(caffe, 'net.save_hdf5("net.h5")', x=data((2, 3)))
 
     ours = evaluate(netc.load(text.encode(), "net.h5").lower().graph, {"x": data((2, 3))})
     assert_allclose(ours["b"], theirs["b"], atol=1e-5)
