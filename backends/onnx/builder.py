@@ -16,7 +16,7 @@ from netc.backends.onnx.sizes import Factor, Polynomial, Sizes
 from netc.backends.onnx.style import Style
 from netc.graph import Array, Graph, Value, ops
 
-BOOL, INT64, FLOAT, HALF = map(np.dtype, ("bool", "int64", "float32", "float16"))
+BOOL, BYTE, INT64, FLOAT, HALF = map(np.dtype, ("bool", "uint8", "int64", "float32", "float16"))
 Type = np.dtype[Any]
 
 

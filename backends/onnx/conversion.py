@@ -1,20 +1,20 @@
 """From a graph to a file's contents: emit every value, drop what is unused, and name the rest."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Generic, TypeVar
 
 import onnx
 from onnx import helper
 
-from netc.backends.onnx.builder import FLOAT, HALF, Builder, Node, Tensor
+from netc.backends.onnx.builder import BYTE, FLOAT, HALF, Builder, Node, Tensor
 from netc.backends.onnx.emitters import emits
 from netc.backends.onnx.expansions import expand
 from netc.backends.onnx.file import File
 from netc.backends.onnx.fusions import FUSIONS
 from netc.backends.onnx.precision import halved
 from netc.backends.onnx.style import Style
-from netc.graph import Graph, Value, ops
+from netc.graph import Graph, Shape, ops
 
 Thing = TypeVar("Thing")
 
@@ -22,7 +22,12 @@ _ROLES = {1: "weights", 2: "bias"}
 _TAKE_WEIGHTS = "Conv", "ConvTranspose", "Gemm"
 
 
-def convert(graph: Graph, style: Style, tops: Mapping[str, Sequence[str]] | None = None) -> File:
+def convert(
+    graph: Graph,
+    style: Style,
+    tops: Mapping[str, Sequence[str]] | None = None,
+    byte_inputs: Collection[str] = (),
+) -> File:
     """A graph without updates as ONNX. Variables are written as they now are.
 
     Nodes are named after the layers they came from, and tensors after those layers' `tops`.
@@ -30,8 +35,8 @@ def convert(graph: Graph, style: Style, tops: Mapping[str, Sequence[str]] | None
     """
     graph = expand(graph, style)
     b = Builder(graph, style)
-    for value in graph.inputs.values():
-        b.bind(value, Tensor(FLOAT))
+    for name, value in graph.inputs.items():
+        b.bind(value, Tensor(BYTE if name in byte_inputs else FLOAT))
     half = halved(graph) if style.half else set()
     for value in graph.values:
         b.value, b.real = value, HALF if value in half else FLOAT
@@ -42,14 +47,14 @@ def convert(graph: Graph, style: Style, tops: Mapping[str, Sequence[str]] | None
             b.bind(value, fused or emits[value.op](b, *value.inputs, **value.attrs))
 
     names = _Names[Tensor]()
-    inputs = [_declare(b, names.give(b.tensors[x], name), x) for name, x in graph.inputs.items()]
+    inputs = [_declare(b, names, b.tensors[x], name, x.shape) for name, x in graph.inputs.items()]
     outputs = []
     for name, value in graph.outputs.items():
         b.value = value
         tensor = b.cast(value, FLOAT)
         while tensor in names.of or not tensor.node:
             tensor = b("Identity", tensor)
-        outputs.append(_declare(b, names.give(tensor, name), value))
+        outputs.append(_declare(b, names, tensor, name, value.shape))
     nodes = _needed(b.nodes.values(), names.of)
     emitted = {value.origin: b.tensors[value] for value in graph.values if value.inputs}
     _name_tensors(nodes, emitted, tops or {}, names)
@@ -86,9 +91,12 @@ class _Names(Generic[Thing]):
         return self.of[thing]
 
 
-def _declare(b: Builder, name: str, value: Value) -> onnx.ValueInfoProto:
-    shape = [int(size) if b.is_static(size) else str(b.form(size)) for size in value.shape]
-    return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
+def _declare(
+    b: Builder, names: _Names[Tensor], tensor: Tensor, name: str, shape: Shape
+) -> onnx.ValueInfoProto:
+    sizes = [int(size) if b.is_static(size) else str(b.form(size)) for size in shape]
+    type = helper.np_dtype_to_tensor_dtype(tensor.type)
+    return helper.make_tensor_value_info(names.give(tensor, name), type, sizes)
 
 
 def _needed(nodes: Iterable[Node], outputs: Iterable[Tensor | None]) -> list[Node]:
@@ -123,7 +131,7 @@ def _name_tensors(
 def _protos(nodes: list[Node], names: _Names[Tensor]) -> list[onnx.NodeProto]:
     """A layer's name goes to its node with the weights, or else to its last."""
     labels = _Names[Node]()
-    for node in sorted(nodes[::-1], key=lambda node: node.operator not in _TAKE_WEIGHTS):
+    for node in [*(node for node in nodes if node.operator in _TAKE_WEIGHTS), *reversed(nodes)]:
         if node.origin not in labels:
             labels.give(node, node.origin)
     return [

@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
-OPSETS = range(11, 22)
-
 
 @dataclass(frozen=True)
 class Style:
     """How to spell a graph, for the sake of whatever will read it.
 
-    opset: one of OPSETS.
+    opset: from 11 to 21.
     mish: "sigmoid" is the fastest where it runs as written; "softplus" is what optimizers fuse.
     pool_indices: whether the reader has MaxPool's second output.
     half: keep weights and feature maps in float16.

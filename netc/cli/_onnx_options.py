@@ -1,0 +1,44 @@
+"""The options of `netc compile` for an .onnx."""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import fields
+from typing import Any
+
+from netc.cli._onnx_usage import usage
+from netc.export import TARGETS, Options
+from netc.export.options import PRECISIONS
+from netc.files import read_text
+
+__all__ = ["add_options", "options", "usage"]
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("for an .onnx").add_argument
+    add("--for", dest="target", type=str.lower, choices=TARGETS, help="the consumer (default: onnxruntime)")
+    add("--opset", type=int, help="11 to 21 (default: 13, or 12 for deepstream and npu)")
+    add("--precision", choices=PRECISIONS, help="fp16 halves weights and feature maps")
+    add("--nms", action="store_true", help="end a Darknet detector with non-maximum suppression")
+    add("--overlap", type=float, metavar="IOU", help="at which --nms drops a box (default: 0.45)")
+    add(
+        "--thresh",
+        type=float,
+        help="the score that a class has to pass (default: 0.25 with --nms, else none)",
+    )
+    add("--preprocess", action="store_true", help="take pictures as bytes of N,H,W,C")
+    add("--mean", type=numbers, metavar="A,B,C", help="the net takes (pixel - mean) * scale")
+    add("--scale", type=float)
+    add("--order", type=str.upper, choices=("RGB", "BGR"), help="of the channels that the net takes")
+    add("--names", metavar="FILE", help="the classes' names, one a line, to keep in the file")
+    add("--external-data", action="store_true", help="put the weights in OUT.data, as happens past 2 GB")
+
+
+def numbers(text: str) -> list[float]:
+    return [float(number) for number in text.split(",")]
+
+
+def options(args: Namespace) -> dict[str, Any]:
+    """The keywords of `netc.export.save` that were given."""
+    given = {field.name: getattr(args, field.name, None) for field in fields(Options)}
+    given["labels"] = args.names and read_text(args.names).splitlines()
+    given["external_data"] = args.external_data
+    return {name: value for name, value in given.items() if value is not None}

@@ -1,0 +1,126 @@
+"""Making sure that a net with dynamic axes holds at other sizes than the one it was lowered at.
+
+A dynamic size is an example with a formula. A layer that looks at the example, to count, to branch
+or to fill an array, leaves it in the graph; so the net is lowered at several, and the graphs compared.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from netc.backends.onnx.sizes import Sizes
+from netc.errors import Error, Location, warn
+from netc.graph import Dim, Graph, Shape, Value, rewrite
+from netc.graph.simplify import drop_identities
+
+if TYPE_CHECKING:
+    from netc.export.targets import Target
+    from netc.net import Net
+
+STRIDES = 1, 2, 4, 8, 16, 32, 64, 128
+_REMEDY = "Give that axis of the input a number, or cut the net before this layer with --blob."
+
+
+def examples(net: Net, target: Target) -> tuple[dict[str, Shape], int]:
+    """The input shapes to lower the net at, and the step by which its height and width may change.
+
+    They are larger than the file's own, at which a map may be a single cell and pass for a scalar.
+    """
+    axes = {axis for shape in net.inputs.values() for axis, size in enumerate(shape) if isinstance(size, str)}
+    if not axes:
+        return {}, 1
+    if target.dynamic == "none" or (target.dynamic == "batch" and axes != {0}):
+        which = "axis" if target.dynamic == "none" else "height or width"
+        raise Error(
+            f"a file for {target.name} cannot have a dynamic {which}", remedy="Give numbers to --shape."
+        )
+
+    probe = _Probe.of(net)
+    largest = STRIDES[-1]
+    reference = probe.graph(1, largest)
+    if (value := _difference(reference, probe.graph(2, 2 * largest))) is not None:
+        cause = f'layer "{value.origin}" fixes a size that was asked to be dynamic'
+        raise Error(cause, _place(net, value), _REMEDY)
+    return probe.shapes(1, largest), _least_step(net, probe, reference) if max(axes) > 1 else 1
+
+
+def _least_step(net: Net, probe: _Probe, reference: Graph) -> int:
+    culprit = None
+    for step in STRIDES:
+        try:
+            value = _difference(reference, probe.graph(1, step))
+        except Error:
+            continue  # Maps that do not meet, at which the file will fail as well.
+        if value is None:
+            break
+        culprit = value
+    if culprit is not None:
+        cause = f'layer "{culprit.origin}" works differently at some sizes, and the file holds only one way'
+        warn(cause, _place(net, culprit), f"Change height and width from the net's own in steps of {step}.")
+    return step
+
+
+@dataclass(frozen=True)
+class _Probe:
+    """The net without weights, and its inputs at the sizes of its file."""
+
+    net: Net
+    declared: Mapping[str, Shape]
+
+    @classmethod
+    def of(cls, net: Net) -> _Probe:
+        # With the weights, so that those which do not fit are reported as such.
+        inputs = net.lower(stateful=False, blank=True).graph.inputs
+        bare = replace(net, model=replace(net.model, weights=None))
+        return cls(bare, {name: value.shape for name, value in inputs.items()})
+
+    def shapes(self, items: int, pixels: int) -> dict[str, Shape]:
+        """With more `items`, and with the first spatial axis longer by `pixels`, the second by twice that."""
+        grown: dict[str, Dim] = {}
+
+        def grow(axis: int, size: int) -> int:
+            if not isinstance(size, Dim):
+                return size
+            more = items * (axis + 1) if axis < 2 else pixels * (axis - 1)
+            return grown.setdefault(size.name, Dim(int(size) + more, size.name))
+
+        return {name: tuple(map(grow, range(len(shape)), shape)) for name, shape in self.declared.items()}
+
+    def graph(self, items: int, pixels: int) -> Graph:
+        graph = self.net.lower(self.shapes(items, pixels), stateful=False, blank=True).graph
+        return rewrite(graph, drop_identities)
+
+
+def _difference(first: Graph, second: Graph) -> Value | None:
+    """The first value that one graph has otherwise than the other."""
+    form = Sizes()
+
+    def same(a: object, b: object) -> bool:
+        match a, b:
+            case np.ndarray(), np.ndarray():
+                return np.array_equal(a, b, equal_nan=True)
+            case int(), int():
+                return form(a) == form(b)
+            case tuple(), tuple():
+                return len(a) == len(b) and all(map(same, a, b))
+        return a == b or callable(a)
+
+    twins: dict[Value, Value] = {}
+    for a, b in zip_longest(first.values, second.values):
+        if a is None or b is None:
+            return b if a is None else a
+        wired_alike = a.op is b.op and tuple(twins[x] for x in a.inputs) == b.inputs
+        if not wired_alike or not same((a.shape, *a.attrs.values()), (b.shape, *b.attrs.values())):
+            return a
+        twins[a] = b
+    return None
+
+
+def _place(net: Net, value: Value) -> Location:
+    places = (origin.where for layer, origin in net.model.layers if layer.name == value.origin)
+    return next(places, Location(net.model.file))

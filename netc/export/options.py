@@ -1,0 +1,94 @@
+"""What a caller may ask of an export."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any
+
+from netc.errors import Error, did_you_mean
+from netc.export.targets import TARGETS, Target
+from netc.graph import Graph, ops
+from netc.ir import Model, Preprocessing
+
+if TYPE_CHECKING:
+    from netc.backends.onnx import Style
+
+OPSETS = range(11, 22)
+PRECISIONS = "fp32", "fp16"
+
+
+@dataclass(frozen=True)
+class Options:
+    """The keywords of `Net.to_onnx`.
+
+    target: the consumer, which sets the opset, the forms of operators and the layout of the outputs.
+    opset: 11 to 21, in place of the target's.
+    precision: "fp16" halves the weights and the feature maps. Inputs, heads and outputs stay float32.
+    nms: end a Darknet detector with non-maximum suppression, at an IoU of `overlap`.
+    thresh: the score that a class has to pass: 0.25 with `nms`, and none without.
+    preprocess: take pictures as bytes of [N, H, W, C], and do the arithmetic on them inside the graph.
+    mean, scale, order: the net takes (pixel - mean) * scale, as "RGB" or "BGR". A prototxt seldom tells.
+    labels: the names of the classes, to keep in the file.
+    """
+
+    target: str = "onnxruntime"
+    opset: int | None = None
+    precision: str = "fp32"
+    nms: bool = False
+    overlap: float = 0.45
+    thresh: float | None = None
+    preprocess: bool = False
+    mean: Sequence[float] | None = None
+    scale: float | None = None
+    order: str | None = None
+    labels: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, choices: Mapping[str, Any]) -> Options:
+        for name in choices:
+            _check("option", name, [field.name for field in fields(cls)])
+        return cls(**choices)
+
+    def __post_init__(self) -> None:
+        _check("target", self.target, TARGETS)
+        _check("precision", self.precision, PRECISIONS)
+        _check("channel order", self.order or "RGB", ("RGB", "BGR"))
+        if self.opset not in (None, *OPSETS):
+            raise Error(
+                f"cannot write opset {self.opset}", remedy=f"Choose from {OPSETS[0]} to {OPSETS[-1]}."
+            )
+        for name, number in ("overlap", self.overlap), ("thresh", self.thresh or 0):
+            if not 0 <= number <= 1:
+                raise Error(f"{name} is {number}, but must be from 0 to 1")
+        for name in self.consumer.refuses:
+            if getattr(self, name):
+                raise Error(f"a file for {self.target} cannot have --{name}: that step is the consumer's")
+
+    @property
+    def consumer(self) -> Target:
+        return TARGETS[self.target]
+
+    def style(self, graph: Graph) -> Style:
+        from netc.backends.onnx import Style
+
+        scatters = any(value.op is ops.scatter_add for value in graph.values)
+        opset = self.opset or max(self.consumer.opset, 16 * scatters)
+        return Style(opset, self.consumer.mish, self.consumer.pool_indices, half=self.precision == "fp16")
+
+    def preprocessing(self, model: Model) -> Preprocessing:
+        """The model's own, with what the caller gave in its place."""
+        given: dict[str, Any] = {
+            "mean": self.mean and tuple(self.mean),
+            "scale": self.scale,
+            "order": self.order,
+        }
+        return replace(
+            model.preprocessing, **{key: value for key, value in given.items() if value is not None}
+        )
+
+
+def _check(kind: str, word: str, known: Collection[str]) -> None:
+    if word not in known:
+        remedy = did_you_mean(str(word), known) or f"Choose one of {', '.join(known)}."
+        raise Error(f'there is no {kind} called "{word}"', remedy=remedy)

@@ -1,0 +1,43 @@
+"""The way from a picture's bytes to a net's input, as part of the graph."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from netc.errors import Error, Location
+from netc.graph import Graph, ops, originating, rewrite
+
+if TYPE_CHECKING:
+    from netc.export.options import Options
+    from netc.ir import Model
+
+
+def order_taken(options: Options) -> str:
+    """The channels of the pictures that such a file takes: as its consumer's decoder gives them."""
+    return "BGR" if options.target == "opencv" else "RGB"
+
+
+def prepend(graph: Graph, model: Model, options: Options) -> Graph:
+    """Let the first input be pictures of [batch, height, width, channels], from 0 to 255."""
+    name, old = next(iter(graph.inputs.items()), ("", ops.as_value(0)))
+    if old.rank != 4:
+        cause = (
+            f"--preprocess needs pictures for the net's first input, which has the shape {list(old.shape)}"
+        )
+        raise Error(cause, Location(model.file))
+    batch, channels, height, width = old.shape
+    steps = options.preprocessing(model)
+    if len(steps.mean) not in (0, 1, channels):
+        raise Error(
+            f"there are {len(steps.mean)} means for {channels} channels", remedy="Give one, or one each."
+        )
+    with originating("preprocess"):
+        pictures = ops.input(name=name, shape=(batch, height, width, channels))
+        x = pictures.transpose(0, 3, 1, 2)
+        if channels == 3 and steps.order != order_taken(options):
+            x = ops.take(x, [2, 1, 0], axis=1)
+        x = (x - np.reshape(steps.mean or 0, (-1, 1, 1))) * steps.scale
+    graph = rewrite(graph, lambda value, _: x if value is old else None)
+    return Graph({**graph.inputs, name: pictures}, graph.outputs)
