@@ -1,6 +1,5 @@
 """A small training job in the working directory, and the means to run it and to read what it wrote."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -15,7 +14,6 @@ from netc.proto.schema import Datum
 
 NETC = [sys.executable, "-m", "netc"]
 QUICK = ["--backend", "onnxruntime", "--threads", "1", "--no-chart"]
-QUIET_CAFFE = {**os.environ, "GLOG_minloglevel": "2", "OMP_NUM_THREADS": "1"}
 
 DATA = """layer {{ name: "data" type: "Data" top: "data" top: "label" transform_param {{ scale: 0.01 }}
                    data_param {{ source: "db" backend: LMDB batch_size: {batch} }} }}"""
@@ -79,8 +77,9 @@ def wait_for(process, text):
 
 
 def run_caffe(caffe, *arguments, program="caffe"):
-    run = subprocess.run([caffe / program, *arguments], env=QUIET_CAFFE, capture_output=True, text=True)
+    run = subprocess.run([caffe / program, *arguments], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
+    return run.stderr
 
 
 def blobs(path):

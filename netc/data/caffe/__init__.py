@@ -35,7 +35,11 @@ class Feed:
         batch = dict(given)
         for number, tops in enumerate(self._tops):
             if not any(top in given for top in tops):
-                batch.update(zip(tops, next(self._reader(number).batches), strict=False))
+                try:
+                    batch.update(zip(tops, next(self._reader(number).batches), strict=False))
+                except BaseException:
+                    self._readers.pop(number, None)  # It has ended, so another try opens it anew.
+                    raise
         return batch
 
     def survey(self, top: str) -> Iterator[tuple[Array, Location]]:

@@ -8,10 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from google.protobuf.message import DecodeError
 
+from netc import pictures
 from netc.data.databases import Record
 from netc.errors import Error, Location, require
-from netc.files import read_text, reading
+from netc.files import read_text
 from netc.graph import Array
+from netc.ir import Source
 from netc.proto.schema import Datum
 
 _ENTRY = re.compile(r"(.*\S)\s+([-+]?\d{1,9})(?:\.0*)?")
@@ -57,20 +59,14 @@ def decode(data: bytes, color: bool | None, where: Location) -> Array:
     """A picture file's pixels, in colour, in grey or, given None, with the channels that it has."""
     cv2 = require("cv2")
     flag = {True: cv2.IMREAD_COLOR, False: cv2.IMREAD_GRAYSCALE, None: cv2.IMREAD_UNCHANGED}[color]
-    try:
-        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flag)
-    except cv2.error:
-        pixels = None
-    if pixels is None:
-        raise Error("this is not a picture, or it is damaged", where)
+    pixels = pictures.decode(data, flag, where)
     if pixels.dtype != np.uint8:
         raise Error("this picture has more than 8 bits a channel", where, "Set force_color or force_gray.")
     return np.atleast_3d(pixels).transpose(2, 0, 1)
 
 
 def read(path: str, color: bool = True, height: int = 0, width: int = 0) -> Array:
-    with reading(path) as file:
-        picture = decode(file.read(), color, Location(path))
+    picture = decode(Source.read(path, pictures.LARGEST_FILE, "picture").data, color, Location(path))
     return resized(picture, height, width) if height and width else picture
 
 

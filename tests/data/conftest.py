@@ -1,0 +1,1 @@
+from tests.train.conftest import working_directory  # noqa: F401

@@ -1,0 +1,306 @@
+"""Caffe's data layers and the tools that make their sources."""
+
+import gzip
+import struct
+import subprocess
+import sys
+from itertools import islice
+from pathlib import Path
+
+import cv2
+import h5py
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import netc
+from netc.cli import main
+from netc.data import databases
+from netc.data.caffe import Feed, readers
+from netc.data.caffe.transform import read_mean
+from netc.proto.schema import Datum
+from tests.train.job import run_caffe, write_database
+
+PYCAFFE = """
+import caffe, numpy as np
+net = caffe.Net("net.prototxt", caffe.TEST)
+runs = [{name: blob.copy() for name, blob in net.forward().items()} for _ in range(%d)]
+np.savez("caffe.npz", **{name: np.concatenate([run[name] for run in runs]) for name in runs[0]})
+"""
+
+
+def layer(kind, settings, top="data"):
+    label = top.replace("data", "label")
+    return f'layer {{ name: "{top}" type: "{kind}" top: "{top}" top: "{label}" {settings} }}\n'
+
+
+def database_layer(more="", backend="LMDB", source="db", batch=4, top="data"):
+    return layer(
+        "Data", f'data_param {{ source: "{source}" backend: {backend} batch_size: {batch} }} {more}', top
+    )
+
+
+def list_layer(more="", transform="", batch=2, top="data"):
+    settings = f'image_data_param {{ source: "list.txt" batch_size: {batch} {more} }}'
+    return layer("ImageData", f"{settings} transform_param {{ {transform} }}", top)
+
+
+def hdf5_layer(more=""):
+    return layer("HDF5Data", f'hdf5_data_param {{ source: "files.txt" batch_size: 4 {more} }}')
+
+
+def read(net, batches=1, phase="test", **options):
+    feed = Feed(netc.load(net.encode(), phase=phase).model, **options)
+    runs = [feed.next({}) for _ in range(batches)]
+    return {name: np.concatenate([run[name] for run in runs]) for name in runs[0]}
+
+
+def read_in_caffe(caffe, net, batches):
+    Path("net.prototxt").write_text(net)
+    run_caffe(caffe, "-c", PYCAFFE % batches, program="python")
+    return dict(np.load("caffe.npz"))
+
+
+def write_pictures(count=5, shape=(20, 24, 3)):
+    for number in range(count):
+        cv2.imwrite(f"p {number}.png", np.random.default_rng(number).integers(0, 256, shape, np.uint8))
+    Path("list.txt").write_text("".join(f"p {number}.png {number}\n" for number in range(count)))
+
+
+def write_hdf5(*counts):
+    for number, count in enumerate(counts):
+        with h5py.File(f"{number}.h5", "w") as file:
+            file["label"] = labels = np.arange(count) + sum(counts[:number])
+            file["data"] = np.outer(labels, [1.0, -1.0])
+    Path("files.txt").write_text("".join(f"{number}.h5\n" for number in range(len(counts))))
+
+
+def test_sources_and_transforms_give_caffes_batches(caffe):
+    write_pictures()
+    main(["dataset", "images", "list.txt", "raw"])
+    main(["dataset", "images", "list.txt", "level", "--backend", "leveldb", "--gray"])
+    main(["dataset", "images", "list.txt", "coded", "--encoded"])
+    main(["dataset", "mean", "raw", "mean.binaryproto"])
+    net = (
+        database_layer('transform_param { mean_file: "mean.binaryproto" crop_size: 9 }', source="raw")
+        + database_layer("transform_param { mean_value: 9 scale: 0.5 }", "LEVELDB", "level", top="data_level")
+        + database_layer("transform_param { force_gray: true }", source="coded", top="data_coded")
+        + list_layer("new_height: 10 new_width: 12", "mean_value: [1, 2, 3]", top="data_list")
+    )
+
+    ours, caffes = read(net, 3), read_in_caffe(caffe, net, 3)
+
+    assert ours.keys() == caffes.keys()
+    for name in ours:
+        np.testing.assert_allclose(ours[name], caffes[name], atol=1e-4, err_msg=name)
+
+
+def test_windows_are_warped_as_caffe_warps_them(caffe):
+    write_pictures(1, (40, 50, 3))
+    Path("p 0.png").rename("p.png")
+    Path("windows.txt").write_text(
+        "# 0\np.png\n3\n40\n50\n3\n2 0.9 1 3 20 30\n5 0.1 28 20 49 37\n1 0.4 0 0 9 9\n"
+    )
+    forms = "", "context_pad: 3", 'crop_mode: "square" scale: 0.5', "context_pad: 2"
+    common = 'source: "windows.txt" batch_size: 2 fg_fraction: 0.5 bg_threshold: 0.3'
+    transforms = ["mean_value: 100"] * 3 + ["mirror: true"]
+    net = "".join(
+        layer(
+            "WindowData",
+            f"window_data_param {{ {common} {x} }} transform_param {{ crop_size: 16 {y} }}",
+            f"data{i}",
+        )
+        for i, (x, y) in enumerate(zip(forms, transforms, strict=True))
+    )
+
+    ours, caffes = read(net, 20), read_in_caffe(caffe, net, 20)
+
+    assert ours["label0"].tolist() == caffes["label0"].tolist() == [0, 2] * 20
+    for name in ours:
+        # The two OpenCVs may round a resized pixel differently.
+        np.testing.assert_allclose(np.unique(ours[name], axis=0), np.unique(caffes[name], axis=0), atol=1)
+
+
+@pytest.mark.parametrize(
+    "flags", [[], ["--gray", "-resize_height=10", "--resize_width", "12"], ["-encoded=true"]]
+)
+def test_the_tools_write_what_caffes_tools_write(flags, caffe):
+    write_pictures()
+    run_caffe(caffe, *flags, "./", "list.txt", "theirs", program="convert_imageset")
+    run_caffe(caffe, "theirs", "theirs.mean", program="compute_image_mean")
+
+    assert main(["dataset", "images", *flags, "./", "list.txt", "ours"]) == 0
+    assert main(["dataset", "mean", "ours", "ours.mean"]) == 0
+
+    assert list(databases.records(Path("ours"))) == list(databases.records(Path("theirs")))
+    np.testing.assert_allclose(read_mean("ours.mean"), read_mean("theirs.mean"), rtol=1e-6)
+
+
+def test_idx_files_become_a_database_packed_or_not(capsys):
+    pixels = np.arange(3 * 2 * 4, dtype=np.uint8)
+    Path("images.gz").write_bytes(gzip.compress(struct.pack(">4I", 0x803, 3, 2, 4) + pixels.tobytes()))
+    Path("labels").write_bytes(struct.pack(">2I", 0x801, 3) + bytes([7, 0, 2]))
+    Path("short").write_bytes(struct.pack(">4I", 0x803, 3, 2, 4) + pixels[:-1].tobytes())
+
+    assert main(["dataset", "idx", "images.gz", "labels", "db"]) == 0
+
+    batch = read(database_layer(batch=3))
+    assert batch["label"].tolist() == [7, 0, 2] and np.array_equal(batch["data"], pixels.reshape(3, 1, 2, 4))
+    for arguments, complaint in [
+        ("images.gz labels db", "already exists"),
+        ("labels images.gz new", "not an idx file of labels"),
+        ("short labels new", "cut short"),
+    ]:
+        assert main(["dataset", "idx", *arguments.split()]) == 1
+        assert complaint in capsys.readouterr().err
+    assert {path.name for path in Path().iterdir()} == {"images.gz", "labels", "short", "db"}
+
+
+@pytest.mark.parametrize("kind", databases.KINDS)
+def test_readers_share_a_database_go_round_it_and_leave_it_as_it_was(kind, monkeypatch):
+    monkeypatch.setattr(databases, "_CHUNK_BYTES", 100)
+    write_database(count=7, kind=kind)
+    before = {path: path.read_bytes() for path in Path("db").iterdir()}
+    one, other = (databases.records(Path("db"), endless=True) for _ in range(2))
+
+    keys = [(int(a[0]), int(b[0])) for a, b in islice(zip(one, other, strict=True), 20)]
+
+    assert keys == [(number % 7,) * 2 for number in range(20)]
+    assert {path: path.read_bytes() for path in Path("db").iterdir()} == before
+
+
+@pytest.mark.parametrize("block_bytes", [36, 1 << 20])
+def test_shuffled_sources_give_each_item_once_an_epoch_and_ranks_divide_them(block_bytes, monkeypatch):
+    monkeypatch.setattr(readers, "_BLOCK_BYTES", block_bytes)
+    write_hdf5(7, 9)
+    write_pictures(16, (2, 2, 3))
+    assert read(hdf5_layer(), 5)["label"].tolist() == [*range(16), 0, 1, 2, 3]
+
+    for net in list_layer("shuffle: true", batch=4), hdf5_layer("shuffle: true"):
+        alone = read(net, 8)
+        first, second = alone["label"].reshape(2, 16).tolist()
+        assert sorted(first) == sorted(second) == [*range(16)] and first != second
+        assert read(net, 4, rank=1, ranks=2)["label"].tolist() == alone["label"][1::2].tolist()
+    assert np.array_equal(alone["data"][:, 0], alone["label"])
+
+
+def test_training_crops_and_mirrors_at_random():
+    write_pictures(1, (3, 3, 1))
+    picture = cv2.imread("p 0.png", cv2.IMREAD_GRAYSCALE)
+    crops = [picture[y : y + 2, x : x + 2][:, ::step] for y in (0, 1) for x in (0, 1) for step in (1, -1)]
+
+    batch = read(list_layer("is_color: false", "crop_size: 2 mirror: true", batch=100), phase="train")
+
+    assert np.array_equal(np.unique(batch["data"][:, 0], axis=0), np.unique(crops, axis=0))
+
+
+def test_a_list_as_windows_saves_it_gives_the_clean_lists_batch():
+    write_pictures(2)
+    clean = read(list_layer())
+    Path("p 1.png").rename("é.png")
+    Path("list.txt").write_text("\ufeff.\\p 0.png\t0\r\n\r\né.png  1 \r\n", newline="")
+
+    assert all(np.array_equal(array, clean[name]) for name, array in read(list_layer()).items())
+
+
+def cut_short(path):
+    Path(path).write_bytes(Path(path).read_bytes()[:-4096])
+
+
+@pytest.mark.parametrize(
+    ("net", "damage", "complaint"),
+    [
+        (database_layer(source="lost"), None, 'reads "lost", which does not exist'),
+        (database_layer(source="."), None, "not the folder of an LMDB"),
+        (database_layer(batch=0), None, "batch_size of 1 or more"),
+        (database_layer(), lambda: cut_short("db/data.mdb"), "cut short"),
+        (database_layer(source="none"), lambda: write_database("none", 0), "is empty"),
+        (database_layer("transform_param { crop_size: 7 }"), None, "cannot crop 7 x 7"),
+        (database_layer("transform_param { crop_h: 2 }"), None, "belongs to a fork"),
+        (database_layer("transform_param { mean_value: [1, 2] }"), None, "2 mean values for pictures"),
+        (database_layer('transform_param { mean_file: "p 0.png" }'), None, "not a mean file"),
+        (list_layer(), Path("p 3.png").unlink, 'list.txt:4: error: there is no file "p 3.png"'),
+        (list_layer(), lambda: Path("list.txt").write_text("p 0.png cat"), "list.txt:1: .* whole number"),
+        (list_layer(), lambda: Path("p 1.png").write_text("<html>"), "p 1.png: .* not a picture"),
+        (list_layer(), lambda: cv2.imwrite("p 1.png", np.zeros((3, 3), np.uint8)), "in one batch"),
+        (list_layer('root_folder: "."'), None, "with a slash"),
+        (hdf5_layer().replace('top: "label"', 'top: "labels"'), None, 'Did you mean "label"'),
+        (hdf5_layer(), lambda: Path("0.h5").write_text("text"), "cannot read this file as HDF5"),
+        (
+            layer(
+                "WindowData",
+                'window_data_param { source: "list.txt" batch_size: 1 } transform_param { crop_size: 4 }',
+            ),
+            None,
+            "list.txt:1: .* goes wrong here",
+        ),
+    ],
+)
+def test_a_fault_in_the_data_is_named_each_time_it_is_met(net, damage, complaint):
+    write_database()
+    write_pictures()
+    write_hdf5(3)
+    if damage:
+        damage()
+    feed = Feed(netc.load(net.encode()).model)
+
+    for _ in range(2):
+        with pytest.raises(netc.Error, match=complaint):
+            feed.next({})
+
+
+def test_a_setting_that_caffe_ignores_is_named():
+    write_database()
+
+    with pytest.warns(netc.InputWarning, match="data_param.scale has no effect"):
+        assert read(database_layer(batch="1 scale: 0"))["data"].any()
+
+
+DATUMS = [
+    Datum(channels=1, height=2, width=2, data=b"abcd", label=1),
+    Datum(channels=1, height=1, width=2, float_data=[1, 2]),
+    Datum(data=cv2.imencode(".png", np.eye(2, dtype=np.uint8))[1].tobytes(), encoded=True),
+]
+
+
+@settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.sampled_from(DATUMS), st.integers(0, 99), st.integers(0, 3), st.binary(max_size=4))
+def test_a_damaged_datum_gives_a_batch_or_an_error(monkeypatch, datum, at, length, patch):
+    wire = bytearray(datum.SerializeToString())
+    wire[at % len(wire) : at % len(wire) + length] = patch
+    monkeypatch.setattr(databases, "records", lambda *_, **__: iter([(b"key", bytes(wire))] * 9))
+
+    try:
+        batch = read(database_layer(source=".", batch=2))
+    except netc.Error as error:
+        assert "key" in error.where.file
+    else:
+        assert batch["data"].ndim == 4 and batch["data"].dtype == np.float32
+
+
+MEASURE = """
+import sys, netc
+from netc.data.caffe import Feed
+feed = Feed(netc.load(sys.argv[1].encode()).model)
+for batches in 100, 500:
+    for _ in range(batches):
+        feed.next({})
+    print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+"""
+
+
+@pytest.mark.parametrize("net", [database_layer(), hdf5_layer()], ids=["lmdb", "hdf5"])
+def test_memory_does_not_grow_with_the_data_set(net):
+    """The second peak comes after 120 MB more of the data set have been read."""
+    if "HDF5" in net:
+        with h5py.File("0.h5", "w") as file:
+            file["data"], file["label"] = np.ones((2400, 15_000), np.float32), np.zeros(2400)
+        Path("files.txt").write_text("0.h5")
+    else:
+        write_database(count=2400, side=245)
+
+    run = subprocess.run([sys.executable, "-c", MEASURE, net], capture_output=True, check=True)
+
+    early, late = map(int, run.stdout.split())
+    assert late - early < 20_000  # KiB
