@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from netc.cli import say
+from netc.cli import _darknet, say
 from netc.cli._options import refuse_to_overwrite
 from netc.cli._training import add_flag
 from netc.errors import Error
@@ -42,6 +42,10 @@ def configure(parser: ArgumentParser) -> None:
     mean.add_argument("output", nargs="?", metavar="FILE", help="the mean file to write")
     add_flag(mean, "backend", help=SUPPRESS)  # Caffe's tool has to be told what the folder shows.
     mean.set_defaults(tool=_mean)
+
+    check = tools.add_parser("check", help="read every picture and label of a Darknet data set")
+    check.add_argument("data", metavar="DATA", help="a .data file")
+    check.set_defaults(tool=_darknet.check)
 
 
 def run(args: Namespace) -> int | None:

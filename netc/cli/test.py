@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from math import isfinite
 from typing import TYPE_CHECKING
 
-from netc.cli import _options, _training
+from netc.cli import _darknet, _options, _training
 from netc.cli._training import add_flag
 from netc.errors import Error
 
@@ -31,15 +31,19 @@ def configure(parser: ArgumentParser) -> None:
     add_flag(group, "iterations", type=int, default=50, metavar="N", help="batches to average (default: 50)")
     add_flag(group, "stage", action="extend", type=lambda text: text.split(","), default=[], metavar="A,B")
     add_flag(group, "level", type=int, default=0)
-    parser.set_defaults(shape=[], blob=None, phase="test", dialect=None)
+    _darknet.add_options(parser, training=False, scoring=True)
+    parser.set_defaults(shape=[], blob=None, phase="test")
 
 
 def run(args: Namespace) -> None:
     files = [args.model, *args.files] if args.model else args.files
-    if len(files) not in (1, 2):
+    if not args.model and (len(files) > 2 or any(map(_darknet.is_cfg, files[1:]))):
+        data, cfg, weights = _darknet.files(args, "DATA CFG [WEIGHTS]")
+        return _darknet.test(args, *_darknet.load(args, data, cfg, weights or args.weights))
+    if len(files) not in (1, 2) or _darknet.is_cfg(files[0]):
         raise Error("test takes a Caffe net, or Darknet's DATA CFG WEIGHTS", remedy="See netc test --help.")
     args.model, args.weights = files[0], args.weights or (files[1] if files[1:] else None)
-    _test_caffe(args)
+    return _test_caffe(args)
 
 
 def _test_caffe(args: Namespace) -> None:

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from functools import partial
 
-from netc.cli import _training
+from netc.cli import _darknet, _training
 from netc.cli._training import add_flag
 from netc.errors import Error
 
@@ -21,15 +21,19 @@ def configure(parser: ArgumentParser) -> None:
     add_flag(group, "snapshot", metavar="S", help="a .solverstate to resume from")
     add_flag(group, "stage", action="extend", type=lambda text: text.split(","), default=[], metavar="A,B")
     add_flag(group, "level", type=int, default=0)
+    _darknet.add_options(parser, training=True, scoring=False)
 
 
 def run(args: Namespace) -> None:
     files = [args.solver, *args.files] if args.solver else args.files
-    if len(files) != 1:
+    if len(files) > 1 and not args.solver:
+        data, cfg, weights = _darknet.files(args, "DATA CFG [WEIGHTS]")
+        return _darknet.train(args, data, cfg, weights or args.weights)
+    if len(files) != 1 or _darknet.is_cfg(files[0]):
         raise Error(
             "train takes a Caffe solver, or Darknet's DATA CFG [WEIGHTS]", remedy="See netc train --help."
         )
-    _train_caffe(args, files[0])
+    return _train_caffe(args, files[0])
 
 
 def _train_caffe(args: Namespace, path: str) -> None:
@@ -40,5 +44,13 @@ def _train_caffe(args: Namespace, path: str) -> None:
     if not args.gpu and proto.HasField("solver_mode") and proto.solver_mode == proto.GPU:
         args.gpu = [str(proto.device_id)]
     weights = [name.strip() for name in args.weights.split(",")] if args.weights else None
-    make = partial(CaffeSolver, path, weights, snapshot=args.snapshot, stages=args.stage, level=args.level)
+    make = partial(
+        CaffeSolver,
+        path,
+        weights,
+        snapshot=args.snapshot,
+        stages=args.stage,
+        level=args.level,
+        dialect=args.dialect,
+    )
     _training.train(args, make, proto.max_iter >= _UPDATES_THAT_REPAY_COMPILING, glog=True)

@@ -1,8 +1,11 @@
 """Training: solvers whose step is a compiled graph."""
 
+import os
 from collections.abc import Sequence
 
+from netc.errors import Error
 from netc.files import AnyPath
+from netc.frontends import is_darknet, model_source
 from netc.module import default_backend
 from netc.train.loop import Solver
 from netc.train.ranks import Ranks
@@ -22,17 +25,27 @@ def solver(
     snapshot: AnyPath | None = None,
     stages: Sequence[str] = (),
     level: int | None = None,
+    data: AnyPath | None = None,
+    clear: bool = False,
     ranks: Ranks | None = None,
 ) -> Solver:
     """A solver for a Caffe solver.prototxt or a Darknet cfg.
 
     weights: where training starts. Caffe takes several files, of which later ones win.
     snapshot, stages, level: for Caffe, a .solverstate to resume from, and additions to `train_state`.
+    data, clear: for Darknet, a .data file to draw batches from, and whether to start again at update 0.
     ranks: the processes that train together. By default, all that mpiexec started.
     """
     from netc.train.caffe import CaffeSolver
+    from netc.train.darknet import DarknetSolver
 
     engine = Engine(backend or default_backend(device), device, threads, ranks or Ranks.detect())
+    if is_darknet(model_source(definition)):
+        if snapshot or not isinstance(weights, str | bytes | os.PathLike | None):
+            raise Error("a cfg starts from one weights file", remedy="Give it as weights, also to resume.")
+        return DarknetSolver(definition, weights, engine, data=data, dialect=dialect, clear=clear)
+    if data or clear:
+        raise Error("data and clear are for a Darknet cfg, and this is a Caffe solver")
     return CaffeSolver(
         definition, weights, engine, snapshot=snapshot, stages=stages, level=level, dialect=dialect
     )

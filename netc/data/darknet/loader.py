@@ -1,0 +1,120 @@
+"""What the batches of detectors and of classifiers share: drawing pictures, and changing their colours."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+import numpy as np
+from numpy.random import Generator
+
+from netc import pictures
+from netc.data import Batch
+from netc.data.darknet.files import Listing
+from netc.data.prefetch import decoders, prefetch
+from netc.errors import Error, require, warn
+from netc.frontends.darknet.cfg import Section
+from netc.graph import Array
+from netc.pictures import Size
+
+Region = tuple[int, int, int, int]  # Left, top, right and bottom, in pixels.
+
+_LEVELS = np.arange(256, dtype=np.float32)
+_HUES = 180  # OpenCV's whole circle, in bytes.
+
+
+def random_factor(most: float, rng: Generator) -> float:
+    """Between 1 and `most`, and inverted half the time."""
+    factor = 1 + (most - 1) * rng.random()
+    return factor if rng.random() < 0.5 else 1 / factor
+
+
+def positive(section: Section, key: str, default: float = 1) -> float:
+    if (number := section.real(key, default)) <= 0:
+        raise section.error(f"{key} is {number:g}, but must be above 0", key)
+    return number
+
+
+def quarters(size: Size, rng: Generator) -> list[Region]:
+    """The tiles of a mosaic, which meet somewhere in the middle 60% of each side."""
+    (height, width), (y, x) = size, np.maximum(rng.uniform(0.2, 0.8, 2) * size, 1).astype(int).tolist()
+    return [(0, 0, x, y), (x, 0, width, y), (0, y, x, height), (x, y, width, height)]
+
+
+class Loader(ABC):
+    """Draws pictures with replacement, and augments them as the keys of [net] say."""
+
+    truths: str  # The name of the truths in a batch.
+
+    def __init__(self, listing: Listing, options: Section) -> None:
+        self.cv2, self.listing = require("cv2"), listing
+        self.channels = options.integer("channels", 0)
+        if self.channels not in (1, 3):
+            raise options.error(f"pictures have 1 channel or 3, not {self.channels}", "channels")
+        self.hue = options.real("hue", 0)
+        self.saturation, self.exposure = positive(options, "saturation"), positive(options, "exposure")
+        self.flip, self.blur = options.flag("flip", True), min(options.integer("blur", 0, least=0), 255)
+        self.mosaic, self.mixup = options.flag("mosaic"), options.flag("mixup")
+        self._damaged: set[int] = set()
+
+    @abstractmethod
+    def check(self) -> None:
+        """Refuse a data set with a missing picture or a wrong label."""
+
+    @abstractmethod
+    def sample(self, size: Size, mixing: bool, rng: Generator) -> tuple[Array, Array]:
+        """A picture of bytes with its truth. While `mixing`, it is made of several, if the cfg asks for that."""
+
+    def batches(self, rows: int, sizes: Iterable[Size], rng: Generator) -> Iterator[Batch]:
+        """A batch of each size, made ahead of its use. Half of them are mixed."""
+        threads = decoders()
+
+        def batch(size: Size) -> Batch:
+            data, mixing = np.empty((rows, self.channels, *size), np.float32), rng.random() < 0.5
+            truths = threads.map(partial(self._fill, size, mixing), data, rng.spawn(rows))
+            return {self.truths: np.stack(list(truths)), "data": data}
+
+        return prefetch(map(batch, sizes))
+
+    def _fill(self, size: Size, mixing: bool, planes: Array, rng: Generator) -> Array:
+        picture, truth = self.sample(size, mixing, rng)
+        np.multiply(self.cv2.split(picture), np.float32(1 / 255), out=planes)
+        return truth
+
+    def draw(self, rng: Generator) -> tuple[int, Array]:
+        """A random picture and its index. A few damaged files do not end a run."""
+        while True:
+            index = int(rng.integers(len(self.listing)))
+            if index in self._damaged:
+                continue
+            try:
+                picture = pictures.read(self.listing.paths[index])
+            except Error as error:
+                if len(self._damaged) >= len(self.listing) // 10:
+                    raise
+                self._damaged.add(index)
+                warn(f"{error.cause}; training goes on without it", error.where)
+            else:
+                grey = self.channels == 1
+                return index, self.cv2.cvtColor(picture, self.cv2.COLOR_RGB2GRAY) if grey else picture
+
+    def mirrors(self, rng: Generator) -> bool:
+        return self.flip and rng.random() < 0.5
+
+    def recoloured(self, picture: Array, rng: Generator) -> Array:
+        """With a random turn of the hue, and random factors on saturation and value."""
+        if (self.hue, self.saturation, self.exposure) == (0, 1, 1):
+            return picture
+        hues = (_LEVELS + round(_HUES * self.hue * rng.uniform(-1, 1))) % _HUES
+        levels = (_LEVELS * random_factor(most, rng) + 0.5 for most in (self.saturation, self.exposure))
+        table, cv2 = np.dstack([hues, *levels]).clip(0, 255).astype(np.uint8), self.cv2
+        if self.channels == 1:
+            return np.asarray(cv2.LUT(picture, table[..., 2]))
+        return np.asarray(
+            cv2.cvtColor(cv2.LUT(cv2.cvtColor(picture, cv2.COLOR_RGB2HSV), table), cv2.COLOR_HSV2RGB)
+        )
+
+    def blurred(self, picture: Array, side: int) -> Array:
+        return np.asarray(self.cv2.GaussianBlur(picture, (side | 1, side | 1), 0))
+
+    def blended(self, a: Array, b: Array) -> Array:
+        return np.asarray(self.cv2.addWeighted(a, 0.5, b, 0.5, 0))
