@@ -60,7 +60,7 @@ class Code:
 
     def function(self) -> Any:
         body = self._sequence([*self.blocks[0], tirx.Return(tirx.IntImm("int32", 0))])
-        return tirx.PrimFunc(self.parameters, body, ir.PrimType("int32"))
+        return tirx.PrimFunc(self.parameters, body, ir.PrimType("int32")).with_attr("tirx.noalias", True)
 
     # Statements
 
@@ -141,6 +141,13 @@ class Code:
         yield None
         body = self._sequence(self.blocks.pop())
         self.add(tirx.IfThenElse(condition, body, None))
+
+    def apart(self) -> Iterator[None]:
+        """A block that is a function of its own, so that no value from around it competes for its registers."""
+        self.blocks.append([])
+        yield None
+        body = self._sequence(self.blocks.pop())
+        self.add(tirx.AttrStmt(0, "compute_scope", ir.StringImm("apart"), body))
 
     def call(self, name: str, addresses: Sequence[Index]) -> None:
         self.add(tirx.Evaluate(tirx.call_extern("int32", name, self.parameters[0], *addresses)))

@@ -93,9 +93,9 @@ def _direct(
         a = a.transpose(*range(2 + spatial), a.rank - 1, *range(2 + spatial, a.rank - 1))
         b = b.transpose(0, b.rank - 2, *range(1, b.rank - 2), b.rank - 1)
     formula = formula.view(lambda tensor: _by_group(tensor, groups))
-    tile = best_tile(
-        schedule.machine, x.shape[0] * prod(positions), prod(w.shape[1:]), b.shape[-1], len(cells)
-    )
+    sizes = x.shape[0] * prod(positions), prod(w.shape[1:]), b.shape[-1]
+    # Near a border each row has an address of its own, and those have to stay in registers too.
+    tile = best_tile(schedule.machine, *sizes, multiple=len(cells), most=8 if bordered else 14)
     b = panels_for(schedule, b, 1, tile)
     if bordered:
         borders = tuple(map(Border, window.stride, window.dilation, window.before, x.shape[2:]))

@@ -67,12 +67,14 @@ class Stream:
 
 
 @cache
-def best_tile(machine: Machine, rows: int, depth: int, columns: int, multiple: int = 1) -> Tile:
-    """The fastest tile whose count of rows is a `multiple`. Each row takes an address register."""
+def best_tile(
+    machine: Machine, rows: int, depth: int, columns: int, multiple: int = 1, most: int = 14
+) -> Tile:
+    """The fastest tile whose count of rows is a `multiple`, up to the `most`."""
     tiles = [
         Tile(height, vectors)
         for vectors in range(1, 9)
-        for height in range(multiple, min(rows, 14) + 1, multiple)
+        for height in range(multiple, min(rows, most) + 1, multiple)
         if (height + 1) * vectors < machine.registers
     ]
     return min(tiles, key=lambda tile: tile.cycles(machine, rows, depth, columns))

@@ -54,7 +54,7 @@ class Tiling:
         into = down.span * across.span + down.points * across.span + 1.5 * self.points
         back = self.points + down.outputs * across.points + 1.5 * down.outputs * across.outputs
         vectors = (-(-n // machine.lanes) for n in (channels, filters))
-        return self.tiles * sum(n * cost for n, cost in zip(vectors, (into, back), strict=True)) * 1.2
+        return self.tiles * sum(n * cost for n, cost in zip(vectors, (into, back), strict=True)) * 1.1
 
 
 def tilings(shape: Shape, window: Window, multiple: int = 1) -> Iterator[Tiling]:
@@ -187,14 +187,15 @@ class Winograd:
         (_, points, channels, width), (height, vectors) = self.u.shape, (self.tile.rows, self.tile.vectors)
         m = self.m.select(code.worker)
         pace = -(-width // (-(-self.tiling.tiles // height) // self.chunks))
-        for point in code.range(points):
-            for group in code.range(last - first):
-                sums = code.registers(height * vectors, code.lanes, 0.0)
-                rows = [v.at(group * height + r, point) for r in range(height)]
-                ahead = [Stream(self.u.at(panel, point + 1) + group * channels * pace, pace)]
-                self.tile.accumulate(code, sums, rows, 1, self.u.select(panel, point), ahead)
-                for r, i in product(range(height), range(vectors)):
-                    code.store(m.at(group * height + r, point, i * code.lanes), sums[r * vectors + i])
+        for _ in code.apart():
+            for point in code.range(points):
+                for group in code.range(last - first):
+                    sums = code.registers(height * vectors, code.lanes, 0.0)
+                    rows = [v.at(group * height + r, point) for r in range(height)]
+                    ahead = [Stream(self.u.at(panel, point + 1) + group * channels * pace, pace)]
+                    self.tile.accumulate(code, sums, rows, 1, self.u.select(panel, point), ahead)
+                    for r, i in product(range(height), range(vectors)):
+                        code.store(m.at(group * height + r, point, i * code.lanes), sums[r * vectors + i])
         for t, number in self._tiles(code, first, last):
             for start, lanes in code.vectors(self.formula.shape[-1], panel * vectors, vectors):
                 self._finish(code, number, m.select(t).shifted(start - panel * width), start, lanes)
@@ -265,9 +266,9 @@ class Plan:
 
 
 def streaming(cycles: float, weights: int) -> float:
-    """The time of work that goes on while weights arrive from memory, at about 2.5 a cycle."""
-    waiting = weights / 2.5
-    return max(cycles, waiting) + 0.25 * min(cycles, waiting)
+    """The time of work that goes on while weights arrive from memory, at about two a cycle."""
+    waiting = weights / 2
+    return max(cycles, waiting) + 0.15 * min(cycles, waiting)
 
 
 def convolve(
