@@ -35,7 +35,6 @@ emits.update(
         ops.log: _same_as("Log"),
         ops.sigmoid: _same_as("Sigmoid"),
         ops.tanh: _same_as("Tanh"),
-        ops.softplus: _same_as("Softplus"),
     }
 )
 
@@ -86,6 +85,12 @@ def relu(b: Builder, x: Value, *, slope: float = 0.0) -> Tensor:
 @emits(ops.clip)
 def clip(b: Builder, x: Value, *, low: float, high: float) -> Tensor:
     return b("Clip", x, low, high)
+
+
+@emits(ops.softplus)
+def softplus(b: Builder, x: Value) -> Tensor:
+    # OpenCV takes log(1 + exp(x)) literally, and overflows. From 20 on it is x.
+    return b("Max", x, b("Softplus", b("Min", x, 20.0))) if b.style.portable else b("Softplus", x)
 
 
 @emits(ops.mish)

@@ -8,12 +8,16 @@ from math import inf, prod
 import numpy as np
 
 from netc.backends.onnx.style import Style
-from netc.graph import Graph, Value, Window, ops, rewrite
+from netc.graph import Graph, Value, Window, ops, originating, rewrite
+
+_MOVED = "empty_boxes"
 
 
 def expand(graph: Graph, style: Style) -> Graph:
     rules = [weight_gradient, pool_gradient, conv_without_axes, dilated_average, wide_padding, unusual_lrn]
-    return rewrite(graph, *rules, *[pool_indices] * (not style.pool_indices))
+    if style.portable:
+        rules += [pool_indices, empty_boxes]
+    return rewrite(graph, *rules)
 
 
 def weight_gradient(value: Value, _: Counter[Value]) -> Value | None:
@@ -109,6 +113,20 @@ def unusual_lrn(value: Value, _: Counter[Value]) -> Value | None:
                 squares = _padded(squares, Window.of((size, 1), before=(size // 2, 0)), 0)
                 energy = ops.average_pool(squares, window=Window.of((size, 1))).reshape(*x.shape)
                 return x * ops.power(energy * alpha + bias, exponent=-beta)
+    return None
+
+
+def empty_boxes(value: Value, _: Counter[Value]) -> Value | None:
+    """To OpenCV two boxes without an area overlap fully, so move each to a far square of its own."""
+    match value:
+        case Value(ops.suppress, (boxes, scores)) if boxes.origin != _MOVED:
+            x1, y1, x2, y2 = (ops.slice(boxes, axis=2, start=start, length=1) for start in range(4))
+            places = ops.iota(length=boxes.shape[1]).reshape(boxes.shape[1], 1) * [1, 0, 1, 0]
+            with originating(_MOVED):
+                moved = ops.where(
+                    ops.equal((x2 - x1) * (y2 - y1), 0), places + np.array([0, -1e6, 1, 1 - 1e6]), boxes
+                )
+            return value.with_inputs(moved, scores)
     return None
 
 

@@ -10,11 +10,11 @@ class Style:
 
     opset: from 11 to 21.
     mish: "sigmoid" is the fastest where it runs as written; "softplus" is what optimizers fuse.
-    pool_indices: whether the reader has MaxPool's second output.
+    portable: do without what ONNX defines but other readers than ONNX Runtime lack or get wrong.
     half: keep weights and feature maps in float16.
     """
 
     opset: int = 13
     mish: Literal["sigmoid", "softplus"] = "sigmoid"
-    pool_indices: bool = True
+    portable: bool = False
     half: bool = False

@@ -1,7 +1,8 @@
 """A graph as a row of steps: sessions, and between them the functions that run in Python."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,58 +11,72 @@ from netc.graph import Array, Dim, Graph, Value, ops
 from netc.graph.dim import symbols
 
 OPSET = 17
-Known = dict[Value, Array]
+_OUTSIDE = ops.input, ops.constant, ops.variable, ops.host  # No session computes these.
+
+Function = Callable[..., Sequence[Array]]
 
 
+@dataclass(frozen=True)
 class Program:
-    def __init__(self, graph: Graph, steps: list[Callable[[Known], None]]) -> None:
-        self._graph, self._steps = graph, steps
-        self._stored = {v: v.array for v in graph.values if v.op is ops.variable}
-        self._stored |= {v: v.array for v in graph.results if v.op is ops.constant}
-        # No session gives these afresh, and an update may overwrite them.
-        self._borrowed = {v for v in graph.results if v.op in _OUTSIDE}
+    """Arrays go by number, since values would keep the graph, and so the weights file, in memory."""
+
+    inputs: Mapping[str, int]
+    stored: Mapping[int, Array]
+    steps: Sequence[tuple[Function, list[int], list[int]]]
+    borrowed: set[int]  # Results that are not new arrays, and that an update may overwrite.
+    updates: Sequence[tuple[Array, int]]
+    outputs: Mapping[str, int]
 
     def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
-        known = self._stored | {value: inputs[name] for name, value in self._graph.inputs.items()}
-        for step in self._steps:
-            step(known)
-        known |= {value: known[value].copy() for value in self._borrowed}
-        for variable, value in self._graph.updates.items():
-            variable.array[...] = known[value]
-        outputs: dict[str, Array] = {}
-        for name, value in self._graph.outputs.items():
-            outputs[name] = known[value] if self._graph.uses[value] == 1 else known[value].copy()
+        known = {**self.stored, **{slot: inputs[name] for name, slot in self.inputs.items()}}
+        for function, reads, writes in self.steps:
+            known.update(zip(writes, function(*(known[slot] for slot in reads)), strict=True))
+        known |= {slot: known[slot].copy() for slot in self.borrowed}
+        for variable, slot in self.updates:
+            variable[...] = known[slot]
+        outputs, given = {}, set()
+        for name, slot in self.outputs.items():
+            outputs[name] = known[slot].copy() if slot in given else known[slot]
+            given.add(slot)
         return outputs
-
-
-_OUTSIDE = ops.input, ops.constant, ops.variable, ops.host
 
 
 def build(graph: Graph, device: str, threads: int | None) -> Program:
     rounds = _rounds(graph)
     members: dict[int, list[Value]] = defaultdict(list)
-    for value in graph.values:
-        members[rounds[value]].append(value)
     wanted = {*graph.results}
     for value in graph.values:
+        members[rounds[value]].append(value)
         wanted.update(x for x in value.inputs if value.op is ops.host or rounds[x] < rounds[value])
-    # Any later step may need a size that only these tell.
-    telling = [*graph.inputs.values(), *(v for v in graph.values if "count" in v.attrs or v.op is ops.host)]
-    telling = [v for v in telling if any(isinstance(size, Dim) for size in v.shape)]
-    wanted.update(telling)
+    # Any later session may need a size that only these tell.
+    telling = [x for x in graph.inputs.values() if any(isinstance(size, Dim) for size in x.shape)]
 
-    steps = []
-    for round in sorted(members):
-        steps += [_call(value) for value in members[round] if value.op is ops.host]
-        values = [value for value in members[round] if value.op not in _OUTSIDE]
-        if results := [value for value in values if value in wanted]:
-            given = [
-                v
-                for v in telling
-                if rounds.get(v, 0) < round or (v.op in _OUTSIDE and rounds.get(v, 0) == round)
-            ]
-            steps.append(_session(values, given, results, device, threads))
-    return Program(graph, steps)
+    steps: list[tuple[Function, Sequence[Value], Sequence[Value]]] = []
+    for _, values in sorted(members.items()):
+        steps += [(_host(v.attrs["function"]), v.inputs, [v]) for v in values if v.op is ops.host]
+        inside = dict.fromkeys(value for value in values if value.op not in _OUTSIDE)
+        counted = [value for value in inside if "count" in value.attrs]
+        if results := [value for value in inside if value in wanted or value in counted]:
+            read = (
+                x for value in inside for x in value.inputs if x not in inside and x.op is not ops.constant
+            )
+            feeds = [*dict.fromkeys([*telling, *read])]
+            steps.append((_session(_piece(feeds, [*inside], results), device, threads), feeds, results))
+        telling += counted
+
+    slots = {value: slot for slot, value in enumerate([*graph.inputs.values(), *graph.values])}
+    direct = {*graph.results, *(x for _, reads, _ in steps for x in reads)}
+    return Program(
+        {name: slots[value] for name, value in graph.inputs.items()},
+        {slots[value]: value.array for value in direct if value.op in (ops.constant, ops.variable)},
+        [
+            (function, [slots[x] for x in reads], [slots[y] for y in writes])
+            for function, reads, writes in steps
+        ],
+        {slots[value] for value in graph.results if value.op in _OUTSIDE},
+        [(variable.array, slots[value]) for variable, value in graph.updates.items()],
+        {name: slots[value] for name, value in graph.outputs.items()},
+    )
 
 
 def _rounds(graph: Graph) -> dict[Value, int]:
@@ -79,36 +94,25 @@ def _rounds(graph: Graph) -> dict[Value, int]:
     return rounds
 
 
-def _call(value: Value) -> Callable[[Known], None]:
-    def step(known: Known) -> None:
-        arrays = (x.array if x.op is ops.constant else known[x] for x in value.inputs)
-        known[value] = np.asarray(value.attrs["function"](*arrays), np.float32)
-
-    return step
+def _host(function: Callable[..., Array]) -> Function:
+    return lambda *arrays: [np.asarray(function(*arrays), np.float32)]
 
 
-def _session(
-    values: list[Value], given: list[Value], results: list[Value], device: str, threads: int | None
-) -> Callable[[Known], None]:
-    """A step that works out `results` through `values`, from what those read and what is `given`."""
-    from netc.backends.onnx import Style, convert  # Slow to import, and a finished file does without.
-
-    inside = set(values)
-    read = (x for value in values for x in value.inputs if x not in inside and x.op is not ops.constant)
-    feeds = {f"x{i}": value for i, value in enumerate(dict.fromkeys([*given, *read]))}
-    new = {value: ops.input(name=name, shape=value.shape) for name, value in feeds.items()}
+def _piece(feeds: list[Value], values: list[Value], results: list[Value]) -> Graph:
+    """The part of a graph that leads from `feeds` through `values` to `results`."""
+    inputs = {f"x{i}": ops.input(name=f"x{i}", shape=value.shape) for i, value in enumerate(feeds)}
+    new = dict(zip(feeds, inputs.values(), strict=True))
     for value in values:
         new[value] = value.with_inputs(*(new.get(x, x) for x in value.inputs))
-    piece = Graph({k: new[v] for k, v in feeds.items()}, {f"y{i}": new[v] for i, v in enumerate(results)})
+    return Graph(inputs, {f"y{i}": new[value] for i, value in enumerate(results)})
+
+
+def _session(graph: Graph, device: str, threads: int | None) -> Function:
+    from netc.backends.onnx import Style, convert  # Slow to import, and a finished file does without.
 
     # The weights go in as arrays, which saves encoding them and has no limit of 2 GB.
-    file = convert(piece, Style(OPSET))
+    file = convert(graph, Style(OPSET))
     weights = {name: file.array(name) for name in file.large}
     model = file.proto({name: {"location": "memory"} for name in weights})
     session = Session(model.SerializeToString(), device, threads, weights)
-
-    def step(known: Known) -> None:
-        arrays = session.run({name: known[value] for name, value in feeds.items()})
-        known.update(zip(results, arrays.values(), strict=True))
-
-    return step
+    return lambda *arrays: [*session.run(dict(zip(session.inputs, arrays, strict=True))).values()]

@@ -28,9 +28,10 @@ class Session:
         options.intra_op_num_threads = threads or 0
         # Between runs the cores are wanted for NumPy, for loading, and for other sessions.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        self._weights = {k: runtime.OrtValue.ortvalue_from_numpy(v) for k, v in (weights or {}).items()}
-        if self._weights:
-            options.add_external_initializers([*self._weights], [*self._weights.values()])
+        if weights:
+            # The session takes a copy.
+            tensors = [runtime.OrtValue.ortvalue_from_numpy(array) for array in weights.values()]
+            options.add_external_initializers([*weights], tensors)
         self._session = runtime.InferenceSession(model, options, providers, enable_fallback=False)
         if device != "cpu" and CUDA not in self._session.get_providers():
             raise _no_cuda("its CUDA provider did not start")
@@ -38,10 +39,15 @@ class Session:
             x.name: tuple(f"{x.name}{axis}" if size is None else size for axis, size in enumerate(x.shape))
             for x in self._session.get_inputs()
         }
+        self._bytes = [x.name for x in self._session.get_inputs() if x.type == "tensor(uint8)"]
         self.outputs: list[str] = [y.name for y in self._session.get_outputs()]
 
     def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
         feeds = {name: np.asarray(inputs[name]) for name in self.inputs}
+        for name in self._bytes:
+            if not np.array_equal(feeds[name], np.clip(feeds[name], 0, 255).round()):
+                raise Error(f'the input "{name}" takes pictures as they are: whole numbers from 0 to 255')
+            feeds[name] = feeds[name].astype(np.uint8)
         try:
             return dict(zip(self.outputs, self._session.run(self.outputs, feeds), strict=True))
         except Exception as error:  # Its exceptions have no base of their own.

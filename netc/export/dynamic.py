@@ -6,10 +6,10 @@ or to fill an array, leaves it in the graph; so the net is lowered at several, a
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -22,15 +22,12 @@ if TYPE_CHECKING:
     from netc.export.targets import Target
     from netc.net import Net
 
-STRIDES = 1, 2, 4, 8, 16, 32, 64, 128
+STEPS = 1, 2, 4, 8, 16, 32, 64, 3, 6, 12, 24, 48, 96, 128
 _REMEDY = "Give that axis of the input a number, or cut the net before this layer with --blob."
 
 
 def examples(net: Net, target: Target) -> tuple[dict[str, Shape], int]:
-    """The input shapes to lower the net at, and the step by which its height and width may change.
-
-    They are larger than the file's own, at which a map may be a single cell and pass for a scalar.
-    """
+    """The input shapes to lower the net at, and the step by which its height and width may change."""
     axes = {axis for shape in net.inputs.values() for axis, size in enumerate(shape) if isinstance(size, str)}
     if not axes:
         return {}, 1
@@ -41,28 +38,38 @@ def examples(net: Net, target: Target) -> tuple[dict[str, Shape], int]:
         )
 
     probe = _Probe.of(net)
-    largest = STRIDES[-1]
-    reference = probe.graph(1, largest)
-    if (value := _difference(reference, probe.graph(2, 2 * largest))) is not None:
-        cause = f'layer "{value.origin}" fixes a size that was asked to be dynamic'
-        raise Error(cause, _place(net, value), _REMEDY)
-    return probe.shapes(1, largest), _least_step(net, probe, reference) if max(axes) > 1 else 1
+    steps = STEPS if max(axes) > 1 else STEPS[:1]
+    try:
+        step = _least_step(probe, probe.graph(0, 0), steps)
+    except _Differs:
+        # At the file's own size a map may be a single cell, or square, and so take a short cut.
+        step = _least_step(probe, probe.graph(4, steps[-1]), steps)
+    return probe.shapes(1, step), step
 
 
-def _least_step(net: Net, probe: _Probe, reference: Graph) -> int:
-    culprit = None
-    for step in STRIDES:
+class _Differs(Error):
+    """A layer whose part of the graph depends on the example."""
+
+
+def _least_step(probe: _Probe, reference: Graph, steps: Sequence[int]) -> int:
+    """The first step at which the net gives the `reference` graph again."""
+    differs, fails = None, None
+    for step in steps:
         try:
-            value = _difference(reference, probe.graph(1, step))
-        except Error:
-            continue  # Maps that do not meet, at which the file will fail as well.
+            found = (_difference(reference, probe.graph(times, times * step)) for times in (1, 3))
+            value = next((value for value in found if value is not None), None)
+        except Error as error:
+            # Mostly maps that do not meet. The file will fail at such a size too, and not go wrong.
+            fails = Error(f"at another size than the net's own, {error.cause}", error.where, _REMEDY)
+            continue
         if value is None:
-            break
-        culprit = value
-    if culprit is not None:
-        cause = f'layer "{culprit.origin}" works differently at some sizes, and the file holds only one way'
-        warn(cause, _place(net, culprit), f"Change height and width from the net's own in steps of {step}.")
-    return step
+            if differs:
+                cause = f"{differs.cause}, so the file is right only at some sizes"
+                warn(cause, differs.where, f"Change height and width from the net's own in steps of {step}.")
+            return step
+        cause = f'layer "{value.origin}" depends on a size that was asked to be dynamic'
+        differs = _Differs(cause, _place(probe.net, value), _REMEDY)
+    raise cast(Error, differs or fails)
 
 
 @dataclass(frozen=True)

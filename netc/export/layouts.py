@@ -5,6 +5,7 @@ A Darknet detector gives [batch, boxes, (cx, cy, w, h, objectness, scores...)], 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -38,13 +39,18 @@ def opencv(net: Net, lowered: Lowered, options: Options) -> Graph:
     """As OpenCV 4's readers gave them: named after layers, and a detector's head by head."""
     if net.outputs or options.nms:
         return plain(net, lowered, options)
-    layers = opencv_layers.table(net.model)
+    return as_in_opencv(lowered, [x for x in opencv_layers.table(net) if x.is_output], options.thresh)
+
+
+def as_in_opencv(
+    lowered: Lowered, layers: Sequence[opencv_layers.OpenCVLayer], thresh: float | None
+) -> Graph:
     outputs = {}
-    for layer in opencv_layers.unconnected(layers):
-        outputs[layer.name] = value = layer.output(lowered)
-        if layer.type == "Region":
-            with originating(layer.source):
-                outputs[layer.name] = thresholded(value, options.thresh)
+    for layer in layers:
+        with originating(layer.source):
+            outputs[layer.name] = thresholded(
+                layer.output(lowered), thresh if layer.type == "Region" else None
+            )
     return replace(lowered.graph, outputs=outputs)
 
 

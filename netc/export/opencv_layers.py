@@ -9,13 +9,13 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from netc.frontends import darknet
-from netc.graph import Value, originating
-from netc.ir import Model
+from netc.graph import Value, ops, originating
 from netc.layers import wiring
 from netc.proto.schema import LayerParameter
 
 if TYPE_CHECKING:
     from netc.layers import Lowered
+    from netc.net import Net
 
 # For the kinds of section that OpenCV called otherwise: the stem of the name, and the type.
 _SECTIONS = {
@@ -47,29 +47,50 @@ class OpenCVLayer:
         """What `forward` gave for this layer: its own top, before any later layer works on it in place."""
         layer = next(x for x in lowered.layers if x.name == self.source and self.blob in x.proto.top)
         value = layer.tops[[*layer.proto.top].index(self.blob)]
-        if self.type != "Region":
-            return value
-        # Its boxes go cell by cell, not anchor by anchor, and a single picture has no batch axis.
-        (batch, boxes, entries), x = value.shape, layer.bottoms[0]
         with originating(layer.name):
-            if x.rank == 4:
-                cells = x.shape[2] * x.shape[3]
-                value = value.reshape(batch, int(boxes) // int(cells), cells, entries).transpose(0, 2, 1, 3)
-            return value.reshape(*[batch] * (batch != 1), boxes, entries)
+            if self.type == "Region":
+                return _cell_by_cell(value, layer.bottoms[0])
+            if self.type == "DetectionOutput":
+                return _filled_up(
+                    value, layer.bottoms[0].shape[0], layer.proto.detection_output_param.keep_top_k
+                )
+            # Darknet's softmax works on a vector, where OpenCV's kept the shape of the map.
+            flattened = (x.bottoms[0] for x in lowered.layers if x.name == f"{self.blob}/flatten")
+            is_softmax = self.type in ("Softmax", "Identity")
+            return value.reshape(*next(flattened, value).shape) if is_softmax else value
 
 
-def table(model: Model) -> list[OpenCVLayer]:
-    return [*(_of_darknet if model.dialect in darknet.DIALECTS else _of_caffe)(model)]
+def _cell_by_cell(boxes: Value, x: Value) -> Value:
+    """Darknet's go anchor by anchor. A single picture has no batch axis."""
+    batch, count, entries = boxes.shape
+    if x.rank == 4:
+        cells = x.shape[2] * x.shape[3]
+        boxes = boxes.reshape(batch, int(count) // int(cells), cells, entries).transpose(0, 2, 1, 3)
+    return boxes.reshape(*[batch] * (batch != 1), count, entries)
 
 
-def unconnected(layers: Sequence[OpenCVLayer]) -> list[OpenCVLayer]:
-    return [layer for layer in layers if layer.is_output]
+def _filled_up(rows: Value, batch: int, most: int) -> Value:
+    """With zeros up to the `most` for each picture, and in place of Caffe's rows of -1 for nothing found."""
+    rows = ops.where(ops.slice(rows, axis=3, start=1, length=1) < 0, 0, rows)
+    if most < 1:
+        return rows
+    padded = ops.pad(rows, before=(0, 0, 0, 0), after=(0, 0, batch * most, 0))
+    return ops.slice(padded, axis=2, start=0, length=batch * most)
 
 
-def _of_caffe(model: Model) -> Iterator[OpenCVLayer]:
-    layers = [x for x in model.proto.layer if x.top and x.type != "Input" and not _is_inserted(x)]
-    outputs = model.outputs or wiring.default_outputs(model.proto.layer)
+def table(net: Net) -> list[OpenCVLayer]:
+    return [*(_of_darknet if net.model.dialect in darknet.DIALECTS else _of_caffe)(net)]
+
+
+def _outputs(net: Net) -> Sequence[str]:
+    return net.model.outputs or wiring.default_outputs(net.proto.layer)
+
+
+def _of_caffe(net: Net) -> Iterator[OpenCVLayer]:
+    written = {layer.name for layer in net.parsed.proto.layer}
+    layers = [layer for layer in net.proto.layer if layer.type != "Input" and layer.name in written]
     last_writers = {top: layer for layer in layers for top in layer.top}
+    outputs = _outputs(net)
     for layer in layers:
         for index, top in enumerate(layer.top):
             name = f"{layer.name}.{index}" if index else layer.name
@@ -78,32 +99,42 @@ def _of_caffe(model: Model) -> Iterator[OpenCVLayer]:
             )
 
 
-def _is_inserted(layer: LayerParameter) -> bool:
-    return layer.type == "Split" and all(top.startswith(f"{layer.name}_") for top in layer.top)
-
-
-def _of_darknet(model: Model) -> Iterator[OpenCVLayer]:
-    own = [(x, origin) for x, origin in model.layers if re.match(r"layer\d", x.name) and x.type != "Split"]
-    outputs = model.outputs or wiring.default_outputs(model.proto.layer)
-    names: set[str] = set()
+def _of_darknet(net: Net) -> Iterator[OpenCVLayer]:
+    own = [
+        (x, origin) for x, origin in net.model.layers if re.match(r"layer\d", x.name) and x.type != "Split"
+    ]
+    costs = {layer.name.partition("/")[0] for layer in net.parsed.proto.layer if layer.type == "CostLoss"}
+    outputs, regions = _outputs(net), 0
     for section, members in groupby(own, lambda pair: pair[0].name.partition("/")[0]):
         layers, origins = zip(*members, strict=True)
         index, last = int(section.removeprefix("layer")), layers[-1]
-        kind = re.sub(r"\W", "", origins[0].where.text.partition("]")[0])
-        stem, type = _SECTIONS.get(kind, (kind, last.type))
         if last.type in ("Yolo", "Region", "Detection"):
-            name = f"yolo_{index}" if last.type == "Yolo" or "detection_out" in names else "detection_out"
-            names.add(name)
+            regions += last.type != "Yolo"
+            name = "detection_out" if last.type != "Yolo" and regions == 1 else f"yolo_{index}"
             yield OpenCVLayer(name, "Region", last.name, last.top[1], True)
             continue
-        if stem == "concat" and len(layers[0].bottom) == 1:
-            stem, type = ("slice", "Slice") if layers[0].type == "Slice" else ("identity", "Identity")
-        steps = {last.name: (f"{stem}_{index}", type)}
-        if stem in ("conv", "fullyConnected") or (stem == "shortcut" and last.name != section):
-            # An activation carries the number of the next section.
-            steps = {last.name: (f"{last.name.rpartition('/')[2]}_{index + 1}", last.type)}
-            steps |= {section: (f"{stem}_{index}", type), f"{section}/scale": (f"bn_{index}", "BatchNorm")}
-        for layer in layers:
-            if layer.name in steps:
-                blob = section if section in layer.top else layer.top[0]
-                yield OpenCVLayer(*steps[layer.name], layer.name, blob, layer is last and blob in outputs)
+        steps = [*_steps(re.sub(r"\W", "", origins[0].where.text.partition("]")[0]), index, layers)]
+        if f"layer{index + 1}" in costs:
+            steps.append((f"identity_{index + 1}", "Identity", last))
+        for position, (name, type, layer) in enumerate(steps, 1):
+            blob = section if section in layer.top else layer.top[0]
+            yield OpenCVLayer(name, type, layer.name, blob, position == len(steps) and blob in outputs)
+
+
+def _steps(
+    kind: str, index: int, layers: Sequence[LayerParameter]
+) -> Iterator[tuple[str, str, LayerParameter]]:
+    """The name and type of each layer that OpenCV made of a section, and ours that gives the same."""
+    last, roles = layers[-1], {layer.name.partition("/")[2]: layer for layer in layers}
+    stem, type = _SECTIONS.get(kind, (kind, last.type))
+    if stem == "concat" and len(layers[0].bottom) == 1:
+        stem, type = ("slice", "Slice") if layers[0].type == "Slice" else ("identity", "Identity")
+    if stem not in ("conv", "fullyConnected", "shortcut") or "" not in roles:
+        yield f"{stem}_{index}", type, last
+        return
+    yield f"{stem}_{index}", type, roles[""]
+    if "scale" in roles:
+        yield f"bn_{index}", "BatchNorm", roles["scale"]
+    if last is not roles[""] and last is not roles.get("scale"):
+        # An activation carries the number of the next section.
+        yield f"{last.name.partition('/')[2]}_{index + 1}", last.type, last

@@ -29,7 +29,7 @@ class Target:
     cut: Callable[[Model], Sequence[str]] = lambda _: ()
     opset: int = 13
     mish: Literal["sigmoid", "softplus"] = "softplus"
-    pool_indices: bool = False
+    portable: bool = True
     dynamic: Literal["all", "batch", "none"] = "all"
     refuses: tuple[str, ...] = ()
 
@@ -37,7 +37,7 @@ class Target:
 TARGETS = {
     target.name: target
     for target in (
-        Target("onnxruntime", mish="sigmoid", pool_indices=True),
+        Target("onnxruntime", mish="sigmoid", portable=False),
         Target("opencv", layouts.opencv),
         Target("tensorrt"),
         Target("deepstream", layouts.deepstream, opset=12, dynamic="batch", refuses=("nms", "preprocess")),

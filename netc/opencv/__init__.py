@@ -1,0 +1,40 @@
+"""OpenCV 4's readers of Caffe and Darknet files, for OpenCV 5, which has dropped them.
+
+Every other name is OpenCV's own, so this module can stand in for `cv2` or for `cv2.dnn`:
+
+    import netc.opencv as cv2
+    from netc import opencv as dnn
+"""
+
+import sys
+from typing import Any
+
+from netc.errors import require
+from netc.opencv.custom import registerLayer, unregisterLayer
+from netc.opencv.models import ClassificationModel, DetectionModel, Model
+from netc.opencv.net import Net
+from netc.opencv.readers import readNet, readNetFromCaffe, readNetFromDarknet
+
+__all__ = [
+    "ClassificationModel",
+    "DetectionModel",
+    "Model",
+    "Net",
+    "readNet",
+    "readNetFromCaffe",
+    "readNetFromDarknet",
+    "registerLayer",
+    "unregisterLayer",
+]
+
+dnn = sys.modules[__name__]
+
+
+def __getattr__(name: str) -> Any:
+    # cv2 also has the names of cv2.dnn with this prefix.
+    if name.removeprefix("dnn_") in __all__:
+        return globals()[name.removeprefix("dnn_")]
+    if name.startswith("__") and name != "__version__":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    cv2 = require("cv2")
+    return getattr(cv2 if hasattr(cv2, name) else cv2.dnn, name)

@@ -1,0 +1,165 @@
+"""A net with the interface of OpenCV 4's cv2.dnn.Net."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+import netc.net
+from netc import backends
+from netc.errors import Error, Location, did_you_mean, require, warn
+from netc.export import opencv_layers
+from netc.export.layouts import as_in_opencv
+from netc.graph import Array, Shape
+from netc.ir import Weights
+from netc.opencv.custom import with_custom_layers
+
+_MEMORY_FOR_SHAPES = 1 << 29  # Each shape that is kept compiled has its own copy of the weights.
+_MOST_SHAPES = 32
+
+
+class Layer:
+    """What `getLayer` gives. Assigning to `blobs` changes the net's weights."""
+
+    def __init__(self, net: "Net", name: str, type: str, source: str) -> None:
+        self._net, self.name, self.type, self._source = net, name, type, source
+
+    @property
+    def blobs(self) -> tuple[Array, ...]:
+        weights = self._net.source.model.weights
+        return tuple(array.copy() for array in weights.blobs.get(self._source, ())) if weights else ()
+
+    @blobs.setter
+    def blobs(self, arrays: Sequence[Array]) -> None:
+        model = self._net.source.model
+        weights = model.weights or Weights(model.file, {})
+        blobs = {**weights.blobs, self._source: [np.array(array, np.float32) for array in arrays]}
+        self._net.use(replace(self._net.source, model=replace(model, weights=replace(weights, blobs=blobs))))
+
+    def outputNameToIndex(self, outputName: str) -> int:
+        inputs = [] if self._source else [*self._net.source.declared_inputs]
+        return inputs.index(outputName) if outputName in inputs else -1
+
+
+class Net:
+    """It takes inputs of any size, and is compiled for each when it first meets it."""
+
+    def __init__(self, source: netc.net.Net, backend: str, thresh: float | None) -> None:
+        self._layers = {layer.name: layer for layer in opencv_layers.table(source)}
+        self._backend, self._device, self._thresh = backend, "cpu", thresh
+        self._inputs: dict[str, Array] = {}
+        self._ticks = 0
+        self.use(with_custom_layers(source))
+
+    def use(self, source: netc.net.Net) -> None:
+        """Compile this net from now on."""
+        self.source = source
+        size = sum(len(file.data) for file in source.files)
+        self._program = lru_cache(min(_MEMORY_FOR_SHAPES // size + 2, _MOST_SHAPES))(self._compile)
+
+    def setInput(self, blob: Array, name: str = "", scalefactor: float = 1.0, mean: Any = 0) -> None:
+        names = [*self.source.declared_inputs]
+        if (name := name or next(iter(names), "")) not in names:
+            raise self._lacks("input", name, names)
+        array = np.array(blob, np.float32, order="C")
+        if np.any(mean):
+            # Like any Scalar of OpenCV's, it is 0 for the channels that it leaves out.
+            means = np.pad(np.ravel(mean), (0, array.shape[1]))[: array.shape[1]]
+            array -= means.reshape(-1, *(1,) * (array.ndim - 2))
+        if scalefactor != 1:
+            array *= scalefactor
+        self._inputs[name] = array
+
+    def forward(self, outputName: str | Sequence[str] = "", outBlobNames: Sequence[str] = ()) -> Any:
+        """The output of the last layer or of a named one or, for a list of names, a tuple of outputs."""
+        if not outBlobNames and isinstance(outputName, str):
+            return self.forward([outputName or self.getUnconnectedOutLayersNames()[-1]])[0]
+        names, clock = tuple(outBlobNames or outputName), require("cv2").getTickCount
+        program = self._program(names, *((name, array.shape) for name, array in self._inputs.items()))
+        start = clock()
+        outputs = program.run(self._inputs)
+        self._ticks = clock() - start
+        return tuple(outputs[name] for name in names)
+
+    def _compile(self, names: tuple[str, ...], *shapes: tuple[str, Shape]) -> backends.Program:
+        layers = [self._layer(name) for name in names]
+        lowered = self.source.lower(dict(shapes), [layer.blob for layer in layers])
+        if unset := lowered.graph.inputs.keys() - self._inputs.keys():
+            raise Error(f'the input "{min(unset)}" has not been set', remedy="Call setInput before forward.")
+        graph = as_in_opencv(lowered, layers, self._thresh)
+        threads = max(require("cv2").getNumThreads(), 1)
+        if self._device != "cpu":
+            try:
+                return backends.build(graph, "onnxruntime", self._device, threads)
+            except Error as error:
+                warn(f"{error.cause}; like OpenCV, netc goes on with the CPU")
+                self._device = "cpu"
+        return backends.build(graph, self._backend, "cpu", threads)
+
+    def _layer(self, name: str) -> opencv_layers.OpenCVLayer:
+        """By its own name or, failing that, by that of a blob which it is the last to write."""
+        writers = {layer.blob: layer for layer in self._layers.values()}
+        if layer := self._layers.get(name, writers.get(name)):
+            return replace(layer, name=name)
+        raise self._lacks("layer", name, [*self._layers])
+
+    def _lacks(self, kind: str, name: object, known: Sequence[str]) -> Error:
+        return Error(
+            f'the net has no {kind} "{name}"',
+            Location(self.source.model.file),
+            did_you_mean(str(name), known),
+        )
+
+    def getLayerNames(self) -> tuple[str, ...]:
+        return tuple(self._layers)
+
+    def getLayerTypes(self) -> tuple[str, ...]:
+        return tuple(sorted({layer.type for layer in self._layers.values()}))
+
+    def getLayersCount(self, layerType: str) -> int:
+        return sum(layer.type == layerType for layer in self._layers.values())
+
+    def getLayerId(self, layer: str) -> int:
+        """Layers count from 1, since 0 holds the inputs. An unknown one is -1."""
+        return [*self._layers].index(layer) + 1 if layer in self._layers else -1
+
+    def getLayer(self, layerId: int | str) -> Layer:
+        if layerId in (0, "_input"):
+            return Layer(self, "_input", "", "")
+        numbered = isinstance(layerId, Integral) and 0 < int(layerId) <= len(self._layers)
+        layer = self._layer(self.getLayerNames()[int(layerId) - 1] if numbered else str(layerId))
+        return Layer(self, layer.name, layer.type, layer.source)
+
+    def getUnconnectedOutLayersNames(self) -> tuple[str, ...]:
+        return tuple(name for name, layer in self._layers.items() if layer.is_output)
+
+    def getUnconnectedOutLayers(self) -> Array:
+        return np.array([*map(self.getLayerId, self.getUnconnectedOutLayersNames())], np.int32)
+
+    def getParam(self, layer: int | str, numParam: int = 0) -> Array:
+        return self.getLayer(layer).blobs[numParam]
+
+    def setParam(self, layer: int | str, numParam: int, blob: Array) -> None:
+        blobs = self.getLayer(layer).blobs
+        self.getLayer(layer).blobs = [*blobs[:numParam], blob, *blobs[numParam + 1 :]]
+
+    def getPerfProfile(self) -> tuple[int, Array]:
+        """The ticks that the last pass took. As OpenCV did for fused layers, it gives 0 for each."""
+        return self._ticks, np.zeros(len(self._layers))
+
+    def empty(self) -> bool:
+        return not self._layers
+
+    def setPreferableTarget(self, targetId: int) -> None:
+        """CUDA's targets ask for ONNX Runtime's CUDA provider. All others mean the CPU."""
+        dnn = require("cv2").dnn
+        self._device = "cuda" if targetId in (dnn.DNN_TARGET_CUDA, dnn.DNN_TARGET_CUDA_FP16) else "cpu"
+        self._program.cache_clear()
+
+    def setPreferableBackend(self, backendId: int) -> None:
+        """A hint for OpenCV's engines, none of which runs this net."""
+
+    enableFusion = enableWinograd = setPreferableBackend
