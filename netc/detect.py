@@ -1,10 +1,13 @@
 """From a picture to the boxes that a detector finds in it, picked as Darknet picks them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from netc.boxes import diou, iou
 from netc.errors import Error, Location
 from netc.graph import Array
 from netc.net import Net
@@ -27,27 +30,14 @@ class Found:
         return Found(self.classes[rows], self.scores[rows], self.boxes[rows])
 
 
-def overlap(a: Array, b: Array, beta: float | None = None) -> Array:
-    """The IoU of boxes, which broadcast. With `beta`, less (centres' distance / hull's diagonal) ** 2 beta."""
-    lows = [box[..., :2] - box[..., 2:] / 2 for box in (a, b)]
-    highs = [box[..., :2] + box[..., 2:] / 2 for box in (a, b)]
-    with np.errstate(all="ignore"):
-        shared = (np.minimum(*highs) - np.maximum(*lows)).clip(0).prod(-1)
-        iou = shared / (a[..., 2:].prod(-1) + b[..., 2:].prod(-1) - shared)
-        if beta is not None:
-            distance = np.square(a[..., :2] - b[..., :2]).sum(-1)
-            iou -= (distance / np.square(np.maximum(*highs) - np.minimum(*lows)).sum(-1)) ** beta
-    return np.asarray(np.nan_to_num(iou))
-
-
-def suppress(found: Found, most: float, beta: float | None = None) -> Found:
+def suppress(found: Found, most: float, overlap: Callable[[Array, Array], Array] = iou) -> Found:
     """Greedy non-maximum suppression within each class. A round keeps the best remaining box of each."""
     left, kept = np.lexsort((-found.scores, found.classes)), np.zeros(len(found.scores), bool)
     while left.size:
         first = np.diff(found.classes[left], prepend=-1) != 0
         kept[left[first]] = True
         rivals, left = left[first][np.cumsum(first)[~first] - 1], left[~first]
-        left = left[overlap(found.boxes[rivals], found.boxes[left], beta) <= most]
+        left = left[overlap(found.boxes[rivals], found.boxes[left]) <= most]
     return found[kept]
 
 
@@ -75,9 +65,11 @@ class Detector(Recognizer[Found]):
         if not self._suppresses_itself:
             settings = self._end.detections_param
             # Despite its name, greedynms also subtracts the distance (diounms_sort in box.c).
-            found = suppress(
-                found, self.nms, {"greedynms": 0.6, "diounms": settings.beta_nms}.get(settings.nms_kind)
-            )
+            overlaps = {
+                "greedynms": partial(diou, beta=0.6),
+                "diounms": partial(diou, beta=settings.beta_nms),
+            }
+            found = suppress(found, self.nms, overlaps.get(settings.nms_kind, iou))
         return found[np.argsort(-found.scores, kind="stable")]
 
     @staticmethod

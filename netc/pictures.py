@@ -3,14 +3,18 @@
 A picture is an array of [height, width, 3] bytes in RGB order.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from google.protobuf.message import DecodeError
 
 from netc.errors import Error, Location, require
 from netc.files import AnyPath
+from netc.frontends import weights_source
+from netc.frontends.caffe import to_array
 from netc.graph import Array, Shape
 from netc.ir import Preprocessing, Source
+from netc.proto.schema import BlobProto
 
 LARGEST_FILE = 512 << 20
 _BAND = 32  # The rows that are resized at a time. So few stay in the cache.
@@ -135,3 +139,23 @@ def prepare(picture: Array, shape: Shape, steps: Preprocessing) -> tuple[Array, 
     if steps.mean:
         planes = planes - np.array(steps.mean, np.float32)[:, None, None]
     return np.multiply(planes, steps.scale, dtype=np.float32, order="C"), placement
+
+
+def read_mean(path: str) -> Array:
+    """A mean file, as [channel, height, width]."""
+    where, remedy = Location(path), "Make one with: netc dataset mean DATABASE FILE"
+    try:
+        blob = BlobProto.FromString(weights_source(path).data)
+    except DecodeError:
+        raise Error("this is not a mean file, which is a BlobProto", where, remedy) from None
+    mean = to_array(blob, where)
+    if mean.ndim < 3 or mean.size != np.prod(mean.shape[-3:]):
+        raise Error(f"this mean has the shape {list(mean.shape)}, and not that of one picture", where, remedy)
+    return mean.reshape(mean.shape[-3:])
+
+
+def with_mean(steps: Preprocessing) -> Preprocessing:
+    """With the mean file read. As in Caffe's classification example, each channel gets that file's mean."""
+    if not steps.mean_file:
+        return steps
+    return replace(steps, mean=tuple(read_mean(steps.mean_file).mean((1, 2)).tolist()), mean_file="")

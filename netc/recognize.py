@@ -1,4 +1,4 @@
-"""What detecting and classifying share: a net that takes pictures, and the names of its classes."""
+"""What detecting and classifying share: a net that takes pictures."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -11,12 +11,9 @@ import numpy as np
 from netc import pictures
 from netc.data.prefetch import prefetch
 from netc.errors import Error, Location
-from netc.files import AnyPath
 from netc.graph import Array, Shape
-from netc.ir import Preprocessing, Source
+from netc.ir import Preprocessing
 from netc.net import Net
-
-LARGEST_NAMES_FILE = 16 << 20
 
 Tag = TypeVar("Tag")
 Result = TypeVar("Result")
@@ -43,7 +40,7 @@ class Recognizer(ABC, Generic[Result]):
         [(self.input, x)], [(self.output, y)] = graph.inputs.items(), graph.outputs.items()
         self.shape: Shape = tuple(map(int, x.shape[1:]))
         self.output_shape: Shape = tuple(map(int, y.shape[1:]))
-        self.preprocessing = _with_mean(preprocessing or net.model.preprocessing)
+        self.preprocessing = pictures.with_mean(preprocessing or net.model.preprocessing)
         single = replace(net, inputs={self.input: (1, *self.shape)}, outputs=(self.output,))
         self.module = single.compile(backend, device, threads)
 
@@ -70,27 +67,3 @@ class Recognizer(ABC, Generic[Result]):
 def _ahead(items: Iterator[Tag]) -> Iterator[Tag]:
     endless = prefetch(chain(items, repeat(None)))
     return takewhile(lambda item: item is not None, endless)  # type: ignore[arg-type]
-
-
-def _with_mean(steps: Preprocessing) -> Preprocessing:
-    """As in Caffe's classification example, a mean picture stands for the mean of each of its channels."""
-    if not steps.mean_file:
-        return steps
-    from netc.data.caffe.transform import read_mean
-
-    return replace(steps, mean=tuple(read_mean(steps.mean_file).mean((1, 2)).tolist()), mean_file="")
-
-
-def read_names(path: AnyPath, classes: int = 0) -> list[str]:
-    """The classes' names, one a line. Blank lines count only if there are too few names without them."""
-    source = Source.read(path, LARGEST_NAMES_FILE, "list of names")
-    if b"\0" in source.data:
-        raise Error(
-            "this is not a list of names: it is binary, or UTF-16", Location(source.name), "Save it as UTF-8."
-        )
-    lines = [line.strip() for line in source.data.decode("utf-8-sig", "replace").rstrip().splitlines()]
-    names = [line for line in lines if line]
-    if len(lines) < classes:
-        cause = f"this has {len(names)} names, but the net has {classes} classes"
-        raise Error(cause, Location(source.name), "Give the list that the net was trained with.")
-    return names if len(names) >= classes else lines

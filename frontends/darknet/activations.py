@@ -73,6 +73,8 @@ def normalization(net: Builder, section: Section, x: Blob) -> Blob:
         "beta": section.real("beta", 0.75),
         "k": section.real("kappa", 1),
     }
+    if lrn["local_size"] // 2 > x.shape[0]:
+        raise section.error(f"Darknet computes garbage for this size with only {x.shape[0]} channels", "size")
     return net.add("Normalization", net.map(x), lrn_param=lrn)
 
 

@@ -154,6 +154,9 @@ class Builder:
                 else "The input has no number."
             )
             raise self.section.error(cause, key, remedy)
+        if key != "share_index" and self.sections[index].flag("antialiasing"):
+            cause = f"Darknet misjudges the size of layer {index}, which is antialiased, but netc does not"
+            self.section.warn(cause, key, "Weights that Darknet trained may not suit this.")
         return index
 
     def sources(self, key: str) -> list[Blob]:

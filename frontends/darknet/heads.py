@@ -215,7 +215,7 @@ def softmax(net: Builder, section: Section, x: Blob) -> Blob:
         y = net.flat(net.add("Softmax", y, softmax_param={"axis": len(y.shape)}))
     _straight_through(net, y, x)
     if not section.flag("noloss"):
-        _loss(net, "LabelLoss", y, net.truth("labels", ()))
+        _loss(net, "LabelLoss", y, net.truth("labels", y.shape))
     return y
 
 
@@ -239,7 +239,7 @@ def iseg(net: Builder, section: Section, x: Blob) -> Blob:
 def cost(net: Builder, section: Section, x: Blob) -> None:
     kind = section.choice("type", ("sse", "masked", "smooth", "seg", "L1", "wgan"), "sse", otherwise="sse")
     classifies = net.index > 0 and net.sections[net.index - 1].kind == "softmax"
-    truth = net.truth("labels", ()) if classifies else net.truth("targets", x.shape)
+    truth = net.truth("labels" if classifies else "targets", x.shape)
     _loss(net, "CostLoss", x, truth, cost_param={"type": kind, "scale": section.real("scale", 1)})
 
 

@@ -47,7 +47,7 @@ def load(
     inputs: Inputs | None = None,
     partial: bool = False,
 ) -> Network:
-    """Read the files. `inputs` may give `data` another shape; `partial` weights may end after any section."""
+    """Read the files. `inputs` may give `data` another shape; `partial` weights only start a training."""
     if dialect not in (None, *DIALECTS):
         remedy = did_you_mean(str(dialect), DIALECTS) or f"The dialects of a cfg are {', '.join(DIALECTS)}."
         raise Error(f'Darknet has no dialect called "{dialect}"', remedy=remedy)
@@ -62,7 +62,7 @@ def load(
         if net.strided_shortcut and not told and not net.pjreddie:
             net = _start(sections, forks.PJREDDIE)
             _translate(net, shape)
-        stored = Weights(file.name, file.cut(net.slots, partial)) if file else None
+        stored = Weights(file.name, file.cut(net.slots, _trunk(net) if partial else None)) if file else None
     finally:
         _warn([net.options, *net.sections])
 
@@ -114,6 +114,12 @@ def _input_shape(options: Section, given: Sequence[int | str] | None) -> Shape:
             "the input has no size", remedy="Give [net] a width, a height and channels, or inputs."
         )
     return shape
+
+
+def _trunk(net: Builder) -> int:
+    """How many slots come before the last that precedes a head, whose size goes with the count of classes."""
+    losses = [origin.where.line for layer, origin in net.layers if layer.loss_weight]
+    return sum(not losses or slot.section.where.line < losses[0] for slot in net.slots) - 1
 
 
 def _preprocessing(net: Builder) -> Preprocessing:

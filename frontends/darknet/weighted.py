@@ -84,10 +84,10 @@ def statistics(net: Builder, scale: tuple[str, int], mean: tuple[str, int], coun
         if section.flag("dontloadscales") and section.kind != "batchnorm"
         else _loaded_filters(section, count)
     )
-    variance = Form.CPU_VARIANCE if net.dialect == "pjreddie-cpu" else Form.STATISTIC
+    variance = Form.CPU_VARIANCE if net.dialect == "pjreddie-cpu" else Form.VARIANCE
     return [
         Slot(section, *scale, (count,), initial=1, rows=rows),
-        Slot(section, layer, index, (count,), Form.STATISTIC, rows=rows, factor=index + 2),
+        Slot(section, layer, index, (count,), Form.MEAN, rows=rows, factor=index + 2),
         Slot(section, layer, index + 1, (count,), variance, rows=rows, factor=index + 2),
         Slot(section, layer, index + 2, (1,), Form.FACTOR, initial=ROLLING_FACTOR, rows=0),
     ]

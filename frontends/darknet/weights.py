@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import struct
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import accumulate, pairwise
 from math import prod
 
 import numpy as np
@@ -34,9 +36,14 @@ class Form(Enum):
     SAME = auto()
     FLIPPED = auto()  # Transposed, as a matrix with a row for each filter.
     MATRIX = auto()  # Transposed in the oldest files.
-    STATISTIC = auto()  # Divided by the factor.
-    CPU_VARIANCE = auto()  # Divided by the factor, and without the term for the outer epsilon.
+    MEAN = auto()  # Divided by the factor.
+    VARIANCE = auto()  # Likewise.
+    CPU_VARIANCE = auto()  # Likewise, and without the term for the outer epsilon.
     FACTOR = auto()  # Not in the file.
+
+
+_VARIANCES = Form.VARIANCE, Form.CPU_VARIANCE
+_STATISTICS = Form.MEAN, *_VARIANCES
 
 
 @dataclass(frozen=True)
@@ -81,26 +88,41 @@ class WeightsFile:
     def fork(self) -> str | None:
         return next((fork for fork, version in _VERSIONS.items() if version == self.version), None)
 
-    def cut(self, slots: Sequence[Slot], partial: bool) -> dict[str, list[Array]]:
-        """Each layer's blobs, as views of the file.
+    def cut(self, slots: Sequence[Slot], trunk: int | None = None) -> dict[str, list[Array]]:
+        """Each layer's blobs, as views of the file. A layer that is not loaded gets none.
 
-        If `partial`, the file may end after any section. A layer that is not loaded gets no blobs.
+        The file must fit, unless it starts a training. Then it may end after any section, and of a file that
+        does not fit, the sections are taken that lie within the first `trunk` slots.
         """
-        floats = self.body[: len(self.body) // 4 * 4].view("<f4")
-        found: dict[str, dict[int, Array]] = {}
-        offset, section = 0, None
-        for slot in slots:
-            ended = slot.section is not section and 4 * offset == len(self.body)
-            if slot.section.flag("dontload") or (partial and ended):
-                found[slot.layer] = {}
-                continue
-            section, end = slot.section, offset + prod(slot.stored_shape)
-            if end > len(floats):
-                raise self._misfit(slots, slot, whole_sections=ended)
-            found.setdefault(slot.layer, {})[slot.index] = self._decode(slot, floats[offset:end])
-            offset = end
-        if 4 * offset != len(self.body):
-            raise self._misfit(slots)
+        size = len(self.body)
+        offsets = list(accumulate((4 * prod(slot.stored_shape) for slot in slots), initial=0))
+        breaks = [i for i in range(1, len(slots)) if slots[i - 1].section is not slots[i].section]
+        count = next((i for i in (len(slots), *breaks) if offsets[i] == size), None)
+        misfit = None if count == len(slots) else self._misfit(slots, offsets, early=count is not None)
+        if count is None:
+            count = max((i for i in breaks if i <= (trunk or 0) and offsets[i] <= size), default=0)
+        if misfit and (trunk is None or not count):
+            raise misfit
+
+        found: dict[str, dict[int, Array]] = {slot.layer: {} for slot in slots}
+        unsound = None
+        for slot, (start, end) in zip(slots[:count], pairwise(offsets), strict=False):
+            if not slot.section.flag("dontload"):
+                stored = self.body[start:end].view("<f4")
+                found[slot.layer][slot.index] = self._decode(slot, stored)
+                if slot.form in _VARIANCES and not (stored >= 0).all():
+                    unsound = unsound or slot.section
+
+        if misfit and unsound:
+            raise misfit
+        if misfit and offsets[count] != size:
+            cause = f"{self._counts(offsets)}: only the layers before this one are loaded"
+            slots[count].section.warn(
+                cause, remedy="That is right if they come from this net with other classes."
+            )
+        if unsound:
+            cause = f"{self.name} has variances for this layer that are negative or NaN, so the net gives NaN"
+            unsound.warn(cause, remedy="The file is damaged, is for another cfg, or its training diverged.")
         return {layer: [blobs[index] for index in sorted(blobs)] for layer, blobs in found.items()}
 
     def _decode(self, slot: Slot, stored: Array) -> Array:
@@ -114,29 +136,29 @@ class WeightsFile:
         with np.errstate(all="ignore"):
             if slot.form is Form.CPU_VARIANCE:
                 blob = blob + 2 * OUTER_EPSILON * np.sqrt(blob)
-            return blob * ROLLING_FACTOR if slot.form in (Form.STATISTIC, Form.CPU_VARIANCE) else blob
+            return blob * ROLLING_FACTOR if slot.form in _STATISTICS else blob
 
-    def _misfit(
-        self, slots: Sequence[Slot], short: Slot | None = None, whole_sections: bool = False
-    ) -> Error:
-        needed = sum(prod(slot.stored_shape) for slot in slots)
-        cause = f"{self.name} holds {len(self.body) // 4:,} weights, but this cfg needs {needed:,}"
-        remedy = "These weights are for another cfg: compare its classes, filters and layers with this one's."
-        if abs(4 * needed - len(self.body)) == 4:
+    def _counts(self, offsets: Sequence[int]) -> str:
+        return f"{self.name} holds {len(self.body) // 4:,} weights, but this cfg needs {offsets[-1] // 4:,}"
+
+    def _misfit(self, slots: Sequence[Slot], offsets: Sequence[int], early: bool) -> Error:
+        """`early` says that the file ends right after a section."""
+        surplus = len(self.body) - offsets[-1]
+        if abs(surplus) == 4:
             version = ".".join(map(str, self.version))
-            remedy = (
-                f"The header may be at fault: its version, {version}, decides whether it has 16 bytes or 20."
-            )
-        elif whole_sections:
+            remedy = f"The header may be wrong: its version, {version}, decides if it has 16 bytes or 20."
+        elif surplus > 0:
+            remedy = "These weights are for another cfg: compare its classes, filters and layers with these."
+        elif early:
             remedy = "They may be the first layers alone, which can only start a training."
-        elif short:
+        else:
             remedy = "The download may have been cut short, or the weights are for another cfg."
-        if short:
-            return short.section.error(
-                f"{cause}: they run out in {short.layer.partition('/')[0]}", "", remedy
-            )
-        where = slots[-1].section.where if slots else Location(self.name)
-        return Error(f"{cause}: {len(self.body) - 4 * needed:,} bytes are left over", where, remedy)
+        if surplus > 0:
+            where = slots[-1].section.where if slots else Location(self.name)
+            return Error(f"{self._counts(offsets)}: {surplus:,} bytes are left over", where, remedy)
+        slot = slots[bisect_right(offsets, len(self.body)) - 1]
+        cause = f"{self._counts(offsets)}: they run out in {slot.layer.partition('/')[0]}"
+        return slot.section.error(cause, remedy=remedy)
 
 
 def write(
@@ -151,7 +173,7 @@ def write(
             array = blobs[slot.layer][slot.index]
             if slot.form is Form.FLIPPED:
                 array = array.reshape(len(array), -1).T
-            if slot.form in (Form.STATISTIC, Form.CPU_VARIANCE):
+            if slot.form in _STATISTICS:
                 array = array / (blobs[slot.layer][slot.factor].item() or np.inf)
             if slot.form is Form.CPU_VARIANCE:
                 array = (np.sqrt(array + OUTER_EPSILON**2) - OUTER_EPSILON) ** 2

@@ -12,8 +12,8 @@ from netc import media, pictures
 from netc.cli import _options, say
 from netc.errors import Error
 from netc.graph import Array
+from netc.names import read_names
 from netc.net import Net
-from netc.recognize import read_names
 
 # From this many pictures on, TVM's speed repays its time to compile.
 _LONG_JOB = 500
@@ -26,6 +26,11 @@ def configure(parser: ArgumentParser) -> None:
         "--names", metavar="FILE", help="the classes, one a line (default: MODEL's .names file)"
     )
     parser.add_argument("--json", action="store_true", help="print one JSON list")
+    add_preparation(parser)
+    _options.add_backend(parser)
+
+
+def add_preparation(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("preparing the pictures (default: as the net's framework does)")
     group.add_argument("--fit", choices=("stretch", "letterbox", "crop"), help="how to reach the net's size")
     group.add_argument("--order", type=str.upper, choices=("RGB", "BGR"), help="of the channels")
@@ -33,7 +38,6 @@ def configure(parser: ArgumentParser) -> None:
         "--mean", metavar="B,G,R|FILE", help="to subtract from pixels of 0 to 255, or a .binaryproto"
     )
     group.add_argument("--scale", type=float, help="to multiply by, after the mean")
-    _options.add_backend(parser)
 
 
 def load(args: Namespace) -> tuple[Net, list[str]]:
@@ -54,8 +58,8 @@ def fraction(text: str) -> float:
     return number
 
 
-def compile_options(args: Namespace, net: Net, files: list[str]) -> dict[str, Any]:
-    """The keywords of a Recognizer."""
+def preparation(args: Namespace) -> dict[str, Any]:
+    """The fields of a Preprocessing that the options of `add_preparation` give."""
     given = {
         name: getattr(args, name) for name in ("fit", "order", "scale") if getattr(args, name) is not None
     }
@@ -64,7 +68,12 @@ def compile_options(args: Namespace, net: Net, files: list[str]) -> dict[str, An
             given |= {"mean": tuple(map(float, args.mean.split(","))), "mean_file": ""}
         except ValueError:
             given["mean_file"] = args.mean
-    steps = replace(net.model.preprocessing, **given)
+    return given
+
+
+def compile_options(args: Namespace, net: Net, files: list[str]) -> dict[str, Any]:
+    """The keywords of a Recognizer."""
+    steps = replace(net.model.preprocessing, **preparation(args))
     if not (steps.mean or steps.mean_file or steps.scale != 1 or args.scale):
         say("This net does not say how its pictures are prepared. If it needs them, give --mean and --scale.")
     backend = _options.backend(args, long_job=len(files) >= _LONG_JOB or any(map(media.is_video, files)))

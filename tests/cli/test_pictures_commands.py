@@ -1,0 +1,158 @@
+"""netc detect and netc classify."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from netc import media, pictures
+from netc.cli import main
+from netc.frontends.caffe import to_blob, write_caffemodel
+from netc.proto.schema import NetParameter
+from tests.frontends.darknet.nets import cfg, weights_for
+
+SIZE = "width=32 height=24 channels=3"
+TRUNK = "[conv] filters=8 size=3 stride=4 activation=leaky [max] stride=2"
+MODELS = {
+    "yolo": f"{TRUNK} [conv] filters=16 activation=linear [yolo] classes=3 num=2 anchors=9,9,14,8",
+    "classifier": f"{TRUNK} [conn] output=3 activation=linear [softmax]",
+}
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, words in MODELS.items():
+        Path(f"{name}.cfg").write_bytes(cfg(words, SIZE))
+        Path(f"{name}.weights").write_bytes(weights_for(cfg(words, SIZE), version=(0, 2, 0)))
+        Path(f"{name}.names").write_text("ant\nbee\ncow\n")
+    Path("in").mkdir()
+    for index in range(3):
+        cv2.imwrite(f"in/{index}.png", np.random.default_rng(index).integers(0, 256, (40, 64, 3), np.uint8))
+
+
+@pytest.fixture
+def netc(capsys):
+    def run(line, *more, status=0):
+        assert main([*line.split(), *map(str, more), "--threads", "1"]) == status
+        printed = capsys.readouterr()
+        return printed.err if status else json.loads(printed.out) if "--json" in line else printed.out
+
+    return run
+
+
+@pytest.mark.parametrize("choice", ["", "--backend tvm", "--backend onnxruntime"])
+def test_yolo_fastest_finds_and_draws_darknets_boxes(netc, shared, choice):
+    case, dog = shared / "zoo/darknet/trained-yolo-fastest-1.1", shared / "zoo/images/dog.jpg"
+    found = netc(
+        f"detect --json -o out.png {choice} --names", case / "coco.names", case / "yolo-fastest-1.1.cfg", dog
+    )
+    expected = json.loads((case / "detections.json").read_text())["runs"][0]["boxes"]
+    assert [(box["class"], box["name"]) for box in found] == [(box["class"], box["name"]) for box in expected]
+    for key, tolerance in ("score", 0.02), ("box", 0.002):
+        assert_allclose([box[key] for box in found], [box[key] for box in expected], atol=tolerance)
+
+    changed = (pictures.read("out.png") != pictures.read(dog)).any(-1)
+    for cx, cy, _, h in (box["box"] for box in expected):
+        assert changed[round((cy + h / 2) * 576), round(cx * 768)]
+    assert changed.mean() < 0.2
+
+
+def test_classify_prints_what_darknet_prints(netc, darknet):
+    Path("a.data").write_text("names=classifier.names\ntop=3")
+    command = [darknet, "classifier", "predict", "a.data", "classifier.cfg", "classifier.weights", "in/0.png"]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    theirs = re.findall(r"([\d.]+)%: (\w+)", printed)
+    ours = netc("classify --json classifier.cfg classifier.weights in/0.png")
+    assert [each["name"] for each in ours] == [name for _, name in theirs]
+    assert_allclose([each["score"] * 100 for each in ours], [float(score) for score, _ in theirs], atol=0.006)
+
+
+def test_a_folder_gives_what_its_pictures_give_and_a_bad_one_stops_nothing(netc):
+    each = [box for index in range(3) for box in netc(f"detect --json yolo.cfg in/{index}.png")]
+    assert each
+    assert netc("detect --json yolo.cfg in") == each
+    Path("in/00.jpg").write_text("lost")
+    assert "00.jpg: error: this is not a picture" in netc("detect yolo.cfg in -o out", status=1)
+    assert sorted(path.name for path in Path("out").iterdir()) == ["0.png", "1.png", "2.png"]
+
+
+def test_a_video_is_read_and_drawn_frame_by_frame(netc):
+    writer = cv2.VideoWriter("a.avi", cv2.VideoWriter.fourcc(*"MJPG"), 5, (64, 40))
+    for index in range(3):
+        writer.write(cv2.imread(f"in/{index}.png"))
+    writer.release()
+    assert {box["frame"] for box in netc("detect --json yolo.cfg a.avi -o b.mp4 --backend onnxruntime")} == {
+        0,
+        1,
+        2,
+    }
+    assert [frame.shape for frame in media.frames("b.mp4")] == [(40, 64, 3)] * 3
+
+
+def test_the_plain_output(netc):
+    assert re.match(r"in/0.png:\n  (ant|bee|cow) \d+% +left \d+, top", netc("detect yolo.cfg in/0.png"))
+    assert netc("detect yolo.cfg in/0.png --thresh 1") == "in/0.png: nothing found\n"
+    assert netc("detect --json yolo.cfg in/0.png --thresh 1") == []
+    assert re.fullmatch(r"in/0.png:\n  0\.\d{4}  \w+\n", netc("classify classifier.cfg in/0.png --top 1"))
+
+
+def caffe_net(layers):
+    source = 'layer { name: "x" type: "Input" top: "x" input_param { shape { dim: [10, 3, 4, 4] } } }'
+    Path("a.prototxt").write_text(source + layers)
+    with Path("a.caffemodel").open("wb") as file:
+        write_caffemodel(file, NetParameter(layer=[{"name": "x"}]), {})
+
+
+@pytest.mark.parametrize("mean", ["1,2,3", "mean.binaryproto"])
+def test_a_caffe_net_gets_bgr_less_the_mean(netc, mean):
+    caffe_net(
+        'layer { name: "y" type: "Pooling" bottom: "x" top: "y" pooling_param { global_pooling: true } }'
+    )
+    Path("mean.binaryproto").write_bytes(to_blob(np.mgrid[1:4, :2, :2][:1].astype("f")).SerializeToString())
+    cv2.imwrite("flat.png", np.full((9, 9, 3), (11, 32, 23), np.uint8))
+    best = netc(f"classify --json a.prototxt flat.png --mean {mean} --scale .5")
+    assert [(each["class"], each["score"]) for each in best] == [(1, 15), (2, 10), (0, 5)]
+
+
+def test_an_ssd_is_a_detector_too(netc):
+    caffe_net("""
+        layer { name: "cell" type: "Pooling" bottom: "x" top: "cell" pooling_param { global_pooling: true } }
+        layer { name: "p" type: "PriorBox" bottom: "cell" bottom: "x" top: "p"
+                prior_box_param { min_size: 2 } }
+        layer { name: "d" type: "DummyData" top: "offsets" top: "scores"
+                dummy_data_param { shape { dim: [1, 4] } shape { dim: [1, 2] }
+                                   data_filler { value: 0 } data_filler { value: 0.75 } } }
+        layer { name: "y" type: "DetectionOutput" bottom: "offsets" bottom: "scores" bottom: "p" top: "y"
+                detection_output_param { num_classes: 2 nms_param { nms_threshold: 0.4 } } }""")
+    [box] = netc("detect --json a.prototxt in/0.png")
+    assert (box["class"], box["score"], box["box"]) == (1, 0.75, [0.5] * 4)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("detect classifier.cfg in", "no YOLO head"),
+        ("classify yolo.cfg in", "Use netc detect"),
+        ("classify classifier.cfg in --blob layer0", "not a list of scores"),
+        ("detect yolo.cfg absent.jpg", "absent.jpg: error: cannot read"),
+        ("detect yolo.cfg .", "no pictures or videos"),
+        ("detect yolo.cfg in -o out.jpg", "Give -o a folder"),
+        ("detect yolo.cfg in -o in", "would replace a file that is being read"),
+        ("detect yolo.cfg in/0.png -o out.txt", "cannot write a picture under this name"),
+        ("detect yolo.cfg in --mean 1,2", "mean has 2 values"),
+    ],
+)
+def test_a_wrong_command_line(netc, line, message):
+    assert message in netc(line, status=1)
+
+
+def test_both_need_weights(netc):
+    for command, model in ("detect", "yolo"), ("classify", "classifier"):
+        Path(f"{model}.weights").unlink()
+        assert "no weights beside" in netc(f"{command} {model}.cfg in", status=1)

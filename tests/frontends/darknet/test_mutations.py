@@ -1,0 +1,78 @@
+"""Our own cfgs, weights, trees and .data files, mutated: the only failure allowed is a netc.Error."""
+
+import random
+import re
+from contextlib import suppress
+
+import pytest
+
+import netc
+from netc.frontends.darknet.cfg import read_data
+from netc.frontends.darknet.forks import KEYS
+from netc.names import read_names
+from tests.frontends.darknet.nets import UNIT_CASES
+from tests.zoo.case import Case
+
+pytestmark = pytest.mark.filterwarnings("ignore::netc.errors.InputWarning")
+
+VALUES = [
+    *b"0 1 -1 2 3 5 -7 64 65536 2147483647 -2147483648 99999999999 1e38 1e-40 -.5 nan , 1,,2 # mish".split(),
+    *[b"", b"\xff", b"9" * 5000],
+]
+
+
+def mutated_text(text, rng):
+    lines = text.splitlines()
+    for _ in range(rng.choice([1, 1, 2, 4])):
+        at, kind = rng.randrange(len(lines)), rng.choice(list(KEYS))
+        headers = re.findall(r"\[(\w+)\]", b"\n".join(lines[: at + 1]).decode(errors="replace"))
+        key = rng.choice(list(KEYS.get(headers[-1] if headers else kind, KEYS[kind]).owners)).encode()
+        line, cut = lines[at], rng.randrange(len(lines[at]) + 1)
+        lines[at : at + 1] = rng.choice(
+            [
+                [b""],
+                [line, rng.choice(lines)],
+                [line, b"[%s]" % kind.encode()],
+                [line[:cut] + rng.randbytes(1) + line[cut + 1 :]],
+                *[[line, key + b"=" + rng.choice(VALUES)]] * 3,
+                *[[re.sub(rb"(?<=[= ])\S+$", rng.choice(VALUES), line)]] * 2,
+            ]
+        )
+    return b"\n".join(lines)
+
+
+def mutated_bytes(data, rng):
+    at = rng.randrange(rng.choice([20, len(data)]))
+    return data[:at] + rng.choice([b"", rng.randbytes(4) + data[at + 4 :], rng.randbytes(3) + data[at:]])
+
+
+@pytest.mark.parametrize("rounds", [20, pytest.param(2000, marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("folder", UNIT_CASES, ids=lambda folder: folder.name)
+def test_cfgs_and_weights(folder, rounds, tmp_path, monkeypatch):
+    monkeypatch.chdir(folder)
+    case, rng = Case.load(folder), random.Random(folder.name)
+    text, weights = case.model.read_bytes(), case.weights(tmp_path).read_bytes()
+    for _ in range(rounds):
+        changed = mutated_text(text, rng)
+        files = rng.choice(
+            [(changed, None), (changed, None), (changed, weights), (text, mutated_bytes(weights, rng))]
+        )
+        with suppress(netc.Error):
+            assert netc.load(*files).lower(blank=True).graph.outputs
+
+
+@pytest.mark.parametrize("rounds", [200, pytest.param(100_000, marks=pytest.mark.exhaustive)])
+def test_trees_data_files_and_names(rounds, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng, path = random.Random(0), tmp_path / "file"
+    text = b"[net]\ninputs=4\n[softmax]\ntree=file"
+    readers = {
+        b"animal -1\nplant -1\ncat 0\ndog 0": lambda: netc.load(text).lower().graph.outputs,
+        b"classes = 2\ntrain = train.txt\nnames = a.names": lambda: read_data(path).count("classes"),
+        b"cat\ndog\n\nbird": lambda: read_names(path, 3),
+    }
+    for _ in range(rounds):
+        original, read = rng.choice(list(readers.items()))
+        path.write_bytes(mutated_text(original, rng))
+        with suppress(netc.Error):
+            assert read()
