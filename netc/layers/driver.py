@@ -74,6 +74,8 @@ def lower(
     protos, inputs = list(model.proto.layer), inputs or {}
     owners = wiring.storage(protos)
     _check_names(model, "blob", outputs or (), owners)
+    sources = {top for proto in protos if not proto.bottom for top in proto.top}
+    _check_names(model, "input", inputs, sources)
     if outputs:
         kept, needed = wiring.cut(protos, outputs)
     else:
@@ -97,8 +99,7 @@ def lower(
                         blobs[view] = blobs[name].reshape(*blobs[view].shape)
         store.account(layer)
 
-    made = context.inputs.values
-    cut_away = {top for proto in protos if not proto.bottom for top in proto.top} - needed
+    made, cut_away = context.inputs.values, sources - needed
     _check_names(model, "input", inputs, {*made, *cut_away})
     store.finish(layers)
     used = {name: value for name, value in made.items() if name not in cut_away}

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from netc.errors import Error, warn
-from netc.graph import Array, Dim, Shape, Value, ops
+from netc.graph import Array, Dim, Shape, Value, Window, ops
 from netc.ir import Model
 from netc.layers.fillers import Filler
 from netc.layers.inputs import Inputs
@@ -41,7 +41,7 @@ class Layer:
     def __init__(self, context: Context, index: int) -> None:
         self._context, self._index = context, index
         model = context.model
-        self.proto, self.origin, self.dialect = model.proto.layer[index], model.origins[index], model.dialect
+        self.proto, self.origin = model.proto.layer[index], model.origins[index]
         self.name = self.proto.name
         self.training = (
             self.proto.phase if self.proto.HasField("phase") else model.proto.state.phase
@@ -123,6 +123,12 @@ class Layer:
     def check_size(self, shape: Shape) -> None:
         if prod(map(int, shape)) > LARGEST_BLOB:
             raise self.error(f"makes a blob of {list(shape)}, but the limit is {LARGEST_BLOB} values")
+
+    def check_window(self, x: Value, window: Window) -> None:
+        """Refuse padding that makes a map too large."""
+        first = x.rank - len(window.kernel)
+        padded = map(sum, zip(x.shape[first:], window.before, window.after, strict=True))
+        self.check_size((*x.shape[:first], *padded))
 
     def check_blob(self, shape: Shape) -> None:
         """Refuse a shape for which no array can be made."""

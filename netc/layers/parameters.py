@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from netc.errors import Error, Errors, Location, did_you_mean, warn
+from netc.frontends.caffe.blobs import to_array
 from netc.graph import Array, Shape, Value, ops
 from netc.ir import Model
 from netc.layers.fillers import Filler, fill
@@ -18,6 +19,8 @@ from netc.proto.schema import FillerParameter, ParamSpec
 
 if TYPE_CHECKING:
     from netc.layers.layer import Layer
+
+MOST_INITIAL_VALUES = 2**31
 
 Blobs = Mapping[str, Sequence[Array]]
 
@@ -59,11 +62,17 @@ class Store:
         self.model, self.trainable, self.blank = model, trainable, blank
         self.strict = model.weights is not None and shared is None and not partial
         self.borrowed = shared is not None
-        weights = model.weights.blobs if model.weights else {}
+        # A prototxt may hold blobs too, and a weights file then replaces them.
+        weights = {
+            layer.name: [to_array(blob, origin.of("blobs")) for blob in layer.blobs]
+            for layer, origin in model.layers
+            if layer.blobs
+        } | dict(model.weights.blobs if model.weights else {})
         self.given: Blobs = {name: blobs for name, blobs in (shared or weights).items() if len(blobs)}
         self._excused = weights.keys() - self.given.keys()  # An empty list asks for the fillers.
         self.parameters: list[Parameter] = []
         self.loading = Loading()
+        self._drawn = 0
         self._named: dict[str, Parameter] = {}
         self._filled: dict[Layer, Filler] = {}
         self._misfitting: set[Layer] = set()
@@ -112,6 +121,9 @@ class Store:
             self._misfit(layer, f"needs {list(shape)} for blob {index}", str(list(array.shape)))
         if self.blank and not self.trainable:
             return np.broadcast_to(np.float32(1), shape)
+        self._drawn += prod(shape)
+        if self._drawn > MOST_INITIAL_VALUES:
+            raise layer.error(f"takes the net past the limit of {MOST_INITIAL_VALUES} values from fillers")
         return fill(filler, layer.rng, shape)
 
     def _misfit(self, layer: Layer, needs: str, has: str) -> None:
@@ -121,7 +133,7 @@ class Store:
 
     @property
     def _source(self) -> str:
-        return self.model.weights.file if self.model.weights and not self.borrowed else "the training net"
+        return "the training net" if self.borrowed else (self.model.weights or self.model).file
 
     def account(self, layer: Layer) -> None:
         """Note how a layer that has just been lowered fared."""

@@ -1,17 +1,18 @@
 """Convolution and its relatives, with any number of spatial axes."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from math import prod
 
 import numpy as np
 
-from netc.graph import Shape, Value, Window, ops
+from netc.graph import Dim, Shape, Value, Window, ops
 from netc.layers.caffe.arithmetic import aligned, check_alike
 from netc.layers.layer import Layer
 from netc.layers.registry import at_least, lowers
 
 
-def _geometry(layer: Layer, x: Value) -> tuple[int, Window]:
+def _geometry(layer: Layer, x: Value, transposed: bool = False) -> tuple[int, Window]:
     """The channel axis, and the window over the axes after it."""
     param = layer.proto.convolution_param
     axis = layer.axis("convolution_param.axis", x)
@@ -30,7 +31,18 @@ def _geometry(layer: Layer, x: Value) -> tuple[int, Window]:
     for field, numbers in ("kernel_size", kernel), ("stride", stride), ("dilation", dilation):
         if 0 in numbers:
             raise layer.error(f"needs a {field} of 1 or more on each axis", f"convolution_param.{field}")
-    return axis, Window.of(kernel, stride, sizes("pad", "pad", 0), dilation=dilation)
+    window = Window.of(kernel, stride, sizes("pad", "pad", 0), dilation=dilation)
+    layer.check_window(x, window)
+    return axis, window if transposed else _reaching(window, x.shape[axis + 1 :])
+
+
+def _reaching(window: Window, sizes: Shape) -> Window:
+    """Caffe's division rounds towards 0, so a window may pass the map's end by less than a stride."""
+    after = []
+    for size, least, stride, pad in zip(sizes, window.overhang, window.stride, window.after, strict=True):
+        lacking = 0 if isinstance(size, Dim) else least - size
+        after.append(pad + lacking if 0 < lacking < stride else pad)
+    return replace(window, after=tuple(after))
 
 
 def _batched(x: Value, axis: int, function: Callable[[Value], Value]) -> Value:
@@ -45,7 +57,7 @@ def _filtered(
     """Each bottom under the same filters and bias. 0 `outputs` or `groups` stands for one per channel."""
     param = layer.proto.convolution_param
     check_alike(layer, *bottoms)
-    axis, window = _geometry(layer, bottoms[0])
+    axis, window = _geometry(layer, bottoms[0], transposed)
     channels = bottoms[0].shape[axis]
     outputs, groups = outputs or channels, groups or channels
     if channels % groups or outputs % groups:
@@ -101,7 +113,8 @@ def im2col(layer: Layer, x: Value) -> Value:
     """The cells of each window, as channels."""
     axis, window = _geometry(layer, x)
     channels, cells = x.shape[axis], prod(window.kernel)
-    layer.check_rank(x, axis + 2)
+    if not window.kernel:
+        return x
     layer.check_blob((channels, cells, cells))
     picks = np.tile(np.eye(cells, dtype=np.float32), (channels, 1)).reshape(-1, 1, *window.kernel)
     return _batched(x, axis, lambda x: ops.conv(x, ops.as_value(picks), window=window, groups=channels))

@@ -25,12 +25,12 @@ def _total(x: Value) -> Value:
     return (ops.reduce_sum(x, axes=tuple(range(x.rank))) if x.rank else x).reshape()
 
 
-def _passing_back(loss: Value, x: Value, dx: Value) -> Value:
+def passing_back(loss: Value, x: Value, dx: Value) -> Value:
     """The sum of `loss`, with `dx` as its gradient by `x`."""
     return ops.with_gradient(_total(loss), _total(x * ops.stop_gradient(dx)))
 
 
-def _matching(layer: Layer, x: Value, other: Value) -> Value:
+def matching(layer: Layer, x: Value, other: Value) -> Value:
     """Another bottom in the shape of `x`."""
     layer.check_rank(x, 1)
     if other.size != x.size or other.shape[:1] != x.shape[:1]:
@@ -91,7 +91,7 @@ def softmax_with_loss(layer: Layer, x: Value, label: Value) -> list[Value]:
             raise layer.error(f"needs a class_weighting for each of {x.shape[axis]} classes", "loss_param")
         weights *= ops.take(ops.as_value(list(param.class_weighting)), labels.indices, axis=0)
     surprise = -ops.log(ops.maximum(ops.take_along(p, labels.indices, axis=axis), _SMALLEST))
-    loss = _passing_back(surprise * weights, x, (p - labels.one_hot) * weights)
+    loss = passing_back(surprise * weights, x, (p - labels.one_hot) * weights)
     return [loss / _normalizer(layer, counted, prod(x.shape[:axis])), ops.stop_gradient(p)]
 
 
@@ -107,7 +107,7 @@ def infogain_loss(layer: Layer, x: Value, label: Value, gains: Value | None = No
     counted = _counted(labels.indices, layer.proto.loss_param)
     targets = picked.transpose(0, 2, 1).reshape(*x.shape) * counted
     dx = p * ops.reduce_sum(targets, axes=(axis,)) - targets
-    loss = _passing_back(-targets * ops.log(ops.maximum(p, _LOG_FLOOR)), x, dx)
+    loss = passing_back(-targets * ops.log(ops.maximum(p, _LOG_FLOOR)), x, dx)
     return [loss / _normalizer(layer, counted, outer), ops.stop_gradient(p)]
 
 
@@ -126,24 +126,24 @@ def multinomial_logistic_loss(layer: Layer, p: Value, label: Value) -> Value:
     """Cross-entropy of probabilities."""
     p = rows(p, 1)
     labels, floored = _Labels.of(layer, p, label, 1), ops.maximum(p, _LOG_FLOOR)
-    return _passing_back(-labels.one_hot * ops.log(floored), p, -labels.one_hot / floored) / p.shape[0]
+    return passing_back(-labels.one_hot * ops.log(floored), p, -labels.one_hot / floored) / p.shape[0]
 
 
 @lowers("SigmoidCrossEntropyLoss", loss=True)
 def sigmoid_cross_entropy_loss(layer: Layer, x: Value, target: Value) -> Value:
     """Cross-entropy of a sigmoid, for each element."""
-    target = _matching(layer, x, target)
+    target = matching(layer, x, target)
     counted = _counted(ops.floor(ops.stop_gradient(target)), layer.proto.loss_param)
     # This form does not cancel for large x.
     surprise = ops.softplus(-ops.abs(x)) + x * ((x > 0) - target)
-    loss = _passing_back(surprise * counted, x, (ops.sigmoid(x) - target) * counted)
+    loss = passing_back(surprise * counted, x, (ops.sigmoid(x) - target) * counted)
     return loss / _normalizer(layer, counted, x.shape[0], LossParameter.BATCH_SIZE)
 
 
 @lowers("EuclideanLoss", loss=True)
 def euclidean_loss(layer: Layer, a: Value, b: Value) -> Value:
     """Half the squared distance, for each item."""
-    difference = a - _matching(layer, a, b)
+    difference = a - matching(layer, a, b)
     return _total(difference * difference) / (2 * a.shape[0])
 
 
@@ -152,9 +152,9 @@ def smooth_l1_loss(
     layer: Layer, a: Value, b: Value, inside: Value | None = None, outside: Value | None = None
 ) -> Value:
     """Huber's loss for each item, with weights on the differences and on the terms (Faster R-CNN)."""
-    inner, outer = (1 if w is None else ops.stop_gradient(_matching(layer, a, w)) for w in (inside, outside))
+    inner, outer = (1 if w is None else ops.stop_gradient(matching(layer, a, w)) for w in (inside, outside))
     sharpness = ops.as_value(layer.proto.smooth_l1_loss_param.sigma**2)
-    distance = ops.abs((a - _matching(layer, a, b)) * inner)
+    distance = ops.abs((a - matching(layer, a, b)) * inner)
     near = ops.minimum(distance, 1 / sharpness)
     return _total((near * near * (sharpness / 2) + (distance - near)) * outer) / a.shape[0]
 
@@ -171,16 +171,16 @@ def hinge_loss(layer: Layer, x: Value, label: Value) -> Value:
 def contrastive_loss(layer: Layer, a: Value, b: Value, label: Value) -> Value:
     """Pulls similar pairs together, and pushes others a `margin` apart."""
     param = layer.proto.contrastive_loss_param
-    difference = rows(a - _matching(layer, a, b), 1)
+    difference = rows(a - matching(layer, a, b), 1)
     squared = ops.reduce_sum(difference * difference, axes=(1,))
     if param.legacy_version:
         apart, push = ops.relu(param.margin - squared), -(squared < param.margin)
     else:
         shortfall = ops.relu(param.margin - ops.sqrt(squared))
         apart, push = shortfall * shortfall, -shortfall / (ops.sqrt(squared) + 1e-4)
-    dissimilar = ops.abs(_matching(layer, squared, label)) < 1
+    dissimilar = ops.abs(matching(layer, squared, label)) < 1
     loss = ops.where(dissimilar, apart, squared) / 2
-    return _passing_back(loss, difference, difference * ops.where(dissimilar, push, 1)) / a.shape[0]
+    return passing_back(loss, difference, difference * ops.where(dissimilar, push, 1)) / a.shape[0]
 
 
 @lowers("Accuracy")

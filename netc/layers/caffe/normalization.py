@@ -127,17 +127,16 @@ def bn(layer: Layer, x: Value) -> Value:
 
 @lowers("MVN")
 def mean_variance_normalization(layer: Layer, x: Value) -> Value:
-    """Standardizes each item, or each channel of each item."""
+    """Standardizes each item, or each channel of each item. The top has four axes at least."""
     param = layer.proto.mvn_param
-    layer.check_rank(x, 2)
-    maps = x.reshape(*x.shape, 1) if x.rank == 2 else x
-    mean, variance = moments(maps, tuple(range(1 if param.across_channels else 2, maps.rank)))
-    y = maps - mean
+    x = x.reshape(*x.shape, *(1,) * (4 - x.rank))
+    mean, variance = moments(x, tuple(range(1 if param.across_channels else 2, x.rank)))
+    y = x - mean
     if param.normalize_variance:
         # Caffe differentiates as if eps were part of the deviation, which also keeps flat maps finite.
         deviation = ops.stop_gradient(ops.sqrt(variance) + param.eps)
         y /= ops.with_gradient(deviation, variance / (2 * deviation))
-    return y.reshape(*x.shape)
+    return y
 
 
 @lowers("LRN")
@@ -148,9 +147,11 @@ def local_response_normalization(layer: Layer, x: Value) -> Value:
     if param.local_size % 2 == 0:
         raise layer.error(f"needs an odd local_size, not {param.local_size}", "lrn_param.local_size")
     if param.norm_region == param.ACROSS_CHANNELS:
+        layer.check_size(ops.with_size(x.shape, 1, x.shape[1] + param.local_size))
         return ops.lrn(x, size=param.local_size, alpha=param.alpha, beta=param.beta, bias=param.k)
     # Within a channel, Caffe ignores k.
     border = (param.local_size // 2,) * 2
+    layer.check_window(x, Window.of(border, before=border))
     energy = ops.average_pool(padded(x * x, border, border), window=Window.of([param.local_size] * 2))
     return x * ops.power(energy * param.alpha + 1, exponent=-param.beta)
 

@@ -50,12 +50,12 @@ def _stochastic(layer: Layer, x: Value, window: Window) -> Value:
 
 
 def _pool(layer: Layer, x: Value, method: int, window: Window, round_up: bool = True) -> list[Value]:
-    pad, empty = window.before, (0, 0)
+    pad = window.before
     if any(p >= k for p, k in zip(pad, window.kernel, strict=True)):
         cause = f"pads by {list(pad)}, which must be less than its kernel of {list(window.kernel)}"
         raise layer.error(cause, "pooling_param.pad")
-    if round_up:
-        window, empty = _rounded_up(layer, window, x.shape[2:])  # type: ignore[assignment]
+    window, empty = _rounded_up(layer, window, x.shape[2:]) if round_up else (window, (0, 0))
+    layer.check_window(x, window)
     if any(empty):
         cause = f"has a last window that lies outside its input of {list(x.shape)}"
         if method != PoolingParameter.MAX:

@@ -108,7 +108,7 @@ def shifted(x: Value, axis: int, start: int, length: int, margin: int, fill: flo
 @lowers("Crop")
 def crop(layer: Layer, x: Value, reference: Value) -> Value:
     """Cuts the first bottom to the sizes of the second, from `axis` on."""
-    layer.check_rank(reference, x.rank, x.rank)
+    layer.check_rank(reference, x.rank)
     axes = range(layer.axis("crop_param.axis", x), x.rank)
     for axis, offset in zip(axes, layer.per_axis("crop_param.offset", len(axes), 0), strict=True):
         x = cropped(x, axis, offset, reference.shape[axis])
