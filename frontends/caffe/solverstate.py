@@ -1,5 +1,6 @@
 """The .solverstate format: where a run stood, and its histories, as a SolverState or as HDF5."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
@@ -31,9 +32,9 @@ class State:
 
     def find_weights(self) -> Path:
         """A caffemodel beside the state comes first, since snapshots are moved together."""
-        beside = Path(self.file).with_name(PureWindowsPath(self.weights).name or "?")
+        beside = Path(self.file).parent / PureWindowsPath(self.weights).name
         for path in beside, Path(self.weights):
-            if path.is_file():
+            if os.path.isfile(path):  # noqa: PTH113  (it never raises)
                 return path
         cause = f'this snapshot\'s weights, "{self.weights}", do not exist'
         raise Error(cause, Location(self.file), "Put them beside it.")
@@ -45,7 +46,7 @@ def read_state(path: AnyPath) -> State:
         state = _from_hdf5(source) if source.data.startswith(MAGIC) else _from_wire(source)
     except (DecodeError, KeyError, ValueError, TypeError):
         state = None
-    if state is None or not state.weights or "\0" in state.weights or min(state.iteration, state.steps) < 0:
+    if state is None or not state.weights or min(state.iteration, state.steps) < 0:
         remedy = "Resume from a .solverstate. A .caffemodel goes with --weights."
         raise Error("this is not a solver's state, or it is damaged", Location(source.name), remedy)
     return state
@@ -73,7 +74,7 @@ def write_state(file: BinaryIO, state: State) -> None:
     """As HDF5 if the state's name ends in .h5, as Caffe tells them apart."""
     if state.file.endswith(".h5"):
         with require("h5py").File(file, "w") as root:
-            root["iter"], root["current_step"] = np.int32([[state.iteration], [state.steps]])
+            root["iter"], root["current_step"] = np.array([[state.iteration], [state.steps]], np.int32)
             root["learned_net"] = np.bytes_(state.weights.encode() + b"\0")
             root.create_group("history").update({str(i): x for i, x in enumerate(state.histories)})
     else:

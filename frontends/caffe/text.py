@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, MutableSequence
+from collections.abc import Callable, Iterator, MutableSequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 from google.protobuf import text_encoding, text_format
@@ -15,6 +16,7 @@ from netc.errors import Error, Location, did_you_mean
 from netc.ir import Origin, Source
 
 MAX_NESTING = 32
+MAX_NAME = 1000  # InsertSplits repeats a name for each of its readers.
 
 # Fields that the schema lacks, but which only choose how some fork computes a layer, and never what.
 HARMLESS = frozenset(
@@ -33,6 +35,8 @@ M = TypeVar("M", bound=Message)
 
 _TOKEN = re.compile(r"""#.*|[\w.+-]+|"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|\S""")
 _CLOSERS = {"{": "}", "<": ">"}
+_FIELD_NAME = re.compile(r"[A-Za-z_]\w{0,63}")
+_PLACED_ENTRIES = 1000  # Later numbers of a long list, such as a blob's values, share the place of the first.
 _QUOTES = '"', "'"
 _PARTS = "NetParameter", "LayerParameter", "V1LayerParameter"
 
@@ -99,7 +103,7 @@ class _Reader:
 
     def fields(self, message: Message | None, notes: _Notes, prefix: str, closer: str) -> None:
         while self.token != closer:
-            if not self.token.isidentifier():
+            if not _FIELD_NAME.fullmatch(self.token):
                 raise self.unexpected("the name of a field")
             where, name = self.here, self.take()
             colon = self.skip(":")
@@ -129,23 +133,35 @@ class _Reader:
             return
         spec: Any = message.DESCRIPTOR.fields_by_name[name]
         target = getattr(message, name)
-        if repeated := isinstance(target, MutableSequence):
-            notes.fields[entry_path := f"{path}.{len(target)}"] = where
+        if isinstance(target, MutableSequence):
+            entry_path = f"{path}.{len(target)}"
+            if len(target) < _PLACED_ENTRIES:
+                notes.fields[entry_path] = where
+            if spec.message_type:
+                self.submessage(target.add(), notes, entry_path, where)  # type: ignore[attr-defined]
+            else:
+                self.value(spec, where, target.append)
         elif message.HasField(name):
             raise Error(f"{name} is given twice", where, f"Keep this one or the one on line {first.line}.")
-        if spec.message_type:
-            block = target.add() if repeated else target
-            block.SetInParent()
-            if spec.message_type.name in _PARTS:
-                self.block(block, part := _Notes(where), "", where)
-                notes.parts.setdefault(path, []).append(part.origin())
-            else:
-                self.block(block, notes, f"{entry_path if repeated else path}.", where)
-            return
-        text = self.scalar(quoted=spec.cpp_type == FieldDescriptor.CPPTYPE_STRING, name=name)
+        elif spec.message_type:
+            self.submessage(target, notes, path, where)
+        else:
+            self.value(spec, where, partial(setattr, message, name))
+
+    def submessage(self, message: Message, notes: _Notes, path: str, where: Location) -> None:
+        message.SetInParent()
+        if message.DESCRIPTOR.name in _PARTS:
+            self.block(message, part := _Notes(where), "", where)
+            notes.parts.setdefault(path.rstrip(".0123456789"), []).append(part.origin())
+        else:
+            self.block(message, notes, f"{path}.", where)
+
+    def value(self, spec: FieldDescriptor, where: Location, store: Callable[[object], None]) -> None:
+        text = self.scalar(quoted=spec.cpp_type == FieldDescriptor.CPPTYPE_STRING, name=spec.name)
+        if len(text) > MAX_NAME and spec.name in ("name", "top"):
+            raise Error(f"this name is longer than netc's limit of {MAX_NAME} characters", where)
         try:
-            value = _convert(text, spec)
-            target.append(value) if repeated else setattr(message, name, value)
+            store(_convert(text, spec))
         except (ValueError, OverflowError):
             raise _bad_value(text, spec, where) from None
 

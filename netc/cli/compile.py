@@ -14,7 +14,10 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", required=True, metavar="OUT", help=f"ends in {_KINDS}")
     _onnx_options.add_options(parser)
     group = parser.add_argument_group("for a .so")
-    group.add_argument("--device", default="cpu")
+    group.add_argument("--device", help="default: cpu")
+    group.add_argument(
+        "--threads", type=int, help="the most that it will run on (default: this machine's cores)"
+    )
     group.add_argument("--arch", help="the processor to compile for (default: this one)")
 
 
@@ -22,10 +25,19 @@ def run(args: Namespace) -> None:
     write = _WRITERS.get(Path(args.output).suffix.lower())
     if write is None:
         raise Error("cannot tell what to write from this name", Location(args.output), f"End it in {_KINDS}.")
+    _refuse_idle_options(args, write)
     net = _options.load(args)
     _options.refuse_to_overwrite(args.output, (source.name for source in net.files))
     write(net, args)
     _options.warn_if_untrained(net)
+
+
+def _refuse_idle_options(args: Namespace, write: object) -> None:
+    for_onnx = [name for name, value in _onnx_options.options(args).items() if value not in (False, "fp32")]
+    for_module = [name for name in ("device", "arch", "threads") if getattr(args, name) not in (None, "cpu")]
+    for writer, kind, given in (_write_onnx, "an .onnx", for_onnx), (_write_module, "a .so", for_module):
+        if given and write is not writer:
+            raise Error(f"only {kind} takes the options for {', '.join(given)}", Location(args.output))
 
 
 def _write_onnx(net: Net, args: Namespace) -> None:
@@ -36,7 +48,7 @@ def _write_module(net: Net, args: Namespace) -> None:
     from netc.backends import tvm
 
     net.check_static(".so")
-    tvm.export(net.lower().graph, args.output, args.device, args.arch)
+    tvm.export(net.lower().graph, args.output, args.device or "cpu", args.arch, args.threads)
     say(f"Wrote {args.output}")
 
 

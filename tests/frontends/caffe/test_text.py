@@ -104,6 +104,7 @@ def test_fields_that_the_schema_lacks_are_kept_as_text():
         ("input_dim: [1 2]", 'expected "," or "]"'),
         (b'name: "caf\xe9"', "is not UTF-8"),
         (r'name: "C:\xyz"', "bad escape"),
+        (f'name: "{"a" * 1001}"', "longer than netc's limit of 1000"),
         ("a {" * 100_000, "nested deeper than netc's limit of 32"),
     ],
     ids=lambda text: text[:30],
