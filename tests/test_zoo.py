@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-import netc
 from tests.reference import ABSENT, SHARED
 from tests.zoo.case import TOLERANCE, Case
 
@@ -20,7 +19,6 @@ ALWAYS = {
     "darknet": """yolov3 yolov3-voc yolov3-tiny yolov4 yolov4-tiny trained-yolo-fastest-1.1
         gru yolov2-tiny""",
 }
-DARKNET_DIALECTS = {"alexeyab": "alexeyab", "pjreddie": "pjreddie-cpu"}
 
 
 def cases():
@@ -54,18 +52,7 @@ def weights(case, tmp_path_factory):
 
 
 def wrong_blobs(case, weights, backend, outputs):
-    model, inputs = case.model, case.inputs()
-    if "time_steps" in case.spec:  # Of two equal keys, the first wins.
-        model = model.read_bytes().replace(b"[net]", b"[net]\ntime_steps=%d" % case.spec["time_steps"])
-    net = netc.load(
-        model,
-        weights,
-        inputs={name: array.shape for name, array in inputs.items()},
-        outputs=outputs,
-        stages=case.spec.get("stages", ()),
-        dialect=DARKNET_DIALECTS.get(case.spec["dialect"]),
-    )
-    blobs = net.compile(backend, threads=1).run(inputs)
+    blobs = case.net(weights, outputs).compile(backend, threads=1).run(case.inputs())
     errors = {name: case.error(name, blobs[name]) for name in outputs}
     return {name: error for name, error in errors.items() if error > TOLERANCE}
 

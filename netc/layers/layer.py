@@ -18,7 +18,9 @@ from netc.layers.inputs import Inputs
 from netc.layers.parameters import Parameter, Store
 from netc.proto.schema import TRAIN
 
-LARGEST_BLOB = 2**31 - 1  # Caffe's own limit on a blob's count of values.
+# Caffe's own limits on a blob.
+LARGEST_BLOB = 2**31 - 1
+MOST_AXES = 32
 
 Setting = TypeVar("Setting", bool, int, float, str)
 
@@ -98,7 +100,7 @@ class Layer:
         self.unread.discard(field)
         words = self.origin.extra.get(field, [])
         try:
-            return [_TRUTHS[word.lower()] if kind is bool else kind(word) for word in words]  # type: ignore[misc]
+            return [_TRUTHS[word.lower()] if kind is bool else kind(word) for word in words]
         except (KeyError, ValueError):
             raise self.error(
                 f"needs {kind.__name__} values for {field}, not {', '.join(words)}", field
@@ -121,6 +123,8 @@ class Layer:
             raise self.error("fixes a size that was asked to be dynamic", remedy=remedy)
 
     def check_size(self, shape: Shape) -> None:
+        if len(shape) > MOST_AXES:
+            raise self.error(f"makes a blob of {len(shape)} axes, but the limit is {MOST_AXES}")
         if prod(map(int, shape)) > LARGEST_BLOB:
             raise self.error(f"makes a blob of {list(shape)}, but the limit is {LARGEST_BLOB} values")
 

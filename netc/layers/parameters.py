@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from netc.layers.layer import Layer
 
 MOST_INITIAL_VALUES = 2**31
+_MOST_LISTED = 10
 
 Blobs = Mapping[str, Sequence[Array]]
 
@@ -161,8 +162,13 @@ class Store:
             if _is_spelt_out(layer, filler):
                 layer.warn(f"{cause}, and keeps the values of its filler")
             else:
-                remedy = did_you_mean(layer.name, unused) if len(faults) < 20 else ""
+                remedy = did_you_mean(layer.name, unused) if len(faults) < _MOST_LISTED else ""
                 faults.append(layer.error(cause, "name", remedy or "Layers get their weights by name."))
+        if more := len(faults[_MOST_LISTED:]):
+            remedy = "These look like the weights of another net."
+            faults[_MOST_LISTED:] = [
+                Error(f"the weights have {more} more such faults", Location(self._source), remedy)
+            ]
         if faults:
             raise Errors(faults)
         if unused:

@@ -22,6 +22,10 @@ class Lowering:
     loss: bool
 
     @property
+    def built_in(self) -> bool:
+        return str(self.function.__module__).startswith("netc.")
+
+    @property
     def bottoms_in_words(self) -> str:
         least, most = self.bottoms[0], self.bottoms[-1]
         if self.bottoms.stop == sys.maxsize:

@@ -59,6 +59,13 @@ def test_weights_that_do_not_fit_are_an_error(weights, message):
         Net(TWO, X, weights).lower()
 
 
+def test_another_nets_weights_get_a_short_report():
+    text = "".join(dense("x", f"y{i}") for i in range(50))
+    with pytest.raises(netc.Error, match="40 more such faults") as caught:
+        Net(text, X, {"other": [W]}).lower()
+    assert len(caught.value.errors) == 11
+
+
 def test_a_start_for_training_lists_how_the_weights_fitted():
     weights = {"first": [W, B], "second": [W[:2], B[:2]], "gone": [W]}
     loading = Net(TWO + dense("second", "new"), X, weights).lower(trainable=True, partial=True).loading

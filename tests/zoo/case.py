@@ -16,9 +16,12 @@ from typing import Any
 
 import numpy as np
 
+import netc
+
 SAMPLES_PER_BLOB = 256
 SAMPLES_PER_OUTPUT = 2048
 TOLERANCE = 1e-3
+DARKNET_DIALECTS = {"alexeyab": "alexeyab", "pjreddie": "pjreddie-cpu"}
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,24 @@ class Case:
         with path.open("wb") as file:
             file.writelines(_darknet_chunks(drawn) if darknet else _caffe_chunks(drawn))
         return path
+
+    def net(
+        self, weights: Path | None, outputs: list[str], shapes: Mapping[str, Any] | None = None
+    ) -> netc.Net:
+        """The net as the original ran it, or with other input `shapes`."""
+        model: Path | bytes = self.model
+        if "time_steps" in self.spec:  # Of two equal keys, the first wins.
+            model = self.model.read_bytes().replace(
+                b"[net]", b"[net]\ntime_steps=%d" % self.spec["time_steps"]
+            )
+        return netc.load(
+            model,
+            weights,
+            inputs=shapes or {name: spec["shape"] for name, spec in self.spec["inputs"].items()},
+            outputs=outputs,
+            stages=self.spec.get("stages", ()),
+            dialect=DARKNET_DIALECTS.get(self.spec["dialect"]),
+        )
 
     def blobs(self) -> list[str]:
         """Every blob that has expected values; `spec["outputs"]` lists the final ones."""

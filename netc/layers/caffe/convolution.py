@@ -19,7 +19,7 @@ def _geometry(layer: Layer, x: Value, transposed: bool = False) -> tuple[int, Wi
     count = x.rank - axis - 1
 
     def sizes(stem: str, field: str, default: int) -> Shape:
-        if not (param.HasField(f"{stem}_h") or param.HasField(f"{stem}_w")):  # type: ignore[arg-type]
+        if not (param.HasField(f"{stem}_h") or param.HasField(f"{stem}_w")):
             return layer.per_axis(f"convolution_param.{field}", count, default)
         if count != 2 or getattr(param, field):
             cause = f"can have {stem}_h and {stem}_w only on two spatial axes, and not beside {field}"

@@ -40,7 +40,8 @@ def batch_normalized(
         return standardized(x, mean, variance, eps)
     mean, variance = moments(x)
     count = ops.as_value(prod(x.shape[:1] + x.shape[2:]))
-    terms = mean.reshape(-1), variance.reshape(-1) * (count / ops.maximum(count - 1, 1)), 1
+    unbiased = variance * (count / ops.maximum(count - 1, 1))
+    terms = mean.reshape(-1), unbiased.reshape(-1), ops.as_value(1)
     for blob, term in zip(sums, terms, strict=True):
         layer.update(blob, layer.current(blob) * fraction + term)
     return standardized(x, mean, variance, eps)
@@ -97,6 +98,8 @@ def batch_norm(layer: Layer, x: Value) -> Value:
     if fused or len(layer.stored) == 5:
         # NVCaffe always tests with its averages.
         return _fused_batch_norm(layer, maps, from_batch and layer.training).reshape(*x.shape)
+    if param.update_global_stats and layer.training and not from_batch:
+        layer.warn("leaves its statistics as they are in netc", "batch_norm_param.update_global_stats")
     sums, fraction = running_sums(layer, maps.shape[1]), param.moving_average_fraction
     y = batch_normalized(layer, maps, sums, from_batch=from_batch, eps=param.eps, fraction=fraction)
     return y.reshape(*x.shape)

@@ -43,6 +43,7 @@ def reshape(layer: Layer, x: Value) -> Value:
     if not 0 <= first <= end <= x.rank:
         raise layer.error(f"has an axis or num_axes outside its bottom of {list(x.shape)}", "reshape_param")
     dims = list(param.shape.dim)
+    layer.check_size((1,) * len(dims))
     if dims.count(-1) > 1 or min(dims, default=0) < -1 or 0 in dims[x.rank - first :]:
         remedy = "One dim may be -1, and a 0 needs an axis of the bottom to copy."
         raise layer.error(f"cannot reshape {list(x.shape)} to {dims}", "reshape_param.shape", remedy)

@@ -96,6 +96,9 @@ def test_a_mutated_layer_lowers_or_is_refused_with_its_line(seeds):
         ),
         ("Pooling", "pooling_param { pool: AVE kernel_size: 1 stride: 2 }", "last window that lies outside"),
         ("Reshape", "reshape_param { shape { dim: [5, -1] } }", r"cannot reshape \[1, 3, 4, 4\]"),
+        pytest.param(
+            "Reshape", f"reshape_param {{ shape {{ dim: {[2] * 9999} }} }}", "limit is 32", id="axes"
+        ),
         ("Tile", "tile_param { tiles: 2000000000 }", "the limit is 2147483647 values"),
         ("Scale", 'scale_param { filler { type: "xaver" } }', 'Did you mean "xavier"'),
         ("ReLU", "propagate_down: [true, true]", "2 values of propagate_down for 1"),

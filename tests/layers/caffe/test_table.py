@@ -166,7 +166,7 @@ FORKS = [
     Row("DepthwiseConvolution", conv("kernel_size: 3 stride: 2 group: 4")),
     Row(
         "DetectionOutput",
-        "detection_output_param { num_classes: 3 keep_top_k: 4 nms_param { top_k: 3 } code_type: CENTER_SIZE }",
+        "detection_output_param { num_classes: 3 keep_top_k: 4 nms_param { top_k: 3 } code_type: 2 }",
         (("N", 20), ("N", 15), (1, 2, 20)),
     ),
     Row("Dropout", "dropout_param { scale_train: false }"),
@@ -204,7 +204,7 @@ def rows(table):
 def test_every_layer_with_bottoms_and_tops_has_a_row():
     tested = {REGISTRY.get(row.kind, REGISTRY["Python:ProposalLayer"]).function for row in CAFFE + FORKS}
     untested = {lowering.function for lowering in REGISTRY.values()} - tested
-    ours = [f for f in untested if f.__module__.startswith("netc.layers.caffe")]
+    ours = [f for f in untested if str(f.__module__).startswith("netc.layers.caffe")]
     assert [f.__name__ for f in ours if not f.__module__.endswith("sources")] == []
 
 
