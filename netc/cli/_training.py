@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import ctypes
 import logging
 import os
 import shutil
 import signal
 import sys
+import time
 import warnings
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterator
@@ -78,11 +80,15 @@ def _why_not(args: Namespace, gpu: str) -> str:
     from netc.graph import Graph, ops
     from netc.module import default_backend
 
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return "This machine has no NVIDIA driver."
     x, device = ops.input(name="x", shape=(1,)), f"cuda:{gpu}"
     try:
         backends.build(Graph({"x": x}, {"y": x + x}), args.backend or default_backend(device), device)
-    except Error as error:
-        return f"{error.cause[:1].upper()}{error.cause[1:]}."
+    except Exception as error:  # ONNX Runtime's own have no narrower base.
+        return f"The back end says: {error.cause if isinstance(error, Error) else error}."
     return ""
 
 
@@ -91,16 +97,14 @@ def _start_ranks(ranks: int, argv: list[str]) -> NoReturn:
     require("mpi4py", "mpi")
     folders = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
     if hydra := shutil.which("mpiexec.hydra", path=folders):
-        launcher = [hydra, "-launcher", "fork", "-hosts", "127.0.0.1", "-iface", _LOOPBACK]
+        loopback = "lo0" if sys.platform == "darwin" else "lo"
+        launcher = [hydra, "-launcher", "fork", "-hosts", "127.0.0.1", "-iface", loopback]
     elif other := shutil.which("mpiexec", path=folders):
         launcher = [other]
     else:
         raise Error("several GPUs need mpiexec", remedy='Install netc with its "mpi" extra.')
     command = [*launcher, "-n", str(ranks), sys.executable, "-m", "netc", *argv]
     os.execve(command[0], command, {"UCX_TLS": "self,sm", **os.environ})
-
-
-_LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 
 
 def train(
@@ -159,8 +163,15 @@ def _obeying_signals(solver: Solver, args: Namespace) -> Iterator[None]:
     names = {"SIGTERM": "stop", "SIGINT": args.sigint_effect, "SIGHUP": args.sighup_effect}
     effects = {getattr(signal, name): effect for name, effect in names.items() if hasattr(signal, name)}
 
+    stops: list[float] = []
+
     def obey(number: int, _: object) -> None:
-        solver.stop_requested |= effects[number] == "stop"
+        if effects[number] == "stop":
+            stops.append(time.monotonic())
+            # Asked again, and not just by a launcher that passes the same signal on.
+            if number == signal.SIGINT and stops[-1] > stops[0] + 1:
+                raise KeyboardInterrupt
+            solver.stop_requested = True
         solver.snapshot_requested |= effects[number] == "snapshot"
 
     with ExitStack() as stack:

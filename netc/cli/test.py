@@ -47,8 +47,9 @@ def run(args: Namespace) -> None:
 
 
 def _test_caffe(args: Namespace) -> None:
-    from netc.train.caffe import OBJECTIVE, Scorer, describe
+    from netc.train.caffe import Scorer, describe
     from netc.train.loop import log
+    from netc.train.lowering import OBJECTIVE
 
     if args.iterations < 1:
         raise Error(f"cannot test on {args.iterations} batches", remedy="Ask for one or more.")

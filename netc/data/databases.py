@@ -1,5 +1,6 @@
 """LMDB and LevelDB, read in the order of their keys and written whole or not at all."""
 
+import os
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator
@@ -20,7 +21,7 @@ _lmdb_in_use = threading.Lock()
 
 
 def kind_of(path: Path) -> str | None:
-    return next((kind for kind, mark in KINDS.items() if (path / mark).is_file()), None)
+    return next((kind for kind, mark in KINDS.items() if os.path.isfile(path / mark)), None)  # noqa: PTH113
 
 
 def records(path: Path, endless: bool = False) -> Iterator[Record]:
@@ -51,7 +52,7 @@ def _lmdb_epochs(path: Path) -> Iterator[Iterator[Record]]:
 
 def _lmdb_chunk(path: Path, start: bytes) -> tuple[list[Record], bytes | None]:
     """A few megabytes of records, and the next key. Closing the file keeps its pages out of our memory."""
-    lmdb, chunk, size = require("lmdb"), [], 0
+    lmdb, chunk, size = require("lmdb"), list[Record](), 0
     try:
         with _lmdb_in_use, lmdb.open(str(path), readonly=True, lock=False) as database:
             # Reading a page past the end of a mapped file would kill the process.
@@ -91,7 +92,7 @@ def _leveldb_epochs(path: Path) -> Iterator[Iterator[Record]]:
 
 def write(path: Path, kind: str, contents: Iterable[Record]) -> int:
     """Make a new database, which takes its name only once it is complete, and count its records."""
-    if path.exists():
+    if os.path.lexists(path):
         raise Error("this already exists", Location(str(path)), "Remove it, or choose another name.")
     library = require("lmdb") if kind == "lmdb" else require("plyvel", "leveldb")
     counter = count()

@@ -14,7 +14,6 @@ from netc.files import AnyPath
 from netc.graph import Array
 from netc.layers import Lowered
 from netc.train.metrics import Metrics
-from netc.train.optimizer import Optimizer
 from netc.train.snapshots import Snapshots
 from netc.train.step import Engine
 
@@ -25,7 +24,12 @@ UPDATES_BETWEEN_CHECKS = 100
 
 
 class Solver(ABC):
-    """A net in training. `iteration` counts its updates, and a whole run ends at `max_iter`."""
+    """A net in training. `iteration` counts its updates, and a whole run ends at `max_iter`.
+
+    `blobs` has each layer's arrays: the very ones that steps change.
+    """
+
+    blobs: dict[str, list[Array]]
 
     def __init__(self, engine: Engine, snapshots: Snapshots, iteration: int, max_iter: int) -> None:
         self.engine, self.snapshots = engine, snapshots
@@ -44,7 +48,7 @@ class Solver(ABC):
         """Write the weights, in the original framework's format."""
 
     @abstractmethod
-    def prepare(self) -> Optimizer:
+    def prepare(self) -> None:
         """Check the data and the weights, so that what can fail does so before the first step."""
 
     @abstractmethod
@@ -70,8 +74,7 @@ class Solver(ABC):
 
         `progress` gets each update's loss. Log lines go to the logger "netc.train".
         """
-        optimizer = self.prepare()
-        self._weights = [parameter.value.array for parameter in optimizer.parameters]
+        self.prepare()
         with ExitStack() as stack:
             if self.engine.ranks.first:
                 size = sum(array.nbytes for array in self._weights)
@@ -98,6 +101,10 @@ class Solver(ABC):
         """Add figures such as "train/loss", "train/rate" or "test/accuracy" to the CSV file and the chart."""
         if self._metrics:
             self._metrics.record(self.iteration if iteration is None else iteration, values)
+
+    @property
+    def _weights(self) -> list[Array]:
+        return [array for arrays in self.blobs.values() for array in arrays]
 
     def _advance(self, progress: Callable[[float], None] | None) -> bool:
         self.before_step()

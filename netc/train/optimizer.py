@@ -61,7 +61,8 @@ class Optimizer:
         """The inputs for `knobs`, and the new weights and histories, given gradients by parameter number."""
         inputs = {name: ops.input(name=name, shape=()) for name in self.knobs(0, 1)}
         factors = {name.removeprefix("solver "): value for name, value in inputs.items()}
-        rate, scale, updates = factors.pop("rate"), self._scale(list(gradients.values())), {}
+        rate, scale = factors.pop("rate"), self._scale(list(gradients.values()))
+        updates: dict[Value, Value] = {}
         for i, parameter in enumerate(parameters):
             if not parameter.lr_mult:
                 continue

@@ -30,7 +30,7 @@ class Snapshots:
     def claim(self, start: int, end: int, size: int, overwrite: bool = False) -> Iterator[None]:
         """Hold these names for a run from iteration `start` to `end`, whose snapshots take `size` bytes."""
         filelock = require("filelock")
-        if not self.folder.is_dir():
+        if not os.path.isdir(self.folder):  # noqa: PTH112  (it never raises)
             remedy = "Make it, or choose another. Paths start from the working directory."
             raise Error(f'there is no folder "{self.folder}" for the snapshots', self.where, remedy)
         lock = filelock.FileLock(self.folder / f".{self._stem}.lock", blocking=False)
@@ -39,8 +39,8 @@ class Snapshots:
         except filelock.Timeout:
             remedy = "Wait for it, or give this run's snapshots another name."
             raise Error(f'another run is writing the snapshots "{self.prefix}"', self.where, remedy) from None
-        except OSError as error:
-            raise Error(f'cannot write snapshots in "{self.folder}": {error.strerror}', self.where) from None
+        except (OSError, ValueError) as error:
+            raise Error(f'cannot write the snapshots "{self.prefix}": {error}', self.where) from None
         try:
             self._check_room(size)
             if not overwrite:

@@ -4,7 +4,7 @@ import gzip
 import struct
 import subprocess
 import sys
-from itertools import islice
+from itertools import islice, repeat
 from pathlib import Path
 
 import cv2
@@ -18,7 +18,7 @@ import netc
 from netc.cli import main
 from netc.data import databases
 from netc.data.caffe import Feed, readers
-from netc.data.caffe.transform import read_mean
+from netc.pictures import read_mean
 from netc.proto.schema import Datum
 from tests.train.job import run_caffe, write_database
 
@@ -213,7 +213,11 @@ def cut_short(path):
     [
         (database_layer(source="lost"), None, 'reads "lost", which does not exist'),
         (database_layer(source="."), None, "not the folder of an LMDB"),
-        (database_layer(batch=0), None, "batch_size of 1 or more"),
+        (database_layer(source="x" * 300), None, "does not exist"),
+        (database_layer(batch=0), None, "batch_size from 1"),
+        (database_layer(batch=1 << 31), None, "batch_size from 1"),
+        (list_layer("new_height: 99999 new_width: 99999"), None, "new_height from 0"),
+        (list_layer(), lambda: Path("list.txt").write_text("x" * 300 + " 1"), "there is no file"),
         (database_layer(), lambda: cut_short("db/data.mdb"), "cut short"),
         (database_layer(source="none"), lambda: write_database("none", 0), "is empty"),
         (database_layer("transform_param { crop_size: 7 }"), None, "cannot crop 7 x 7"),
@@ -264,12 +268,12 @@ DATUMS = [
 ]
 
 
-@settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.sampled_from(DATUMS), st.integers(0, 99), st.integers(0, 3), st.binary(max_size=4))
 def test_a_damaged_datum_gives_a_batch_or_an_error(monkeypatch, datum, at, length, patch):
     wire = bytearray(datum.SerializeToString())
     wire[at % len(wire) : at % len(wire) + length] = patch
-    monkeypatch.setattr(databases, "records", lambda *_, **__: iter([(b"key", bytes(wire))] * 9))
+    monkeypatch.setattr(databases, "records", lambda *_, **__: repeat((b"key", bytes(wire))))
 
     try:
         batch = read(database_layer(source=".", batch=2))

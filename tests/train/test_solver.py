@@ -5,6 +5,7 @@ import re
 import runpy
 from pathlib import Path
 
+import cv2
 import numpy as np
 import onnxruntime
 import pytest
@@ -79,6 +80,44 @@ def test_dummy_data_is_drawn_anew_for_each_step():
     trainer = solver()
 
     assert len({trainer.step() for _ in range(3)}) == 3
+
+
+def test_passes_of_one_update_may_differ_in_size_as_in_caffe(caffe):
+    for number, side in enumerate([5, 8, 6]):
+        cv2.imwrite(f"{number}.png", np.random.default_rng(side).integers(0, 256, (side, side), np.uint8))
+    Path("list.txt").write_text("0.png 0\n1.png 2\n2.png 1\n")
+    source = 'image_data_param { source: "list.txt" } transform_param { scale: 0.004 }'
+    pictures = f'layer {{ name: "d" type: "ImageData" top: "data" top: "label" {source} }}'
+    write_job(data=pictures, iter_size=2)
+    pool = (
+        'layer { name: "p" type: "Pooling" bottom: "conv" top: "p" pooling_param { global_pooling: true } }'
+    )
+    net = (
+        Path("net.prototxt").read_text().replace('bottom: "conv" top: "hidden"', 'bottom: "p" top: "hidden"')
+    )
+    Path("net.prototxt").write_text(net.replace('layer { name: "hidden"', pool + 'layer { name: "hidden"'))
+    solver().save("start.caffemodel")
+    run_caffe(caffe, "train", "-solver", "solver.prototxt", "-weights", "start.caffemodel")
+
+    trainer = solver("start.caffemodel")
+    for _ in range(6):
+        trainer.step()
+    trainer.save("ours.caffemodel")
+
+    assert distance("ours.caffemodel", "out_iter_6.caffemodel") < 1e-3
+
+
+def test_a_layer_of_the_test_net_alone_takes_its_weights_from_the_file():
+    write_job(test_iter=1, test_interval=1)
+    own = 'layer { name: "own" type: "Parameter" top: "own" parameter_param { shape { dim: 1 } } %s }'
+    net = Path("net.prototxt").read_text()
+    Path("net.prototxt").write_text(net + own % "")
+    first = solver()
+    first.blobs["own"][0][:] = 7
+    first.save("start.caffemodel")
+    Path("net.prototxt").write_text(net + own % "include { phase: TEST }")
+
+    assert solver("start.caffemodel").test()[0]["own"] == 7
 
 
 def test_random_seed_makes_a_run_repeatable():

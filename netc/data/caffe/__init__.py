@@ -1,6 +1,7 @@
 """Caffe's data layers, as endless batches that are loaded ahead of their use."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 
 from netc.data import Batch
 from netc.data.caffe.layer import DataLayer, Reader
@@ -13,6 +14,7 @@ from netc.ir import Model
 from netc.proto.schema import TRAIN
 
 _READERS = {"Data": data, "ImageData": image_data, "HDF5Data": hdf5_data, "WindowData": window_data}
+_BYTES_IN_A_RUN = 2 << 20
 
 
 class Feed:
@@ -52,5 +54,14 @@ class Feed:
         if number not in self._readers:
             layer = self._layers[number]
             reader = _READERS[layer.proto.type](layer)
-            self._readers[number] = reader._replace(batches=prefetch(reader.batches))
+            self._readers[number] = reader._replace(
+                batches=chain.from_iterable(prefetch(_runs(reader.batches)))
+            )
         return self._readers[number]
+
+
+def _runs(batches: Iterator[Sequence[Array]]) -> Iterator[list[Sequence[Array]]]:
+    """Small batches, several at a time: waking the loader for each would cost as much as loading it."""
+    for first in batches:
+        size = sum(array.nbytes for array in first)
+        yield [first, *islice(batches, min(_BYTES_IN_A_RUN // (size + 1), 15))]

@@ -1,10 +1,11 @@
 """A data layer's settings, as its reader sees them."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 from google.protobuf.message import Message
@@ -13,6 +14,9 @@ from netc.errors import Error, Location, warn
 from netc.graph import Array
 from netc.ir import Origin
 from netc.proto.schema import LayerParameter
+
+LARGEST_BATCH = 1 << 20
+LARGEST_SIDE = 1 << 14
 
 
 class Reader(NamedTuple):
@@ -23,11 +27,6 @@ class Reader(NamedTuple):
 
     batches: Iterator[Sequence[Array]]
     survey: Callable[[int], Iterator[tuple[Array, Location]]]
-
-
-class _Settings(Protocol):
-    source: str
-    batch_size: int
 
 
 @dataclass(frozen=True)
@@ -55,13 +54,16 @@ class DataLayer:
 
     def source(self, field: str) -> Path:
         """The file or folder that `field`, such as "data_param", reads its batches from."""
-        settings: _Settings = getattr(self.proto, field)
-        if not settings.batch_size:
-            raise self.error("needs a batch_size of 1 or more", f"{field}.batch_size")
-        if not (settings.source and Path(settings.source).exists()):
+        settings = getattr(self.proto, field)
+        self.within(field, "batch_size", 1, LARGEST_BATCH)
+        if not os.path.exists(settings.source):  # noqa: PTH110  (it never raises)
             remedy = f"Paths start from the working directory, {Path.cwd()}."
             raise self.error(f'reads "{settings.source}", which does not exist', f"{field}.source", remedy)
         return Path(settings.source)
+
+    def within(self, field: str, name: str, least: float, most: float) -> None:
+        if not least <= getattr(getattr(self.proto, field), name) <= most:
+            raise self.error(f"needs a {name} from {least} to {most}", f"{field}.{name}")
 
     def warn_idle(self, field: str, *names: str, remedy: str = "") -> None:
         """Name those of the settings, which Caffe accepts and never reads, that the file gives."""

@@ -1,5 +1,6 @@
 """Pictures as Caffe holds them: [channel, height, width] in BGR order, in lists and in Datums."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -44,9 +45,9 @@ def read_list(file: str, root: str = "") -> list[Entry]:
 def existing(root: str, name: str, where: Location) -> str:
     """The path of a file that a list names, perhaps with the backslashes of Windows."""
     for path in root + name, (root + name).replace("\\", "/"):
-        if Path(path).is_file():
+        if os.path.isfile(path):  # noqa: PTH113  (it never raises)
             return path
-    slashless = root and Path(root, name).is_file()
+    slashless = root and os.path.isfile(Path(root, name))  # noqa: PTH113
     remedy = (
         f'End the root folder with a slash: "{root}/".'
         if slashless

@@ -10,7 +10,7 @@ import numpy as np
 
 from netc.data import databases
 from netc.data.caffe import pictures
-from netc.data.caffe.layer import DataLayer, Reader
+from netc.data.caffe.layer import LARGEST_SIDE, DataLayer, Reader
 from netc.data.caffe.transform import OLD_FIELDS, Transform
 from netc.data.prefetch import decoders
 from netc.errors import Error, Location, did_you_mean, require, warn
@@ -65,6 +65,8 @@ def image_data(layer: DataLayer) -> Reader:
     own = "source", "batch_size", "rand_skip", "shuffle", "new_height", "new_width", "is_color", "root_folder"
     layer.refuse_forks("image_data_param", *own, *OLD_FIELDS)
     layer.warn_idle("image_data_param", *OLD_FIELDS, remedy=_MOVE)
+    for side in "new_height", "new_width":
+        layer.within("image_data_param", side, 0, LARGEST_SIDE)
     if bool(settings.new_height) != bool(settings.new_width):
         raise layer.error("needs both new_height and new_width, or neither", "image_data_param")
     file = str(layer.source("image_data_param"))

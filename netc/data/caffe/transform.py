@@ -3,14 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from google.protobuf.message import DecodeError
 
 from netc.data.caffe.layer import DataLayer
-from netc.errors import Error, Location
-from netc.frontends import weights_source
-from netc.frontends.caffe import to_array
 from netc.graph import Array, Shape
-from netc.proto.schema import BlobProto
+from netc.pictures import read_mean
 
 # Before transform_param existed, these stood among each data layer's own settings.
 OLD_FIELDS = "scale", "mean_file", "crop_size", "mirror"
@@ -80,16 +76,3 @@ class Transform:
         if self._settings.mirror and layer.rng.random() < 0.5:
             return picture[..., ::-1], mean[..., ::-1]
         return picture, mean
-
-
-def read_mean(path: str) -> Array:
-    """A mean file, as [channel, height, width]."""
-    where, remedy = Location(path), "Make one with: netc dataset mean DATABASE FILE"
-    try:
-        blob = BlobProto.FromString(weights_source(path).data)
-    except DecodeError:
-        raise Error("this is not a mean file, which is a BlobProto", where, remedy) from None
-    mean = to_array(blob, where)
-    if mean.ndim < 3 or mean.size != np.prod(mean.shape[-3:]):
-        raise Error(f"this mean has the shape {list(mean.shape)}, and not that of one picture", where, remedy)
-    return mean.reshape(mean.shape[-3:])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from netc.data.caffe import pictures
-from netc.data.caffe.layer import DataLayer, Reader
+from netc.data.caffe.layer import LARGEST_SIDE, DataLayer, Reader
 from netc.data.caffe.transform import Transform
 from netc.data.prefetch import decoders
 from netc.errors import Error, Location
@@ -38,10 +38,8 @@ def window_data(layer: DataLayer) -> Reader:
         "window_data_param", "mean_file", "crop_size", "mirror", remedy="Move it to transform_param."
     )
     layer.warn_idle("transform_param", "scale", remedy="WindowData takes its scale from window_data_param.")
-    if size <= 2 * settings.context_pad:
-        raise layer.error("needs a crop_size of more than twice its context_pad", "transform_param.crop_size")
-    if not 0 <= settings.fg_fraction <= 1:
-        raise layer.error("needs an fg_fraction from 0 to 1", "window_data_param.fg_fraction")
+    layer.within("transform_param", "crop_size", 2 * settings.context_pad + 1, LARGEST_SIDE)
+    layer.within("window_data_param", "fg_fraction", 0, 1)
     mean = Transform(layer).central_mean(3, size)
     file = str(layer.source("window_data_param"))
     windows = _read_windows(file, settings.root_folder)

@@ -1,7 +1,6 @@
 """A net joined to its data layers."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import lru_cache
 from itertools import count
 from typing import Generic, NamedTuple, TypeVar
@@ -9,15 +8,13 @@ from typing import Generic, NamedTuple, TypeVar
 from netc.data import Batch
 from netc.data.caffe import Feed
 from netc.errors import Error, Location
-from netc.graph import Array, Graph, Shape, ops
+from netc.graph import Array, Shape, ops
 from netc.ir import Model
-from netc.layers import Layer, Lowered, lower
-from netc.layers.parameters import Blobs
+from netc.layers import Layer, Lowered
+from netc.train.lowering import OBJECTIVE, borrowing  # noqa: F401
 
 Compiled = TypeVar("Compiled")
 Shapes = tuple[tuple[str, Shape], ...]
-
-OBJECTIVE = "solver objective"
 
 _SHAPES_KEPT = 16
 
@@ -112,34 +109,20 @@ class FedNet(Generic[Compiled]):
                     raise layer.error(f'has nothing to feed "{top}"', "top", remedy)
 
 
-def borrowing(
-    model: Model, blobs: Blobs, shapes: dict[str, Shape], seed: int, trainable: bool = True
-) -> Lowered:
-    """Lower a net onto arrays that another owns, which must fit it."""
-    lowered = lower(replace(model, weights=None), shapes, trainable=trainable, shared=blobs, seed=seed)
-    if lowered.loading.misfits:
-        raise lowered.loading.misfits[0]
-    return lowered
-
-
-def with_objective(lowered: Lowered) -> Graph:
-    return replace(lowered.graph, outputs={**lowered.graph.outputs, OBJECTIVE: lowered.objective})
-
-
 def _shapes(batch: Batch) -> Shapes:
     return tuple((name, array.shape) for name, array in batch.items())
 
 
 def _labels(lowered: Lowered) -> Iterator[_Labels]:
     for layer in lowered.layers:
-        proto, ignoring = layer.proto, layer.proto.loss_param
+        proto = layer.proto
         match proto.type, layer.bottoms:
             case "SoftmaxWithLoss", (scores, labels, *_):
                 classes = scores.shape[proto.softmax_param.axis]
             case "InfogainLoss", (scores, labels, *_):
                 classes = scores.shape[proto.infogain_loss_param.axis]
             case "Accuracy", (scores, labels):
-                classes, ignoring = scores.shape[proto.accuracy_param.axis], proto.accuracy_param
+                classes = scores.shape[proto.accuracy_param.axis]
             case "MultinomialLogisticLoss" | "HingeLoss", (scores, labels):
                 classes = scores.size // scores.shape[0]
             case "Embed", (labels,):
@@ -149,5 +132,6 @@ def _labels(lowered: Lowered) -> Iterator[_Labels]:
         while labels.op in (ops.stop_gradient, ops.reshape):
             labels = labels.inputs[0]
         if labels.op is ops.input:
+            ignoring = proto.accuracy_param if proto.type == "Accuracy" else proto.loss_param
             ignored = ignoring.ignore_label if ignoring.HasField("ignore_label") else None
             yield _Labels(labels.attrs["name"], layer, classes, ignored)

@@ -9,7 +9,8 @@ from netc.errors import Error, Location
 from netc.graph import Array, Shape
 from netc.ir import Model
 from netc.layers import Lowered
-from netc.train.caffe.fed import OBJECTIVE, FedNet, with_objective
+from netc.train.caffe.fed import FedNet
+from netc.train.lowering import OBJECTIVE, with_objective
 from netc.train.step import Engine
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Collection, Sequence
 from math import isfinite
 from pathlib import Path
@@ -75,7 +76,7 @@ class Settings:
     def snapshots(self) -> Snapshots:
         """With no prefix, or with a folder for one, snapshots take the name of the solver's file."""
         prefix, file = self.proto.snapshot_prefix, Path(self.origin.where.file)
-        if not prefix or Path(prefix).is_dir():
+        if not prefix or os.path.isdir(prefix):  # noqa: PTH112  (it never raises)
             prefix = str(Path(prefix or file.parent, file.stem))
         suffix = r"_iter_(\d+)\.(?:caffemodel|solverstate)(?:\.h5)?"
         return Snapshots(prefix, suffix, self.origin.of("snapshot_prefix"))
@@ -100,7 +101,7 @@ class Settings:
         value = getattr(self.proto, field) if index is None else getattr(self.proto, field)[index]
         if not isinstance(value, str):
             model = caffe.as_model(value, self.origin.parts[field][index or 0], self._dialect)
-        elif Path(value).exists():
+        elif os.path.exists(value):  # noqa: PTH110  (it never raises)
             model = frontends.read(frontends.model_source(value), dialect=self._dialect)
         else:
             where = self.origin.of(f"{field}.{index}" if index else field)

@@ -21,10 +21,11 @@ from netc.frontends.caffe.solverstate import State, read_state, write_state
 from netc.graph import Array, Shape
 from netc.ir import Model, Weights
 from netc.layers import Lowered, lower
-from netc.train.caffe.fed import OBJECTIVE, FedNet, borrowing, with_objective
+from netc.train.caffe.fed import FedNet
 from netc.train.caffe.scoring import Scorer, describe
 from netc.train.caffe.settings import Settings
 from netc.train.loop import Solver, log, report_loading
+from netc.train.lowering import OBJECTIVE, borrowing, with_objective
 from netc.train.optimizer import Optimizer
 from netc.train.step import Engine, Step, update
 
@@ -78,8 +79,7 @@ class CaffeSolver(Solver):
         self.rate = 0.0
 
     @property
-    def blobs(self) -> dict[str, list[Array]]:
-        """Each layer's arrays: the very ones that steps change."""
+    def blobs(self) -> dict[str, list[Array]]:  # type: ignore[override]
         return self._net.lowered.blobs
 
     def step(self, batch: Batch | None = None) -> float:
@@ -117,7 +117,7 @@ class CaffeSolver(Solver):
             results.append(means)
         return results
 
-    def prepare(self) -> Optimizer:
+    def prepare(self) -> None:
         where = self.settings.origin.of("max_iter")
         if self.iteration > self.max_iter:
             cause = f"the snapshot is at iteration {self.iteration}, past the max_iter of {self.max_iter}"
@@ -128,13 +128,13 @@ class CaffeSolver(Solver):
             warn(f"there is nothing to train: iteration {self.iteration} is max_iter", where)
         elif not self.proto.base_lr:
             warn("base_lr is 0, so nothing will be learnt", self.settings.origin.of("base_lr"))
-        for net in self._net, *(tester.net for tester in self._testers):
-            net.survey()
+        self._net.survey()
+        for tester in self._testers:
+            tester.net.survey()
         if not any(weight for layer in self._net.lowered.layers for weight in layer.loss_weights):
             warn("this net has no loss, so nothing will be learnt", Location(self._net.model.file))
         log.info("Solving %s", self._net.model.proto.name)
         log.info("Learning Rate Policy: %s", self.proto.lr_policy)
-        return self._optimizer
 
     def before_step(self) -> None:
         if _divides(self.proto.test_interval, self.iteration) and (

@@ -1,0 +1,24 @@
+"""Nets lowered for training: onto another net's arrays, and with their loss as an output."""
+
+from dataclasses import replace
+
+from netc.graph import Graph, Shape
+from netc.ir import Model
+from netc.layers import Lowered, lower
+from netc.layers.parameters import Blobs
+
+OBJECTIVE = "solver objective"
+
+
+def borrowing(
+    model: Model, blobs: Blobs, shapes: dict[str, Shape], seed: int, trainable: bool = True
+) -> Lowered:
+    """Lower a net onto arrays that another owns, which must fit it."""
+    lowered = lower(replace(model, weights=None), shapes, trainable=trainable, shared=blobs, seed=seed)
+    if lowered.loading.misfits:
+        raise lowered.loading.misfits[0]
+    return lowered
+
+
+def with_objective(lowered: Lowered) -> Graph:
+    return replace(lowered.graph, outputs={**lowered.graph.outputs, OBJECTIVE: lowered.objective})
