@@ -14,7 +14,7 @@ from netc.frontends.darknet.forks import PJREDDIE
 from netc.frontends.darknet.weights import Slot
 from netc.graph import Shape
 from netc.ir import Origin
-from netc.proto.schema import TRAIN, LayerParameter
+from netc.proto.schema import TEST, TRAIN, LayerParameter
 
 TRAINING = [{"phase": TRAIN}]
 
@@ -85,17 +85,16 @@ class Builder:
         self.layers.append((layer, Origin(section.where, places)))
         return layer
 
-    def input(self, name: str, rows: int, shape: Shape, **fields: Any) -> Blob:
+    def input(self, name: str, shape: Shape) -> Blob:
+        """An input that holds one subdivision of a batch in training. Outside it, `data` holds one item."""
         if name not in self._inputs:
             self._inputs[name] = self._checked(Blob(name, shape), self.options)
-            shapes = {"shape": [{"dim": [rows, *shape]}]}
-            self.append(self.options, name=name, type="Input", top=[name], input_param=shapes, **fields)
+            streams = max(self.options.integer("batch", 1) // self.options.count("subdivisions"), 1)
+            phases = {TEST: 1} if name == "data" else {}
+            for phase, rows in (phases | {TRAIN: streams * self.options.count("time_steps")}).items():
+                fields = {"include": [{"phase": phase}], "input_param": {"shape": [{"dim": [rows, *shape]}]}}
+                self.append(self.options, name=name, type="Input", top=[name], **fields)
         return self._inputs[name]
-
-    def truth(self, name: str, shape: Shape) -> Blob:
-        """An input of the training net, which holds one subdivision of a batch."""
-        rows = max(self.options.integer("batch", 1) // self.options.count("subdivisions"), 1)
-        return self.input(name, rows * self.options.count("time_steps"), shape, include=TRAINING)
 
     def add(
         self,
@@ -192,7 +191,10 @@ class Builder:
     def translate(self, translator: Translator) -> None:
         """Add the current section, whose output becomes the blob layer{i}, and move on to the next."""
         previous = self.outputs[-1] if self.outputs else self.data
+        claimed = len(self.slots)
         y = translator(self, self.section, previous)
+        for slot in self.slots[claimed:]:
+            self._checked(Blob(slot.layer, slot.shape), self.section)
         frozen = self.index <= self.stop or (self.section.flag("onlyforward") and not self.pjreddie)
         self.outputs.append(previous if y is None else replace(self._publish(y), frozen=frozen))
         self._layers_of.append([])
@@ -226,7 +228,7 @@ class Builder:
             raise section.error(f"[{section.kind}] would give an empty output, of {blob}", "size", remedy)
         if blob.size > LARGEST_NUMBER:
             raise section.error(
-                f"[{section.kind}] would give {blob} values, and the limit is {LARGEST_NUMBER}"
+                f"[{section.kind}] would need {blob} values, and the limit is {LARGEST_NUMBER}"
             )
         return blob
 

@@ -161,7 +161,11 @@ def read_lines(source: Source) -> Iterator[tuple[str, Location]]:
     """Each line of a text file that is not blank, with its place."""
     if b"\0" in source.data:
         remedy = "Check the order of the files, and save text as UTF-8."
-        raise Error("this is not a text file: it may hold weights, or UTF-16", Location(source.name), remedy)
+        raise Error(
+            "this is not text: it has zero bytes, as weights, UTF-16 or a damaged file do",
+            Location(source.name),
+            remedy,
+        )
     for number, line in enumerate(re.split(r"\r{0,2}\n|\r", source.text), 1):
         if line.strip():
             yield line, Location(source.name, number, text=line)

@@ -73,7 +73,7 @@ def _detector(net: Builder, type: str, bottoms: list[Blob], boxes: int, classes:
     y, decoded = net.add_many(type, bottoms, [bottoms[0].shape, (boxes, 5 + classes)], **fields)
     net.last.top[1] = f"layer{net.index}/boxes"
     net.boxes.append((net.section, Blob(net.last.top[1], decoded.shape)))
-    truths = net.truth("boxes", (net.section.count("max", 90 if net.pjreddie else 200), 5))
+    truths = net.input("boxes", (net.section.count("max", 90 if net.pjreddie else 200), 5))
     _loss(net, f"{type}Loss", y, truths, *bottoms[1:], **fields)
     return y
 
@@ -84,8 +84,9 @@ def yolo(net: Builder, section: Section, x: Blob) -> Blob:
     count = len(anchors) // 2
     mask = section.integers("mask") or list(range(count))
     if outside := [index for index in mask if not 0 <= index < count]:
+        cause = f"mask names anchor {outside[0]}, but with num={count} they are 0 to {count - 1}"
         raise section.error(
-            f"mask names anchor {outside[0]}, but with num={count} they are 0 to {count - 1}", "mask"
+            cause, "mask", "Set num to the number of pairs in anchors, for all heads together."
         )
     gaussian = section.kind == "Gaussian_yolo"
     extra = 9 if gaussian else 5
@@ -215,14 +216,14 @@ def softmax(net: Builder, section: Section, x: Blob) -> Blob:
         y = net.flat(net.add("Softmax", y, softmax_param={"axis": len(y.shape)}))
     _straight_through(net, y, x)
     if not section.flag("noloss"):
-        _loss(net, "LabelLoss", y, net.truth("labels", y.shape))
+        _loss(net, "LabelLoss", y, net.input("labels", y.shape))
     return y
 
 
 @translates("logistic")
 def logistic(net: Builder, section: Section, x: Blob) -> Blob:
     y = _straight_through(net, net.add("Sigmoid", x), x)
-    _loss(net, "LogisticLoss", y, net.truth("targets", y.shape))
+    _loss(net, "LogisticLoss", y, net.input("targets", y.shape))
     return y
 
 
@@ -239,7 +240,7 @@ def iseg(net: Builder, section: Section, x: Blob) -> Blob:
 def cost(net: Builder, section: Section, x: Blob) -> None:
     kind = section.choice("type", ("sse", "masked", "smooth", "seg", "L1", "wgan"), "sse", otherwise="sse")
     classifies = net.index > 0 and net.sections[net.index - 1].kind == "softmax"
-    truth = net.truth("labels" if classifies else "targets", x.shape)
+    truth = net.input("labels" if classifies else "targets", x.shape)
     _loss(net, "CostLoss", x, truth, cost_param={"type": kind, "scale": section.real("scale", 1)})
 
 

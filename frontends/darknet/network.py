@@ -83,7 +83,7 @@ def _start(sections: list[Section], dialect: str) -> Builder:
 
 
 def _translate(net: Builder, shape: Sequence[int | str] | None) -> None:
-    net.input("data", 1, _input_shape(net.options, shape))
+    net.input("data", _input_shape(net.options, shape))
     for section in net.sections:
         net.translate(TRANSLATORS[section.kind])
     if net.boxes:

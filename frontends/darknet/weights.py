@@ -131,8 +131,8 @@ class WeightsFile:
         blob = stored.reshape(slot.stored_shape)
         if blob.shape != slot.shape:
             rest = (slot.shape[0] - len(blob), *slot.shape[1:])
-            drawn = np.random.default_rng(0).normal(slot.initial, slot.spread, rest)
-            blob = np.concatenate([blob, drawn], dtype=np.float32)
+            noise = np.random.default_rng(0).standard_normal(rest, np.float32) if slot.spread else 0
+            blob = np.concatenate([blob, np.full(rest, slot.initial, np.float32) + noise * slot.spread])
         with np.errstate(all="ignore"):
             if slot.form is Form.CPU_VARIANCE:
                 blob = blob + 2 * OUTER_EPSILON * np.sqrt(blob)
