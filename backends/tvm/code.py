@@ -72,17 +72,18 @@ class Code:
         return tirx.SeqStmt(statements) if len(statements) > 1 else (statements or [tirx.Evaluate(0)])[0]
 
     def let(self, value: Expr) -> Expr:
-        """Compute a value here, once."""
+        """Compute a value here, once. It must not be a vector of conditions, which TVM stores wrongly."""
         if isinstance(value, int):
             return value
-        if not str(value.ty.dtype) == "int64":
-            slot = tirx.decl_buffer((1,), value.ty.dtype, "v", layout=None)
-            self.add(tirx.AllocBuffer(slot))
-            self.add(tirx.BufferStore(slot, value, [0]))
-            return tirx.BufferLoad(slot, [0])
-        name = tirx.Var("v", value.ty)
-        self.add(tirx.Bind(name, value))
-        return name
+        if str(value.ty.dtype) == "int64":
+            name = tirx.Var("index", value.ty)
+            self.add(tirx.Bind(name, value))
+            return name
+        # TVM analyses what is bound to a name, and fails on some vectors. LLVM turns a slot into a register.
+        slot = tirx.decl_buffer((1,), value.ty.dtype, "slot", layout=None)
+        self.add(tirx.AllocBuffer(slot))
+        self.add(tirx.BufferStore(slot, value, [0]))
+        return tirx.BufferLoad(slot, [0])
 
     def range(self, start: Index, stop: Index = None, parallel: bool = False) -> Iterator[Index]:
         start, stop = (0, start) if stop is None else (start, stop)

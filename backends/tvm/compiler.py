@@ -43,7 +43,7 @@ def compile_library(source: Source) -> bytes:
 
 
 def _target(machine: Machine) -> Any:
-    options = {"kind": "llvm", "mcpu": machine.llvm_cpu, "opt-level": int(os.environ.get("OPT", 2))}
+    options = {"kind": "llvm", "mcpu": machine.llvm_cpu, "opt-level": 2}
     if _is_foreign(machine):
         options["mtriple"] = f"{machine.family}-linux-gnu"
     target = tvm.target.Target(options)

@@ -1,6 +1,8 @@
 """Rewrites for TVM alone: they spell some primitives in others, and reorder work so that it fuses."""
 
 from collections import Counter
+from collections.abc import Hashable
+from functools import reduce
 from math import prod
 
 import numpy as np
@@ -10,7 +12,22 @@ from netc.graph.dim import symbols
 
 
 def decompose(graph: Graph) -> Graph:
-    return rewrite(rewrite(graph, spell_out), pool_early, separate_max_pool, pad_in_window)
+    graph = merge_repeats(rewrite(graph, spell_out, drop_broadcasts))
+    return merge_repeats(rewrite(graph, factor_sums, pool_early, separate_max_pool, pad_in_window))
+
+
+def merge_repeats(graph: Graph) -> Graph:
+    """Compute once what the graph says twice, as batch norm and its gradient do."""
+    first: dict[Hashable, Value] = {}
+
+    def repeated(value: Value, _: Counter[Value]) -> Value | None:
+        if not value.inputs or value.op is ops.host or not is_static(value):
+            return None
+        inputs = frozenset(value.inputs) if value.op in (ops.add, ops.mul) else value.inputs
+        earlier = first.setdefault((value.op, inputs, *value.attrs.items()), value)
+        return None if earlier is value else earlier
+
+    return rewrite(graph, repeated)
 
 
 def is_static(value: Value) -> bool:
@@ -43,6 +60,37 @@ def spell_out(value: Value, _: Counter[Value]) -> Value | None:
             best = ops.equal(x, ops.reduce_max(x, axes=(axis,)))
             return ops.abs(ops.reduce_max(ops.where(best, -places, 1 - x.shape[axis]), axes=(axis,)))
     return None
+
+
+def drop_broadcasts(value: Value, _: Counter[Value]) -> Value | None:
+    """Elementwise work broadcasts by itself, and is less work before it."""
+    if value.op not in ops.ELEMENTWISE or not is_static(value):
+        return None
+    small = value.with_inputs(*(x.inputs[0] if x.op is ops.broadcast else x for x in value.inputs))
+    if small is value:
+        return None
+    return small if small.shape == value.shape else ops.broadcast(small, shape=value.shape)
+
+
+def factor_sums(value: Value, _: Counter[Value]) -> Value | None:
+    """sum(x * k) == sum(x) * k, if k is the same all along the sum. Batch norm's four sums so become two."""
+    if value.op is not ops.reduce_sum or not is_static(value):
+        return None
+    (x,), common = value.inputs, []
+
+    def stripped(y: Value) -> Value:
+        while y.op is ops.mul and y.shape == x.shape:
+            a, k = sorted(y.inputs, key=lambda factor: factor.shape != x.shape)
+            if a.shape != x.shape or ops.broadcast_shape(k.shape, value.shape) != value.shape:
+                break
+            y = a
+            common.append(k)
+        return y
+
+    rest = stripped(x)
+    if rest.op is ops.mul:
+        rest = rest.with_inputs(*map(stripped, rest.inputs))
+    return reduce(ops.mul, common, value.with_inputs(rest)) if common else None
 
 
 def pool_early(value: Value, uses: Counter[Value]) -> Value | None:

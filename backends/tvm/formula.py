@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -41,6 +41,7 @@ class Result:
     """What the kernel around the formula has computed."""
 
 
+Loaded = Mapping[int, Any]
 Term = Apply | Read | Lookup | Result | float
 
 
@@ -84,17 +85,25 @@ class Formula:
             self, operands=operands, terms=tuple(known if t == Result() else t for t in self.terms)
         )
 
-    def compute(self, code: Code, index: Sequence[Index], lanes: int, result: Expr = None) -> Expr:
-        """The vector that starts at `index` and runs along the last axis."""
+    def compute(
+        self,
+        code: Code,
+        index: Sequence[Index],
+        lanes: int,
+        result: Expr = None,
+        loaded: Loaded | None = None,
+    ) -> Expr:
+        """The vector that starts at `index` and runs along the last axis. Some operands may be `loaded` already."""
         values: list[Expr] = []
         for term in self.terms:
             match term:
                 case Apply(op, terms, attrs):
                     value = code.let(arithmetic[op](code, *(values[i] for i in terms), **dict(attrs)))
-                case Read(operand):
-                    value = code.load(
-                        self.operands[operand].at(*index), lanes, self.operands[operand].strides[-1]
-                    )
+                case Read(number) if loaded and number in loaded:
+                    value = loaded[number]
+                case Read(number):
+                    operand = self.operands[number]
+                    value = code.load(operand.at(*index), lanes, operand.strides[-1])
                 case Lookup():
                     value = self._look_up(code, term, index, lanes)
                 case Result():
@@ -104,8 +113,17 @@ class Formula:
             values.append(value)
         return values[-1]
 
-    def store(self, code: Code, index: Sequence[Index], lanes: int, result: Expr = None) -> None:
-        code.store(self.out.at(*index), self.compute(code, index, lanes, result), self.out.strides[-1])
+    def store(
+        self,
+        code: Code,
+        index: Sequence[Index],
+        lanes: int,
+        result: Expr = None,
+        loaded: Loaded | None = None,
+    ) -> None:
+        code.store(
+            self.out.at(*index), self.compute(code, index, lanes, result, loaded), self.out.strides[-1]
+        )
 
     def _look_up(self, code: Code, term: Lookup, index: Sequence[Index], lanes: int) -> Expr:
         table, places = self.operands

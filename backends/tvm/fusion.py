@@ -44,25 +44,31 @@ def readers_of(graph: Graph) -> dict[Value, list[Value]]:
 def fuse(graph: Graph) -> dict[Value, Group]:
     """The values that are stored, in order, each with its group.
 
-    Going backwards, a value joins the group of its readers if they all are in one.
+    Going backwards, a value joins the groups of its readers: if there is only one, or if it is cheaper to
+    compute again than to store.
     """
     readers, results, updates = readers_of(graph), set(graph.results), set(graph.updates.values())
     groups: dict[Value, Group] = {}
-    root_of: dict[Value, Value] = {}
+    roots_of: dict[Value, set[Value]] = {}
     for value in reversed(graph.values):
-        roots = {root_of[reader] for reader in readers[value]}
-        root = next(iter(roots)) if len(roots) == 1 and value not in results else value
-        if root is not value and not _joins(value, readers[value], groups[root], root, root in updates):
-            root = value
-        root_of[value] = root
-        group = groups.setdefault(root, Group())
-        if on_host(value):
-            continue
-        if value.op in ops.ELEMENTWISE:
-            group.members.insert(0, value)
-        elif value.op in ANCHORS:
-            group.anchors.insert(0, value)
+        roots = {root for reader in readers[value] for root in roots_of[reader]}
+        wanted = value not in results and (len(roots) == 1 or _is_cheap(value))
+        if not (wanted and all(_joins(value, readers[value], groups[r], r, r in updates) for r in roots)):
+            roots = {value}
+            groups[value] = Group()
+        roots_of[value] = roots
+        for group in [] if on_host(value) else map(groups.__getitem__, roots):
+            if value.op in ops.ELEMENTWISE:
+                group.members.insert(0, value)
+            elif value.op in ANCHORS:
+                group.anchors.insert(0, value)
     return dict(reversed(groups.items()))
+
+
+def _is_cheap(value: Value) -> bool:
+    """Whether this is one instruction on one map, so that a reader may as well load that map."""
+    maps = {x for x in value.inputs if x.size == value.size}
+    return value.op in (ops.add, ops.sub, ops.mul, ops.less) and len(maps) == 1
 
 
 def _joins(value: Value, readers: list[Value], group: Group, root: Value, is_update: bool) -> bool:

@@ -26,6 +26,7 @@ def lower(graph: Graph, machine: Machine) -> Schedule:
 class Lowering:
     def __init__(self, graph: Graph, schedule: Schedule) -> None:
         self.graph, self.schedule, self.readers = graph, schedule, readers_of(graph)
+        self.updates = set(graph.updates.values())
         self.tensors: dict[Value, Tensor] = {}
         self.homes: dict[Value, Tensor] = {}
 
@@ -111,9 +112,8 @@ class Lowering:
         home = self.home(value, order, depth)
         innermost = [axis for axis in order or range(value.rank) if value.shape[axis] > 1 or strict][-1:]
         fits = home and all(map(home.is_dense_along, innermost))
-        if not (home and (fits or (self.graph.uses[value] == 1 and not strict))):
-            home = Tensor.new(value.shape, order)
-        return home
+        unread = self.graph.uses[value] == 1 or value in self.updates
+        return home if home and (fits or (unread and not strict)) else Tensor.new(value.shape, order)
 
     def whole(self, value: Value, order: Order, depth: int = 0) -> Tensor:
         """The place of a value that is written in parts, as the first of them settled it."""
@@ -252,6 +252,6 @@ def _winners(self: Lowering, value: Value, *inputs: Tensor, window: Window) -> T
 
 @rules(ops.conv_weight_gradient)
 def _conv_weight_gradient(self: Lowering, value: Value, x: Tensor, dy: Tensor, **attrs: Window) -> Tensor:
-    out = Tensor.new(value.shape, [*range(2, value.rank), 1, 0])
+    out = Tensor.new(value.shape, [*range(1, value.rank), 0])
     convolution.conv_weight_gradient(self.schedule, out, x, dy, **attrs)  # type: ignore[arg-type]
     return out

@@ -21,7 +21,7 @@ def _touches(steps: list[Step]) -> dict[Storage, list[int]]:
 
 
 def update_in_place(schedule: Schedule, updates: list[tuple[Tensor, Tensor]]) -> None:
-    """Move each draft into its variable: by writing it there to begin with, if the old contents are done with."""
+    """Move each draft into its variable: by writing it there at once, if the old contents are done with."""
     touches = _touches(schedule.steps)
     moved, late = {}, []
     for draft, variable in updates:

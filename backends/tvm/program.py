@@ -35,7 +35,7 @@ def _runtime() -> Any:
 
 
 def _use_threads(count: int) -> None:
-    """Size the calling thread's pool. Left alone, TVM would take half the cores, and pin the caller to them."""
+    """Size this thread's pool. Left alone, TVM would take half the cores, and pin the caller to them."""
     if count > 1 and getattr(_pool, "count", 1) != count:
         allowed = [str(core) for core in cores()]
         _runtime().get_global_func("runtime.config_threadpool")(
@@ -153,6 +153,6 @@ class Program:
 
 
 def _view(region: Array, offset: int, shape: Shape, strides: Shape) -> Array:
-    """A tensor as an array. Its offset counts from the region's first element, whatever that one's strides."""
+    """A tensor as an array. Its offset counts from the region's first element."""
     start = np.lib.stride_tricks.as_strided(region, (offset + 1,), (4,))[offset:]
     return np.lib.stride_tricks.as_strided(start, shape, [4 * stride for stride in strides])

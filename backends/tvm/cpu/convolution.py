@@ -119,7 +119,7 @@ def conv_transpose(
     groups: int = 1,
     extra: Shape = (),
 ) -> None:
-    """Outputs that are a stride apart meet the same taps. Each such phase is a convolution, with those reversed."""
+    """Outputs that are a stride apart meet the same taps. Each such phase is a plain convolution."""
     filters = w.split(0, groups, w.shape[0] // groups).transpose(0, 2, 1, *range(3, w.rank + 1))
     shape = (groups * w.shape[1], *filters.shape[2:])
     flipped = filters.reshape(shape)
@@ -155,12 +155,13 @@ def conv_weight_gradient(
     sizes = channels * prod(kernel), prod(shape), filters // groups
 
     def cycles(tiling: winograd.Tiling) -> float:
-        sizes = channels, tiling.tiles + prod(kernel) + 8, filters
+        sizes = channels, tiling.tiles, filters
         products = tiling.points * best_tile(machine, *sizes).cycles(machine, *sizes)
-        return products + 2 * tiling.transform_cycles(machine, channels, filters)
+        back = winograd.refreshing(machine, tiling.points * channels * filters)
+        return products + back + 1.5 * tiling.transform_cycles(machine, channels, filters)
 
     tiling = min(winograd.tilings(shape, window), key=cycles, default=None) if groups == 1 else None
-    if tiling and cycles(tiling) < best_tile(machine, *sizes).cycles(machine, *sizes) * 0.8:
+    if tiling and cycles(tiling) < best_tile(machine, *sizes).cycles(machine, *sizes) * 0.9:
         winograd.weight_gradient(schedule, tiling, out, x, dy, window.before)
         return
     dy = loops.with_channels_last(schedule, dy)

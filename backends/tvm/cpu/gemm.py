@@ -15,7 +15,7 @@ from netc.backends.tvm.schedule import Schedule
 from netc.backends.tvm.tensor import Index, Tensor
 
 if TYPE_CHECKING:
-    from netc.backends.tvm.code import Code, Local
+    from netc.backends.tvm.code import Code, Expr, Local
 
 LINE = 16  # Floats in a cache line.
 
@@ -37,20 +37,13 @@ class Tile:
         return -(-rows // self.rows) * panels * (depth * step + self.rows * self.vectors + 12)
 
     def accumulate(
-        self,
-        code: Code,
-        sums: Local,
-        rows: Sequence[Index],
-        step: int,
-        b: Tensor,
-        ahead: Sequence[Stream] = (),
+        self, code: Code, sums: Local, rows: Sequence[Index], step: int, b: Tensor, ahead: Stream
     ) -> None:
-        """Add to `sums` the product of the rows, whose elements are `step` apart, with `b` of [depth, width]."""
+        """Add to `sums` the rows, whose elements are `step` apart, times `b` of [depth, width]."""
         for k in code.range(b.shape[0]):
             columns = [code.load(b.at(k, v * code.lanes), code.lanes) for v in range(self.vectors)]
-            for stream in ahead:
-                for line in range(0, stream.pace, LINE):
-                    code.prefetch(stream.start + k * stream.pace + line, stream.level)
+            for line in range(0, ahead.pace, LINE):
+                code.prefetch(ahead.start + k * ahead.pace + line)
             for r, row in enumerate(rows):
                 element = code.load(row + k * step, code.lanes, 0)
                 for v, column in enumerate(columns):
@@ -63,7 +56,6 @@ class Stream:
 
     start: Index
     pace: int
-    level: int = 2
 
 
 @cache
@@ -81,7 +73,7 @@ def best_tile(
 
 
 def panels_of(b: Tensor, batch: int, width: int) -> Tensor:
-    """[*batch, *depth, columns] as [*batch, panel, *depth, width]. The last panel may reach past the end."""
+    """[*batch, *depth, columns] as [*batch, panel, *depth, width]. The last panel may overhang."""
     last = b.rank - 1
     b = b.split(last, -(-b.shape[last] // width), width)
     return b.transpose(*range(batch), last, *range(batch, last), last + 1)
@@ -109,17 +101,20 @@ def panels_for(schedule: Schedule, b: Tensor, batch: int, tile: Tile) -> Tensor:
 
 @dataclass(frozen=True)
 class Border:
-    """Along one axis, row i and tap k meet the map at i * stride + k * dilation - before, if within `size`."""
+    """A window along one axis of a map of that `size`."""
 
     stride: int
     dilation: int
     before: int
     size: int
 
+    def meets(self, position: Index, tap: Index) -> Index:
+        return position * self.stride + tap * self.dilation - self.before
+
 
 @dataclass(frozen=True)
 class Product:
-    """`a` of [*batch, *rows, *depth] times `b` of [*batch, panel, *depth, width], into [*batch, *rows, columns].
+    """`a` of [*batch, *rows, *depth] times `b` of [*batch, panel, *depth, width].
 
     With `borders`, the last axes of rows and the first of depth are a window's positions and taps, and
     the padding is read from `zeros`. With several `cells`, each row is the largest of so many rows of
@@ -151,7 +146,12 @@ class Product:
     def run(self) -> int:
         """The count of rows within which tiles stay. Within one axis their addresses are cheap."""
         last = self.rows[-1]
-        return last if last >= self.height and -last % self.height <= last * 0.02 else prod(self.rows)
+        waste = 0.02 + (2 / self.depth[-1] if self.borders else 0)
+        return last if last >= self.height and -last % self.height <= last * waste else prod(self.rows)
+
+    @property
+    def flops(self) -> int:
+        return 2 * self.formula.out.size * len(self.cells) * prod(self.depth)
 
     def emit(self, code: Code) -> None:
         batch, (panels, *_, width) = self.a.shape[: self.batch], self.b.shape[self.batch :]
@@ -189,22 +189,31 @@ class Product:
         sums = code.registers(self.tile.rows * self.tile.vectors, code.lanes, 0.0)
         rows = [self._row(code, number, r) for r in range(self.height)]
         for taps in code.grid(self.depth[:-1]):
-            addresses = [self._address(code, item, row, taps) + cell for row in rows for cell in self.cells]
-            b = self.b.select(*item, panel, *taps)
-            done = Tensor.new(self.depth).at(*taps)
-            stream = Stream(ahead.start + done * ahead.pace, ahead.pace)
-            self.tile.accumulate(code, sums, addresses, self.a.strides[-1], b, [stream])
+            inside = [self._inside(code, r, row, taps) for r, row in enumerate(rows)]
+            # Rows within one axis are all in the padding of the other axes, or none is.
+            shared = len(self.borders) - 1 if self.run == self.rows[-1] else 0
+            for _ in code.when(*inside[0][:shared]):
+                addresses = [code.let(self.a.at(*item, *row, *taps)) for row in rows]
+                if self.zeros:
+                    tests = (code.all(*each[shared:]) for each in inside)
+                    addresses = [
+                        code.select(*pair, self.zeros.at()) for pair in zip(tests, addresses, strict=True)
+                    ]
+                addresses = [address + cell for address in addresses for cell in self.cells]
+                stream = Stream(ahead.start + Tensor.new(self.depth).at(*taps) * ahead.pace, ahead.pace)
+                b = self.b.select(*item, panel, *taps)
+                self.tile.accumulate(code, sums, addresses, self.a.strides[-1], b, stream)
         return sums
 
-    def _address(self, code: Code, item: list[Index], row: Sequence[Index], taps: Sequence[Index]) -> Index:
-        address = code.let(self.a.at(*item, *row, *taps))
-        if not self.zeros:
-            return address
-        inside = [
-            code.within(i * border.stride + k * border.dilation - border.before, border.size)
-            for border, i, k in zip(self.borders, row[-len(self.borders) :], taps, strict=True)
-        ]
-        return code.select(code.all(*inside), address, self.zeros.at())
+    def _inside(self, code: Code, r: int, row: Sequence[Index], taps: Sequence[Index]) -> list[Expr]:
+        """For each axis, whether row `r` of a tile meets the map at these taps."""
+        axes = zip(self.borders, row[-len(self.borders) :], taps, strict=False)
+        inside = [code.within(border.meets(i, k), border.size) for border, i, k in axes]
+        if self.borders and self.run == self.rows[-1]:
+            border, furthest = self.borders[-1], (self.run - self.height + r, self.depth[-2] - 1)
+            if border.meets(r, 0) >= 0 and border.meets(*furthest) < border.size:
+                inside[-1] = True
+        return inside
 
     def _finish(self, code: Code, item: list[Index], number: Index, panel: Index, sums: Local) -> None:
         vectors, cells = self.tile.vectors, len(self.cells)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from netc.backends.tvm.arithmetic import arithmetic
-from netc.backends.tvm.formula import Formula
+from netc.backends.tvm.formula import Formula, Read
 from netc.backends.tvm.schedule import Schedule
 from netc.backends.tvm.tensor import Index, Tensor, channels_last
 from netc.graph import Primitive, Shape, ops
@@ -39,8 +39,32 @@ class Map:
         *outer, inner, length = self.formula.shape
         work = self.formula.out.size * len(self.formula.terms) / code.lanes
         for index, start, lanes in _vectors(code, (*outer, length), work):
-            for i in code.range(inner):
+            squares = inner // lanes if lanes == code.lanes and self._crossing else 0
+            for square in code.range(squares):
+                self._square(code, index, square * lanes, start)
+            for i in code.range(squares * lanes, inner):
                 self.formula.store(code, (*index, i, start), lanes)
+
+    @property
+    def _crossing(self) -> dict[int, Tensor]:
+        read = (term.operand for term in self.formula.terms if isinstance(term, Read))
+        return {i: x for i in read if (x := self.formula.operands[i]).strides[-2] == 1 and x.strides[-1] > 1}
+
+    def _square(self, code: Code, index: tuple[Index, ...], first: Index, start: Index) -> None:
+        """Operands that are dense along the inner axis are loaded that way, and transposed in registers."""
+        lanes, half = code.lanes, code.lanes // 2
+        zips = [[n for i in range(low, low + half) for n in (i, lanes + i)] for low in (0, half)]
+        squares = {}
+        for number, x in self._crossing.items():
+            rows = [code.load(x.at(*index, first, start + j), lanes) for j in range(lanes)]
+            for _ in range(half.bit_length()):
+                rows = [code.shuffle([rows[j], rows[half + j]], order) for j in range(half) for order in zips]
+            squares[number] = code.local(lanes, lanes)
+            for i, row in enumerate(rows):
+                squares[number][i] = row
+        for i in code.range(lanes):
+            loaded = {number: square[i] for number, square in squares.items()}
+            self.formula.store(code, (*index, first + i, start), lanes, loaded=loaded)
 
 
 def elementwise(schedule: Schedule, formula: Formula) -> None:

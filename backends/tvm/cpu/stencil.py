@@ -38,6 +38,10 @@ class Stencil:
     padding: Tensor
     run: int
 
+    @property
+    def flops(self) -> int:
+        return 2 * self.formula.out.size * math.prod(self.window.kernel)
+
     def emit(self, code: Code) -> None:
         *outer, length, channels = self.formula.shape
         lanes = min(code.lanes, channels)
@@ -65,7 +69,7 @@ class Stencil:
     def _cells(
         self, code: Code, row: Tensor, first: Index, c: Index, lanes: int
     ) -> dict[tuple[int, int], Expr]:
-        """What each output of a run meets with each tap. Only cells that can lie in the padding are checked."""
+        """What each output of a run meets at each tap. Only cells that can be padding are checked."""
         stride, dilation, before = self.window.stride[-1], self.window.dilation[-1], self.window.before[-1]
         last_start = (self.formula.shape[-2] - self.run) * stride
         loaded, cells = {}, {}

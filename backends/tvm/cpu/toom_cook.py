@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -53,7 +54,7 @@ class Filtering:
 
     @cached_property
     def matrices(self) -> tuple[Array, Array, Array]:
-        """The transforms of the input [points, span], the filter [points, taps] and the output [outputs, points]."""
+        """The three transforms: of [points, span], [points, taps] and [outputs, points]."""
         inputs, filters = np.zeros((self.points, self.span)), np.zeros((self.points, self.taps))
         outputs, first = np.zeros((self.outputs, self.points)), 0
         for phase in range(min(self.stride, self.taps)):
@@ -98,7 +99,7 @@ def combine(code: Code, matrix: Array, values: Sequence[Expr]) -> list[Expr]:
 def _mirrored(matrix: Array) -> list[int]:
     """The first rows of the pairs whose entries are each equal or opposite, with some of both."""
     firsts: list[int] = []
-    for i, (a, b) in enumerate(zip(matrix, matrix[1:], strict=False)):
+    for i, (a, b) in enumerate(pairwise(matrix)):
         if i - 1 not in firsts and np.array_equal(abs(a), abs(b)) and (a + b).any() and (a - b).any():
             firsts.append(i)
     return firsts

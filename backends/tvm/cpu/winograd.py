@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Tiling:
-    """Output maps of `shape`, [batch, height, width], cut into tiles, with the filtering down and across one."""
+    """Outputs of [batch, height, width], cut into tiles, with the filtering down and across a tile."""
 
     shape: Shape
     down: Filtering
@@ -50,11 +50,13 @@ class Tiling:
         return np.kron(self.down.matrices[1], self.across.matrices[1]).astype(np.float32)
 
     def transform_cycles(self, machine: Machine, channels: int, filters: int) -> float:
+        """Transforms wait on the second-level cache, for about two cycles a line."""
         down, across = self.down, self.across
-        into = down.span * across.span + down.points * across.span + 1.5 * self.points
-        back = self.points + down.outputs * across.points + 1.5 * down.outputs * across.outputs
-        vectors = (-(-n // machine.lanes) for n in (channels, filters))
-        return self.tiles * sum(n * cost for n, cost in zip(vectors, (into, back), strict=True)) * 1.1
+        into, back = (
+            down.span * across.span + 2 * self.points,
+            self.points + 2 * down.outputs * across.outputs,
+        )
+        return 2.2 * self.tiles * (-(-channels // machine.lanes) * into + -(-filters // machine.lanes) * back)
 
 
 def tilings(shape: Shape, window: Window, multiple: int = 1) -> Iterator[Tiling]:
@@ -106,9 +108,10 @@ class Patches:
         sides = self.tiling.down, self.tiling.across
         down, across = (side.matrices[0] if self.before else side.matrices[2].T for side in sides)
         item, *place = code.unravel(number, self.tiling.grid)
+        steps = [side.outputs * (side.stride if self.before else 1) for side in sides]
         top, left = (
-            code.let(i * side.outputs * side.stride - before if self.before else i * side.outputs)
-            for i, side, before in zip(place, sides, self.before or (0, 0), strict=True)
+            code.let(i * step - before)
+            for i, step, before in zip(place, steps, self.before or (0, 0), strict=True)
         )
         _, channels, height, width = self.x.shape
         rows = down.shape[1]
@@ -118,11 +121,14 @@ class Patches:
             addresses[j * rows + i] = code.select(
                 inside, self.x.at(item, 0, top + i, left + j), self.zeros.at()
             )
-        lanes = min(code.lanes, channels)
+        lanes, next_patch = min(code.lanes, channels), steps[1] * self.x.strides[3]
         for c in code.overlapping(channels, lanes):
 
             def column(j: Index, c: Index = c) -> list[Expr]:
-                return [code.load(addresses[j * rows + i] + c, lanes) for i in range(rows)]
+                cells = [addresses[j * rows + i] + c for i in range(rows)]
+                for cell in cells:
+                    code.prefetch(cell + next_patch)
+                return [code.load(cell, lanes) for cell in cells]
 
             row = _transform(code, down, across, lanes, column)
             for i in code.range(len(down)):
@@ -161,6 +167,10 @@ class Winograd:
     chunks: int
     pool: int
 
+    @property
+    def flops(self) -> int:
+        return 2 * self.tiling.tiles * self.tiling.points * self.u.shape[2] * self.formula.shape[-1]
+
     def emit(self, code: Code) -> None:
         groups, panels = -(-self.tiling.tiles // self.tile.rows), self.u.shape[0]
         if not self.patches:
@@ -184,21 +194,24 @@ class Winograd:
             yield t, code.let(start + t)
 
     def _panel(self, code: Code, panel: Index, first: Index, last: Index, v: Tensor) -> None:
-        (_, points, channels, width), (height, vectors) = self.u.shape, (self.tile.rows, self.tile.vectors)
-        m = self.m.select(code.worker)
-        pace = -(-width // (-(-self.tiling.tiles // height) // self.chunks))
+        m, vectors, width = self.m.select(code.worker), self.tile.vectors, self.u.shape[-1]
         for _ in code.apart():
-            for point in code.range(points):
-                for group in code.range(last - first):
-                    sums = code.registers(height * vectors, code.lanes, 0.0)
-                    rows = [v.at(group * height + r, point) for r in range(height)]
-                    ahead = [Stream(self.u.at(panel, point + 1) + group * channels * pace, pace)]
-                    self.tile.accumulate(code, sums, rows, 1, self.u.select(panel, point), ahead)
-                    for r, i in product(range(height), range(vectors)):
-                        code.store(m.at(group * height + r, point, i * code.lanes), sums[r * vectors + i])
+            self._multiply(code, panel, last - first, v, m)
         for t, number in self._tiles(code, first, last):
             for start, lanes in code.vectors(self.formula.shape[-1], panel * vectors, vectors):
                 self._finish(code, number, m.select(t).shifted(start - panel * width), start, lanes)
+
+    def _multiply(self, code: Code, panel: Index, groups: Index, v: Tensor, m: Tensor) -> None:
+        (_, points, channels, width), height, vectors = self.u.shape, self.tile.rows, self.tile.vectors
+        pace = -(-width // (-(-self.tiling.tiles // height) // self.chunks))
+        for point in code.range(points):
+            for group in code.range(groups):
+                sums = code.registers(height * vectors, code.lanes, 0.0)
+                rows = [v.at(group * height + r, point) for r in range(height)]
+                ahead = Stream(self.u.at(panel, point + 1) + group * channels * pace, pace)
+                self.tile.accumulate(code, sums, rows, 1, self.u.select(panel, point), ahead)
+                for r, i in product(range(height), range(vectors)):
+                    code.store(m.at(group * height + r, point, i * code.lanes), sums[r * vectors + i])
 
     def _finish(self, code: Code, number: Index, m: Tensor, start: Index, lanes: int) -> None:
         down, across, pool = self.tiling.down, self.tiling.across, self.pool
@@ -211,6 +224,9 @@ class Winograd:
         _, height, width, _ = self.formula.shape
         tall, wide = down.outputs // pool, across.outputs // pool
         for i in code.range(code.min(tall, height - y * tall) if height % tall else tall):
+            for tensor, j in product(self.formula.tensors, range(wide)):
+                if tensor.strides[2]:
+                    code.prefetch(tensor.at(item, y * tall + i, (x + 1) * wide + j, start), level=1)
             rows = [row(i * pool + k) for k in range(pool)]
             for j in range(wide):
                 result = code.largest([value for cells in rows for value in cells[j * pool : (j + 1) * pool]])
@@ -220,7 +236,7 @@ class Winograd:
 
 
 def _by_point(workers: int, tiles: int, points: int, channels: int) -> Tensor:
-    """Scratch of [worker, tile, point, channel], stored by point. Odd counts of lines spread over the cache."""
+    """[worker, tile, point, channel], stored by point. Odd counts of lines spread over the cache."""
     pitch = channels + -channels % LINE
     block = tiles * pitch // LINE | 1
     whole = Tensor.new((workers, points, block * LINE))
@@ -261,8 +277,12 @@ class Plan:
         cycles = streaming(products, self.weights) + tiling.transform_cycles(
             machine, self.channels, self.filters
         )
-        taps = tiling.down.taps * tiling.across.taps
-        return cycles if constant else cycles + self.weights / machine.lanes * (taps / 2 + 6)
+        return cycles + (self.weights * 0.02 if constant else refreshing(machine, self.weights))
+
+
+def refreshing(machine: Machine, weights: int) -> float:
+    """The time to carry so many transformed weights to or from their filters: more, once they leave the cache."""
+    return weights * (1.2 if weights > 8 * machine.cache else 0.5)
 
 
 def streaming(cycles: float, weights: int) -> float:
@@ -296,12 +316,11 @@ def convolve(
 
 def _transform_filters(schedule: Schedule, tiling: Tiling, w: Tensor, width: int) -> Tensor:
     """[filters, channels, *kernel] to [panel, point, channel, width], which is itself a matrix product."""
-    packed = pack(schedule, w.transpose(2, 3, 1, 0), 0, width)
-    panels, _, _, channels, _ = packed.shape
+    (packed,) = coalesce([pack(schedule, w.transpose(1, 2, 3, 0), 0, width)], 2, 4)
+    panels, channels, *_ = packed.shape
     u = Tensor.new((panels, tiling.points, channels, width))
-    matrix = Tensor.of(tiling.filter_transform)
-    taps = coalesce(coalesce([packed], 3), 1, 3)[0]
-    matmul(schedule, Formula(u).coalesce(2), matrix.broadcast((panels, *matrix.shape)), taps, batch=1)
+    matrix = Tensor.of(tiling.filter_transform).broadcast((panels, channels, tiling.points, packed.shape[2]))
+    matmul(schedule, Formula(u.transpose(0, 2, 1, 3)), matrix, packed, batch=2)
     return u
 
 
