@@ -144,7 +144,7 @@ class Code:
         self.add(tirx.IfThenElse(condition, body, None))
 
     def apart(self) -> Iterator[None]:
-        """A block that is a function of its own, so that no value from around it competes for its registers."""
+        """A block that is a function of its own, so that nothing around it competes for its registers."""
         self.blocks.append([])
         yield None
         body = self._sequence(self.blocks.pop())

@@ -93,7 +93,7 @@ class Formula:
         result: Expr = None,
         loaded: Loaded | None = None,
     ) -> Expr:
-        """The vector that starts at `index` and runs along the last axis. Some operands may be `loaded` already."""
+        """The vector from `index` along the last axis. Some operands may be `loaded` already."""
         values: list[Expr] = []
         for term in self.terms:
             match term:

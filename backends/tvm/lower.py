@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from netc.backends.tvm.cpu import convolution, gemm, loops, stencil
 from netc.backends.tvm.decompose import decompose
@@ -242,16 +243,22 @@ def _scatter_add(
     return out
 
 
-@rules(ops.max_pool_indices, ops.max_pool_gradient)
-def _winners(self: Lowering, value: Value, *inputs: Tensor, window: Window) -> Tensor:
+@rules(ops.max_pool_indices)
+def _max_pool_indices(self: Lowering, value: Value, x: Tensor, *, window: Window) -> Tensor:
     out = self.place(value, channels_last(value.rank), strict=True)
-    kernel = stencil.max_pool_indices if value.op is ops.max_pool_indices else stencil.max_pool_gradient
-    kernel(self.schedule, out, *inputs, window=window)  # type: ignore[operator]
+    stencil.max_pool_indices(self.schedule, out, x, window=window)
+    return out
+
+
+@rules(ops.max_pool_gradient)
+def _max_pool_gradient(self: Lowering, value: Value, dy: Tensor, x: Tensor, *, window: Window) -> Tensor:
+    out = self.place(value, channels_last(value.rank), strict=True)
+    stencil.max_pool_gradient(self.schedule, out, dy, x, window=window)
     return out
 
 
 @rules(ops.conv_weight_gradient)
-def _conv_weight_gradient(self: Lowering, value: Value, x: Tensor, dy: Tensor, **attrs: Window) -> Tensor:
+def _conv_weight_gradient(self: Lowering, value: Value, x: Tensor, dy: Tensor, **attrs: Any) -> Tensor:
     out = Tensor.new(value.shape, [*range(1, value.rank), 0])
-    convolution.conv_weight_gradient(self.schedule, out, x, dy, **attrs)  # type: ignore[arg-type]
+    convolution.conv_weight_gradient(self.schedule, out, x, dy, **attrs)
     return out

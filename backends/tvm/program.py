@@ -83,7 +83,7 @@ class Library:
     def bind_ports(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
         """Kernels read the caller's arrays, and write the new ones that this returns."""
         for name, (region, shape) in self.layout.inputs.items():
-            array = np.require(inputs[name], np.float32, "CA")
+            array = np.require(inputs[name], np.float32, ["C", "A"])
             assert array.shape == shape, f"{name} is {array.shape}, not {shape}"
             self._bind(region, array)
         outputs = {name: np.empty(shape, np.float32) for name, (_, shape) in self.layout.outputs.items()}

@@ -49,7 +49,7 @@ class Tensor:
     @classmethod
     def of(cls, array: Array, constant: bool = True) -> Tensor:
         """A view of an array, which is copied only if its elements are out of line or run backwards."""
-        array = np.require(array, np.float32, "A" if min(array.strides, default=0) >= 0 else "CA")
+        array = np.require(array, np.float32, ["A"] if min(array.strides, default=0) >= 0 else ["C", "A"])
         tensor = cls((), (), Storage(array.size, array, constant))
         return tensor.restrided(array.shape, (stride // array.itemsize for stride in array.strides))
 

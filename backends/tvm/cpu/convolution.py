@@ -32,7 +32,7 @@ def conv(
     machine, constant = schedule.machine, w.storage.constant
     shape = (x.shape[0], *(n * pool for n in formula.shape[2:]))
     sizes = prod(shape), prod(w.shape[1:]), filters // groups
-    direct = winograd.streaming(best_tile(machine, *sizes).cycles(machine, *sizes), w.size // groups)
+    direct = winograd.streaming(machine, best_tile(machine, *sizes).cycles(machine, *sizes), w.size // groups)
     tilings = winograd.tilings(shape, window, pool) if groups <= FEW_GROUPS else ()
     plans = (winograd.Plan(machine, tiling, channels, filters // groups) for tiling in tilings)
     plan = min(plans, key=lambda plan: plan.cycles(constant), default=None)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import product
-from math import prod
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -38,7 +38,7 @@ class Tiling:
 
     @property
     def tiles(self) -> int:
-        return prod(self.grid)
+        return math.prod(self.grid)
 
     @property
     def points(self) -> int:
@@ -274,21 +274,21 @@ class Plan:
     def cycles(self, constant: bool) -> float:
         machine, tiling = self.machine, self.tiling
         products = tiling.points * self.tile.cycles(machine, tiling.tiles, self.channels, self.filters)
-        cycles = streaming(products, self.weights) + tiling.transform_cycles(
+        cycles = streaming(machine, products, self.weights) + tiling.transform_cycles(
             machine, self.channels, self.filters
         )
         return cycles + (self.weights * 0.02 if constant else refreshing(machine, self.weights))
 
 
 def refreshing(machine: Machine, weights: int) -> float:
-    """The time to carry so many transformed weights to or from their filters: more, once they leave the cache."""
+    """The time to carry so many transformed weights to or from their filters: more, out of cache."""
     return weights * (1.2 if weights > 8 * machine.cache else 0.5)
 
 
-def streaming(cycles: float, weights: int) -> float:
-    """The time of work that goes on while weights arrive from memory, at about two a cycle."""
-    waiting = weights / 2
-    return max(cycles, waiting) + 0.15 * min(cycles, waiting)
+def streaming(machine: Machine, cycles: float, weights: int) -> float:
+    """The time of work that goes on while weights arrive from memory, whose bandwidth the threads share."""
+    waiting = weights / 1.8 * math.pow(machine.threads, 0.4)
+    return max(cycles, waiting) + 0.2 * min(cycles, waiting)
 
 
 def convolve(
