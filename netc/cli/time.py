@@ -1,0 +1,79 @@
+"""Time a model, and show where the time goes."""
+
+import time
+from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping
+from statistics import median
+from typing import TYPE_CHECKING
+
+import numpy as np
+from rich.console import Console
+from rich.table import Column, Table
+
+from netc import backends
+from netc.cli import _options, printable
+from netc.errors import Error
+from netc.graph import Array, Graph
+from netc.graph.autodiff import backward
+from netc.graph.simplify import simplify
+from netc.net import Net
+
+if TYPE_CHECKING:
+    from netc.backends.tvm.profile import Limits, Timing
+
+
+def configure(parser: ArgumentParser) -> None:
+    _options.add_model(parser)
+    _options.add_backend(parser)
+    parser.add_argument("--iterations", "-iterations", type=int, default=20, metavar="N", help="default: 20")
+    parser.add_argument("--backward", action="store_true", help="also find the gradient of each parameter")
+
+
+def run(args: Namespace) -> None:
+    if args.iterations < 1:
+        raise Error(f"cannot time {args.iterations} iterations", remedy="Ask for one or more.")
+    net, backend = _options.load(args), _options.backend(args, long_job=True)
+    net.check_static("timing")
+    graph = _with_gradients(net) if args.backward else net.lower().graph
+    # Noise within [0, 1) is a picture, and also a valid label.
+    inputs = {name: np.random.default_rng(0).random(x.shape, np.float32) for name, x in graph.inputs.items()}
+    if backend == "tvm" and args.device == "cpu":
+        from netc.backends.tvm.profile import Limits, profile
+
+        program, timings = profile(simplify(graph), inputs, args.threads, args.iterations)
+        _print_kernels(timings, Limits.measure(args.threads))
+        _print_total(program, inputs, args.iterations, backend)
+    else:
+        _print_total(
+            backends.build(graph, backend, args.device, args.threads), inputs, args.iterations, backend
+        )
+
+
+def _with_gradients(net: Net) -> Graph:
+    lowered = net.lower(trainable=True)
+    graph, learned = lowered.graph, [p.value for p in lowered.parameters if p.lr_mult]
+    roots = [lowered.objective] if lowered.loss_weights else graph.outputs.values()
+    gradients = backward(dict.fromkeys(roots, 1.0), learned).values()
+    return Graph(graph.inputs, {**graph.outputs, **{f"gradient {i}": dw for i, dw in enumerate(gradients)}})
+
+
+def _print_kernels(timings: list["Timing"], limits: "Limits") -> None:
+    numbers = (Column(name, justify="right") for name in ("ms", "GFLOP/s", "weights GB/s", "of limit"))
+    table = Table("layer", "kernel", *numbers, box=None, pad_edge=False)
+    for timing in timings:
+        rates = (f"{n / timing.seconds / 1e9:.0f}" if n else "" for n in (timing.flops, timing.weight_bytes))
+        share = f"{timing.least(limits) / timing.seconds:.0%}" if timing.flops else ""
+        table.add_row(printable(timing.layer), timing.kernel, f"{timing.seconds * 1e3:.3f}", *rates, share)
+    least = sum(timing.least(limits) for timing in timings)
+    summary = f"At this machine's {limits.flops / 1e9:.0f} GFLOP/s and {limits.bytes / 1e9:.0f} GB/s, "
+    summary += f"these kernels would take {least * 1e3:.2f} ms."
+    Console(width=1000, markup=False, emoji=False, highlight=False).print(table, summary)
+
+
+def _print_total(program: backends.Program, inputs: Mapping[str, Array], runs: int, backend: str) -> None:
+    seconds = []
+    for _ in range(runs + 1):
+        start = time.perf_counter()
+        program.run(inputs)
+        seconds.append(time.perf_counter() - start)
+    print(f"{median(seconds[1:]) * 1e3:.2f} ms on {backend}, the median of {runs} runs.")
