@@ -29,7 +29,7 @@ from netc.graph.ops.leaves import as_value, constant, host, input, iota, size, v
 from netc.graph.ops.markers import stop_gradient, with_gradient
 from netc.graph.ops.movement import broadcast, concat, pad, reshape, slice, transpose, upsample, with_size
 from netc.graph.ops.reductions import lrn, matmul, reduce_max, reduce_mean, reduce_sum, softmax
-from netc.graph.ops.selection import nonzero, scatter_add, suppress, take, take_along, top_k
+from netc.graph.ops.selection import nonzero, scatter_add, take, take_along, top_k
 from netc.graph.ops.sliding import (
     average_pool,
     conv,
@@ -39,6 +39,7 @@ from netc.graph.ops.sliding import (
     max_pool_gradient,
     max_pool_indices,
 )
+from netc.graph.ops.suppression import suppress
 
 __all__ = [
     "ELEMENTWISE",

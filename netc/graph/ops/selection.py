@@ -59,18 +59,6 @@ def nonzero(x: Value, *, count: Dim) -> Shape:
     return (count,)
 
 
-@Primitive
-def suppress(boxes: Value, scores: Value, *, overlap: float, above: float, most: int, count: Dim) -> Shape:
-    """Greedy non-maximum suppression, as ONNX defines it.
-
-    From [batch, n, (x1, y1, x2, y2)] and [batch, classes, n] it gives rows of (item, class, box),
-    ordered by item, class and falling score. A box needs a score over `above`, and no kept box with
-    an IoU over `overlap`. Each class keeps at `most` so many.
-    """
-    assert boxes.shape == (scores.shape[0], scores.shape[2], 4)
-    return count, 3
-
-
 def _whole(indices: Array, length: int) -> Array:
     return np.asarray(np.clip(indices.astype(np.int64), 0, length - 1))
 
@@ -88,24 +76,3 @@ def _(x: Array, indices: Array, *, axis: int, length: int) -> Array:
     total = np.zeros(with_size(x.shape, axis, length), x.dtype)
     np.add.at(total, tuple(places), x)
     return total
-
-
-@suppress.means
-def _(boxes: Array, scores: Array, *, overlap: float, above: float, most: int, count: int) -> Array:
-    low, high = np.minimum(boxes[..., :2], boxes[..., 2:]), np.maximum(boxes[..., :2], boxes[..., 2:])
-    areas = (high - low).prod(-1)
-    rows = []
-    for item, label in np.argwhere((scores > above).any(-1)):
-        left = np.flatnonzero(scores[item, label] > above)
-        left = left[np.argsort(-scores[item, label, left], kind="stable")]
-        for _ in range(most):
-            if not left.size:
-                break
-            best, left = left[0], left[1:]
-            rows.append((item, label, best))
-            sides = np.minimum(high[item, left], high[item, best]) - np.maximum(
-                low[item, left], low[item, best]
-            )
-            shared = sides.clip(0).prod(-1)
-            left = left[~(shared / (areas[item, left] + areas[item, best] - shared) > overlap)]
-    return np.array(rows, np.float32).reshape(-1, 3)

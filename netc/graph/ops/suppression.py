@@ -1,0 +1,58 @@
+"""Non-maximum suppression. Like `nonzero`, it gives a `count` of rows that only a run can tell."""
+
+import numpy as np
+
+from netc.graph.dim import Dim
+from netc.graph.value import Array, Primitive, Shape, Value
+
+_BLOCK = 128
+
+
+@Primitive
+def suppress(boxes: Value, scores: Value, *, overlap: float, above: float, most: int, count: Dim) -> Shape:
+    """Greedy non-maximum suppression, as ONNX defines it.
+
+    From [batch, n, (x1, y1, x2, y2)] and [batch, classes, n] it gives rows of (item, class, box),
+    ordered by item, class and falling score. A box needs a score over `above`, and no kept box with
+    an IoU over `overlap`. Each class keeps at `most` so many.
+    """
+    assert boxes.shape == (scores.shape[0], scores.shape[2], 4)
+    return count, 3
+
+
+def _clashes(a: Array, b: Array, overlap: float) -> Array:
+    """For boxes as [(x1, y1, x2, y2, area), n]: which of `b` each of `a` overlaps too much."""
+    a = a[:, :, None]
+    width, height = (np.maximum(np.minimum(a[i + 2], b[i + 2]) - np.maximum(a[i], b[i]), 0) for i in (0, 1))
+    shared = width * height
+    return np.asarray(shared / (a[4] + b[4] - shared) > overlap)
+
+
+def _survivors(boxes: Array, overlap: float, most: int) -> list[int]:
+    """Greedy suppression of sorted boxes, a block at a time. Within a block, sets of boxes are bit masks."""
+    kept: list[int] = []
+    for start in range(0, boxes.shape[1], _BLOCK):
+        if len(kept) >= most:
+            break
+        alive = start + np.flatnonzero(
+            ~_clashes(boxes.take(kept, 1), boxes[:, start : start + _BLOCK], overlap).any(0)
+        )
+        block, dead = boxes.take(alive, 1), 0
+        for place, rivals in enumerate(np.packbits(_clashes(block, block, overlap), 1, bitorder="little")):
+            if not dead >> place & 1:
+                kept.append(alive[place])
+                dead |= int.from_bytes(rivals, "little")
+    return kept[:most]
+
+
+@suppress.means
+def _(boxes: Array, scores: Array, *, overlap: float, above: float, most: int, count: int) -> Array:
+    low, high = np.minimum(boxes[..., :2], boxes[..., 2:]), np.maximum(boxes[..., :2], boxes[..., 2:])
+    table = np.concatenate([low, high, (high - low).prod(-1, keepdims=True)], -1).swapaxes(1, 2)
+    rows = []
+    for item, label in np.argwhere((scores > above).any(-1)).tolist():
+        order = np.flatnonzero(scores[item, label] > above)
+        order = order[np.argsort(-scores[item, label, order], kind="stable")]
+        kept = _survivors(table[item].take(order, 1), overlap, most)
+        rows += [(item, label, box) for box in order[kept].tolist()]
+    return np.array(rows, np.float32).reshape(-1, 3)
