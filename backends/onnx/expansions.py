@@ -16,7 +16,7 @@ _MOVED = "empty_boxes"
 def expand(graph: Graph, style: Style) -> Graph:
     rules = [weight_gradient, pool_gradient, conv_without_axes, dilated_average, wide_padding, unusual_lrn]
     if style.portable:
-        rules += [pool_indices, empty_boxes]
+        rules += [pool_indices, empty_boxes, negative_scores]
     return rewrite(graph, *rules)
 
 
@@ -127,6 +127,18 @@ def empty_boxes(value: Value, _: Counter[Value]) -> Value | None:
                     ops.equal((x2 - x1) * (y2 - y1), 0), places + np.array([0, -1e6, 1, 1 - 1e6]), boxes
                 )
             return value.with_inputs(moved, scores)
+    return None
+
+
+def negative_scores(value: Value, _: Counter[Value]) -> Value | None:
+    """OpenCV refuses a threshold below 0. Ranks keep the order of the scores, and are positive."""
+    match value:
+        case Value(ops.suppress, (boxes, scores), {"above": above}) if above < 0:
+            count = scores.shape[2]
+            ranks = ops.top_k(-ops.top_k(scores, axis=2, k=count), axis=2, k=count)
+            return ops.suppress(
+                boxes, ops.where(scores > above, ops.sub(count, ranks), 0), **{**value.attrs, "above": 0.0}
+            )
     return None
 
 

@@ -5,12 +5,13 @@ Five strided convolutions leave a formula of twenty steps, which is (H + 31) // 
 
 from __future__ import annotations
 
-import operator
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import cast
 
 from netc.graph import Dim
+from netc.graph.dim import dims
 
 
 @dataclass(frozen=True)
@@ -101,13 +102,18 @@ class Sizes:
     def __call__(self, size: int) -> Polynomial:
         if not isinstance(size, Dim):
             return _number(int(size))
-        if id(size) not in self._known:
-            self._known[id(size)] = size, self._work_out(size)
+        # On a stack of its own, since a deep net's formulas pass Python's recursion limit.
+        pending = [size]
+        while id(size) not in self._known:
+            dim = pending[-1]
+            if unknown := [part for part in dims(dim.formula) if id(part) not in self._known]:
+                pending += unknown
+            else:
+                self._known[id(pending.pop())] = dim, self._work_out(dim)
         return self._known[id(size)][1]
 
     def _work_out(self, dim: Dim) -> Polynomial:
         if dim.formula is None:
             return _factor(dim.name)
         arithmetic, a, b = dim.formula
-        form: Polynomial = getattr(operator, arithmetic.__name__)(self(a), self(b))
-        return form
+        return cast(Callable[..., Polynomial], arithmetic)(self(a), self(b))

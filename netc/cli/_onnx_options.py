@@ -4,10 +4,11 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import fields
 from typing import Any
 
+from netc.cli import _pictures
 from netc.cli._onnx_usage import usage
 from netc.export import TARGETS, Options
 from netc.export.options import PRECISIONS
-from netc.files import read_text
+from netc.names import read_names
 
 __all__ = ["add_options", "options", "usage"]
 
@@ -25,20 +26,15 @@ def add_options(parser: ArgumentParser) -> None:
         help="the score that a class has to pass (default: 0.25 with --nms, else none)",
     )
     add("--preprocess", action="store_true", help="take pictures as bytes of N,H,W,C")
-    add("--mean", type=numbers, metavar="A,B,C", help="the net takes (pixel - mean) * scale")
-    add("--scale", type=float)
-    add("--order", type=str.upper, choices=("RGB", "BGR"), help="of the channels that the net takes")
     add("--names", metavar="FILE", help="the classes' names, one a line, to keep in the file")
     add("--external-data", action="store_true", help="put the weights in OUT.data, as happens past 2 GB")
-
-
-def numbers(text: str) -> list[float]:
-    return [float(number) for number in text.split(",")]
+    _pictures.add_preparation(parser)
 
 
 def options(args: Namespace) -> dict[str, Any]:
     """The keywords of `netc.export.save` that were given."""
     given = {field.name: getattr(args, field.name, None) for field in fields(Options)}
-    given["labels"] = args.names and read_text(args.names).splitlines()
+    given |= {"mean": None, **_pictures.preparation(args)}
+    given["labels"] = args.names and read_names(args.names)
     given["external_data"] = args.external_data
     return {name: value for name, value in given.items() if value is not None}

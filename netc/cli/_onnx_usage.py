@@ -49,7 +49,8 @@ def _sizes(tensor: onnx.ValueInfoProto) -> list[int | str]:
 
 
 def _pictures(steps: Mapping[str, Any]) -> str:
-    pixel = f"(pixel - {steps['mean']})" if steps["mean"] else "pixel"
+    mean = steps["mean_file"] or steps["mean"]
+    pixel = f"(pixel - {mean})" if mean else "pixel"
     scaled = pixel if steps["scale"] == 1 else f"{pixel} * {steps['scale']:.6g}"
     return f"{steps['layout']}, {steps['order']}, {scaled}, fitted by {steps['fit']}"
 

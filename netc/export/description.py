@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from google.protobuf.json_format import MessageToDict
@@ -33,7 +34,8 @@ def describe(model: onnx.ModelProto, net: Net, lowered: Lowered, options: Option
     """Fill in the model's metadata, whose values are words or JSON."""
     steps = asdict(options.preprocessing(net.model))
     if options.preprocess:
-        steps |= {"order": order_taken(options), "scale": 1.0, "mean": ()}
+        steps |= {"order": order_taken(options), "scale": 1.0, "mean": (), "mean_file": ""}
+    steps["mean_file"] = PurePath(steps["mean_file"]).name
     decoders = [layer for layer in net.proto.layer if layer.type in (*DECODERS, "PriorBox")]
     facts: dict[str, Any] = {
         "sources": net.sources,

@@ -28,7 +28,7 @@ class Options:
     nms: end a Darknet detector with non-maximum suppression, at an IoU of `overlap`.
     thresh: the score that a class has to pass: 0.25 with `nms`, and none without.
     preprocess: take pictures as bytes of [N, H, W, C], and do the arithmetic on them inside the graph.
-    mean, scale, order: the net takes (pixel - mean) * scale, as "RGB" or "BGR". A prototxt seldom tells.
+    order, mean, mean_file, scale, fit: replace those of the net's `Preprocessing`. A prototxt seldom tells.
     labels: the names of the classes, to keep in the file.
     """
 
@@ -39,9 +39,11 @@ class Options:
     overlap: float = 0.45
     thresh: float | None = None
     preprocess: bool = False
-    mean: Sequence[float] | None = None
-    scale: float | None = None
     order: str | None = None
+    mean: Sequence[float] | None = None
+    mean_file: str | None = None
+    scale: float | None = None
+    fit: str | None = None
     labels: Sequence[str] = ()
 
     @classmethod
@@ -54,6 +56,7 @@ class Options:
         _check("target", self.target, TARGETS)
         _check("precision", self.precision, PRECISIONS)
         _check("channel order", self.order or "RGB", ("RGB", "BGR"))
+        _check("fit", self.fit or "crop", ("stretch", "letterbox", "crop"))
         if self.opset not in (None, *OPSETS):
             raise Error(
                 f"cannot write opset {self.opset}", remedy=f"Choose from {OPSETS[0]} to {OPSETS[-1]}."
@@ -78,11 +81,9 @@ class Options:
 
     def preprocessing(self, model: Model) -> Preprocessing:
         """The model's own, with what the caller gave in its place."""
-        given: dict[str, Any] = {
-            "mean": self.mean and tuple(self.mean),
-            "scale": self.scale,
-            "order": self.order,
-        }
+        given = {name: getattr(self, name) for name in ("order", "mean_file", "scale", "fit")}
+        if self.mean is not None:
+            given |= {"mean": tuple(map(float, self.mean)), "mean_file": ""}
         return replace(
             model.preprocessing, **{key: value for key, value in given.items() if value is not None}
         )

@@ -8,6 +8,7 @@ import numpy as np
 
 from netc.errors import Error, Location
 from netc.graph import Graph, ops, originating, rewrite
+from netc.pictures import with_mean
 
 if TYPE_CHECKING:
     from netc.export.options import Options
@@ -28,7 +29,7 @@ def prepend(graph: Graph, model: Model, options: Options) -> Graph:
         )
         raise Error(cause, Location(model.file))
     batch, channels, height, width = old.shape
-    steps = options.preprocessing(model)
+    steps = with_mean(options.preprocessing(model))
     if len(steps.mean) not in (0, 1, channels):
         raise Error(
             f"there are {len(steps.mean)} means for {channels} channels", remedy="Give one, or one each."

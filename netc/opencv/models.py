@@ -15,7 +15,7 @@ _ZOOM = 1.6  # What OpenCV tells Faster R-CNN about every picture.
 
 class Model:
     def __new__(cls, model: Any = None, config: Any = "", *, network: Any = None) -> Any:
-        """From a net or from its files. A net of OpenCV's own, such as an ONNX file's, gets OpenCV's class."""
+        """From a net or from its files. A net of OpenCV's own, as from ONNX, gets OpenCV's class."""
         net = network or (model if hasattr(model, "forward") else readNet(model, config))
         if not isinstance(net, Net):
             base = next(each for each in cls.__mro__ if each.__module__ == __name__)

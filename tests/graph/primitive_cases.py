@@ -251,4 +251,5 @@ def suppressed(corners, scores, above):
 
 case("suppress", lambda *operands: suppressed(*operands, 0.1), (2, 37, 2), (2, 3, 37))
 case("suppress-with-ties", lambda *operands: suppressed(*operands, 0), (1, 19, 2), whole(0, 3, 1, 2, 19))
+case("suppress-negatives", lambda *operands: suppressed(*operands, -1.0), (1, 9, 2), (1, 3, 9))
 case("suppress-all", lambda *operands: suppressed(*operands, 9.0), (2, 37, 2), (2, 3, 37))

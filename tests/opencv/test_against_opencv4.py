@@ -1,0 +1,81 @@
+"""Old code gives what it gave on real OpenCV 4, which NETC_TEST_OPENCV4 names an environment of."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from netc import opencv
+from tests.zoo.case import Case
+
+SCRIPT = Path(__file__).with_name("old_script.py")
+
+
+@pytest.fixture(scope="module")
+def old_python():
+    folder = os.environ.get("NETC_TEST_OPENCV4") or pytest.skip("NETC_TEST_OPENCV4 names no environment")
+    return Path(folder, "bin", "python")
+
+
+def printed(python, code, *arguments):
+    return json.loads(
+        subprocess.run([python, "-c", code, *arguments], stdout=subprocess.PIPE, check=True).stdout
+    )
+
+
+@pytest.mark.parametrize("name", ["darknet/trained-yolo-fastest-1.1", "caffe/wechat-detect"])
+def test_a_script_finds_the_same_with_one_import_changed(name, old_python, shared, tmp_path):
+    case, picture = Case.load(shared / "zoo" / name), shared / "zoo/images/dog.jpg"
+    if "wechat" in name:
+        code = cv2.QRCodeEncoder.create().encode("netc").repeat(6, 0).repeat(6, 1)
+        cv2.imwrite(
+            picture := tmp_path / "code.png", np.pad(code, [(60, 90), (200, 50)], constant_values=255)
+        )
+    script, arguments = SCRIPT.read_text(), (case.model, case.weights(tmp_path), picture)
+
+    old = printed(old_python, script, *arguments)
+    new = printed(sys.executable, script.replace("import cv2\n", "import netc.opencv as cv2\n"), *arguments)
+
+    assert list(new) == list(old)
+    for key, expected in old.items():
+        if not key.startswith("boxes"):
+            assert new[key] == expected
+            continue
+        assert len(new[key]) == len(expected) > 0
+        # OpenCV 4 gave every cfg pjreddie's batch norm. That moves scores by 0.001, and edges by a pixel.
+        limits = [0, 0.002, 1, 1, 1, 1] if "model" in key else 0.002
+        assert (np.abs(np.subtract(new[key], expected)) <= limits).all(), key
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "darknet/tiny",
+        "darknet/yolov2-tiny-voc",
+        "darknet/yolov4-tiny",
+        "caffe/mtcnn-pnet",
+        "caffe/res10-ssd-face",
+    ],
+)
+def test_layers_have_their_old_names_and_outputs_their_old_shapes(name, old_python, shared, tmp_path):
+    case = Case.load(shared / "zoo" / name)
+    files = case.model, case.weights(tmp_path)
+    code = """if True:
+        import cv2, json, numpy, sys
+        net = cv2.dnn.readNet(*sys.argv[1:])
+        net.setInput(numpy.zeros((2, 3, 96, 128), "float32"))
+        names = net.getUnconnectedOutLayersNames()
+        print(json.dumps([net.getLayerNames(), names, [y.shape for y in net.forward(names)]]))"""
+    layers, names, shapes = printed(old_python, code, *files)
+
+    net = opencv.readNet(*files)
+    net.setInput(np.zeros((2, 3, 96, 128), np.float32))
+
+    assert list(net.getLayerNames()) == [layer for layer in layers if not layer.startswith("permute_")]
+    assert list(net.getUnconnectedOutLayersNames()) == names
+    assert [list(y.shape) for y in net.forward(names)] == shapes

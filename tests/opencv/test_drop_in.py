@@ -1,0 +1,142 @@
+import cv2
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import netc
+from netc import opencv
+from tests.export.nets import CLASSIFIER, YOLO, pictures, run
+
+X = pictures(1, 3, 8, 8)
+
+
+def forward(net, x, *names):
+    net.setInput(x)
+    return net.forward(*names)
+
+
+def test_it_stands_in_for_cv2_and_for_cv2_dnn():
+    assert opencv.imread is cv2.imread
+    assert opencv.dnn.blobFromImage is opencv.blobFromImage is cv2.dnn.blobFromImage
+    assert opencv.dnn_DetectionModel is opencv.dnn.DetectionModel is opencv.DetectionModel
+    assert opencv.__version__ == cv2.__version__
+
+
+def test_every_overload_reads_the_same_net(tmp_path):
+    path = tmp_path / "net.cfg"
+    path.write_bytes(YOLO)
+    nets = [
+        opencv.readNetFromDarknet(path),
+        opencv.readNetFromDarknet(cfgFile=str(path), darknetModel=""),
+        opencv.readNetFromDarknet(bufferCfg=np.frombuffer(YOLO, np.uint8)),
+        opencv.readNet(str(path)),
+        opencv.readNet("", str(path)),
+        opencv.readNet(framework="darknet", bufferModel=b"", bufferConfig=bytearray(YOLO)),
+    ]
+    expected = run(netc.load(YOLO, inputs={"data": X.shape}).to_onnx(target="opencv"), X)["yolo_8"]
+    for net in nets:
+        assert_allclose(forward(net, X), expected, atol=1e-5)
+
+
+def test_other_files_are_left_to_opencv(tmp_path):
+    (tmp_path / "net.onnx").write_bytes(netc.load(CLASSIFIER).to_onnx().SerializeToString())
+    net = opencv.readNet(str(tmp_path / "net.onnx"))
+    assert isinstance(net, cv2.dnn.Net)
+    assert isinstance(opencv.ClassificationModel(net), cv2.dnn.ClassificationModel)
+
+
+def test_a_net_takes_any_size_on_either_back_end(backend):
+    net = opencv.readNetFromDarknet(YOLO, backend=backend)
+    assert forward(net, pictures(1, 3, 16, 8), "yolo_3").shape == (4, 7)
+    assert forward(net, pictures(2, 3, 8, 32), "yolo_3").shape == (2, 8, 7)
+
+
+def test_a_layers_output_is_from_before_the_next_works_on_it_in_place():
+    before, after, by_blob = forward(opencv.readNetFromCaffe(CLASSIFIER), X, ["conv1", "relu1", "features"])
+    assert before.min() < 0
+    assert_array_equal(after, before.clip(0))
+    assert_array_equal(by_blob, after)
+
+
+def test_set_input_scales_after_the_mean_and_keeps_a_copy():
+    net, blob = opencv.readNetFromCaffe(CLASSIFIER), (X * 255).astype(np.uint8)
+    expected = forward(net, (blob - np.float32([10, 20, 30])[:, None, None]) * 0.01)
+    net.setInput(blob, "data", scalefactor=0.01, mean=(10, 20, 30))
+    blob[...] = 0
+    assert_allclose(net.forward(), expected, atol=1e-6)
+
+
+def test_scores_are_zeroed_only_on_request():
+    plain, cut = (
+        forward(opencv.readNetFromDarknet(YOLO, thresh=thresh), X)[:, 5:] for thresh in (None, 0.25)
+    )
+    assert plain.all() and not cut.all()
+    assert_array_equal(cut, np.where(plain > 0.25, plain, 0))
+
+
+def test_assigning_blobs_changes_the_weights():
+    net = opencv.readNetFromCaffe(
+        b"""input: "data" input_dim: [1, 3, 8, 8]
+        layer { name: "scale" type: "Scale" bottom: "data" top: "y" }
+        layer { name: "silence" type: "Silence" bottom: "y" }"""
+    )
+    assert_array_equal(forward(net, X), X)
+    net.getLayer(net.getLayerId("scale")).blobs = [np.full((1, 3), 2.5, np.float32)]
+    assert_array_equal(net.forward(), X * 2.5)
+    net.setParam("scale", 0, net.getParam("scale") * 2)
+    assert_array_equal(net.forward(), X * 5)
+
+
+def test_a_registered_class_replaces_a_layer_in_this_module_alone():
+    class Crop:
+        def __init__(self, params, blobs):
+            self.margin = params["offset"][0] + 1
+
+        def getMemoryShapes(self, inputs):
+            return [[*inputs[0][:2], *(size - 2 * self.margin for size in inputs[0][2:])]]
+
+        def forward(self, inputs):
+            return [inputs[0][..., self.margin : -self.margin, self.margin : -self.margin]]
+
+    text = b"""input: "data" input_dim: [1, 3, 8, 8]
+        layer { name: "crop" type: "Crop" bottom: "data" bottom: "data" top: "y" crop_param { offset: 0 } }"""
+    opencv.dnn_registerLayer("Crop", Crop)
+    try:
+        assert_array_equal(forward(opencv.readNetFromCaffe(text), X), X[..., 1:-1, 1:-1])
+        assert_array_equal(run(netc.load(text).to_onnx(), X)["y"], X)
+    finally:
+        opencv.dnn_unregisterLayer("Crop")
+
+
+def test_a_classification_model_prepares_the_picture_as_blob_from_image_does():
+    net, picture = opencv.readNetFromCaffe(CLASSIFIER), (pictures(20, 30, 3) * 255).astype(np.uint8)
+    prob = forward(net, cv2.dnn.blobFromImage(picture, 0.05, (8, 8), (9, 99, 199), swapRB=True, crop=True))
+
+    model = opencv.ClassificationModel(net).setInputScale(0.05).setInputMean((9, 99, 199))
+    label, score = model.setInputSwapRB(True).setInputCrop(True).classify(picture)
+
+    assert (label, score) == (prob.argmax(), pytest.approx(prob.max()))
+
+
+def test_asking_for_cuda_without_one_goes_on_with_the_cpu(monkeypatch):
+    monkeypatch.setattr("onnxruntime.get_available_providers", lambda: ["CPUExecutionProvider"])
+    net = opencv.readNetFromCaffe(CLASSIFIER)
+    net.setPreferableTarget(opencv.DNN_TARGET_CUDA)
+    with pytest.warns(netc.InputWarning, match="goes on with the CPU"):
+        assert forward(net, X).sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda net: net.forward(), "Call setInput"),
+        (lambda net: net.setInput(X, "date"), 'Did you mean "data"'),
+        (lambda net: forward(net, X, "sofmax"), 'Did you mean "softmax"'),
+        (lambda net: net.getLayer(99), 'no layer "99"'),
+        (lambda net: opencv.DetectionModel(net).detect(X[0].T), "neither an SSD nor a YOLO"),
+        (lambda net: opencv.readNet("net.weights"), "weights alone"),
+    ],
+)
+def test_mistakes_are_named(mistake, message):
+    with pytest.raises(netc.Error, match=message):
+        mistake(opencv.readNetFromCaffe(CLASSIFIER))
