@@ -153,7 +153,7 @@ def _refuse_unknown_fields(model: Model) -> None:
 
 def _is_ours(layer: LayerParameter) -> bool:
     lowering = REGISTRY.get(type_of(layer))
-    return lowering.function.__module__.startswith("netc.") if lowering else not layer.type
+    return lowering.built_in if lowering else not layer.type
 
 
 def _names(names: Sequence[str]) -> tuple[str, ...]:

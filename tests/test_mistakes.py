@@ -124,6 +124,7 @@ def test_a_forks_choice_of_algorithm_is_harmless():
         ({"inputs": {"dta": (1, 2, 3, 3)}}, 'Did you mean "data"'),
         ({"inputs": {"data": (1, 2.5)}}, "a whole number or a name for each axis"),
         ({"inputs": {"data": np.zeros((1, 2))}}, "a whole number or a name for each axis"),
+        ({"level": 1 << 40}, "whole number of 32 bits"),
         ({"phase": "deploy"}, "Choose train or test"),
         ({"dialect": "pjreddie"}, 'Caffe has no dialect "pjreddie"'),
     ],

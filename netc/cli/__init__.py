@@ -42,6 +42,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             # The reader has left, as `head` does. Python would complain again when it flushes at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 141
+        except OSError as error:
+            say(Error(str(error)))
+            return 1
     return status
 
 
@@ -66,7 +69,9 @@ def _dispatch(argv: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(f"netc {argv[0]}", description=command.__doc__)
     parser.set_defaults(argv=list(argv))  # For a command that starts copies of itself.
     command.configure(parser)
-    return command.run(parser.parse_args(argv[1:])) or 0
+    # Options may stand between the files, as Darknet's do. argparse cannot offer that with subcommands.
+    parse = parser.parse_args if parser._subparsers else parser.parse_intermixed_args
+    return command.run(parse(argv[1:])) or 0
 
 
 def _overview(argv: Sequence[str]) -> int:

@@ -81,8 +81,15 @@ def _run_plugin(path: str) -> str:
     return path
 
 
+def is_compiled(model: str) -> bool:
+    return Path(model).suffix.lower() in (".onnx", ".so")
+
+
 def load(args: Namespace, need_weights: bool = False) -> Net:
     """The net that the options of `add_model` describe."""
+    if is_compiled(args.model):
+        remedy = "Give the cfg or prototxt that it was made from."
+        raise Error("this command does not take a compiled file", Location(args.model), remedy)
     net = netc.load(
         args.model,
         args.weights or _weights_beside(Path(args.model)),

@@ -1,12 +1,11 @@
 """Run a model, or a compiled .onnx or .so, on arrays from a NumPy file."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from netc.cli import _options
 from netc.cli._arrays import read_arrays, write_arrays
 from netc.errors import Error, Location
-from netc.module import Module, load_compiled
+from netc.module import load_compiled
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -18,8 +17,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    module: Module
-    if Path(args.model).suffix.lower() in (".onnx", ".so"):
+    if _options.is_compiled(args.model):
         if args.weights or args.shape or args.blob:
             remedy = "Give them to netc compile."
             raise Error("-w, --shape and --blob cannot change a compiled file", Location(args.model), remedy)

@@ -11,9 +11,10 @@ def net_state(model: Model, phase: str = "test", stages: Iterable[str] = (), lev
     """The state of a net loaded directly: the phase and level replace the file's, and stages add up."""
     if phase.upper() not in Phase.keys():  # noqa: SIM118  (an enum wrapper is not a dict)
         raise Error(f'there is no phase called "{phase}"', remedy="Choose train or test.")
-    if abs(level) >= 1 << 31:
-        raise Error(f"the level {level} does not fit in 32 bits")
-    return NetState(phase=phase.upper(), level=level, stage=[*model.proto.state.stage, *stages])
+    try:
+        return NetState(phase=phase.upper(), level=level, stage=[*model.proto.state.stage, *stages])
+    except (TypeError, ValueError):
+        raise Error("the level must be a whole number of 32 bits, and stages must be text") from None
 
 
 def filter_net(model: Model, state: NetState) -> Model:

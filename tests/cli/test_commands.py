@@ -127,6 +127,12 @@ def test_a_failed_compile_leaves_every_file_as_it_was(netc, line, message):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
+def test_a_compiled_file_is_not_taken_for_a_model(netc):
+    netc("compile net.prototxt -o model.onnx")
+
+    assert "does not take a compiled file" in netc("inspect model.onnx", 1).err
+
+
 def test_an_error_cannot_steer_the_terminal(netc):
     Path("net.prototxt").write_text(PROTOTXT.replace('"ReLU"', r'"\033[2J"'))
 
