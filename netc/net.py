@@ -79,8 +79,7 @@ class Net:
         self, inputs: Shapes | None = None, outputs: Sequence[str] | None = None, **options: Any
     ) -> Lowered:
         """The net as primitives. `inputs` add to its own, and `options` are those of `netc.layers.lower`."""
-        outputs = outputs or self.outputs or self.model.outputs or None
-        return lower(self.model, {**self.inputs, **(inputs or {})}, outputs, **options)
+        return lower(self.model, {**self.inputs, **(inputs or {})}, outputs or self.outputs, **options)
 
     def to_onnx(self, **options: Any) -> onnx.ModelProto:
         """The net as an ONNX model. The options are those of `netc.export.to_onnx`."""
