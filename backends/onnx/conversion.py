@@ -120,10 +120,10 @@ def _name_tensors(
                 if blob not in names:
                     names.give(tensor, blob)
     for node in nodes:
-        for position, tensor in enumerate(node.inputs):
-            if tensor and tensor.array is not None:
+        for position, operand in enumerate(node.inputs):
+            if operand and operand.array is not None:
                 role = _ROLES.get(position) if node.operator in _TAKE_WEIGHTS else None
-                names.give(tensor, f"{node.origin}/{role or 'constant'}")
+                names.give(operand, f"{node.origin}/{role or 'constant'}")
         for tensor in node.outputs:
             names.give(tensor, f"{node.origin}/{node.operator}")
 

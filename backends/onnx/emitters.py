@@ -226,7 +226,9 @@ def conv_transpose(
     groups: int = 1,
     extra: Shape = (),
 ) -> Tensor:
-    geometry = _geometry(window) | ({"output_padding": extra} if any(extra) else {})
+    geometry = _geometry(window)
+    if any(extra):
+        geometry["output_padding"] = extra
     return b("ConvTranspose", x, w, bias, group=groups, **geometry)
 
 
@@ -255,8 +257,9 @@ def _indices(b: Builder, indices: Value, length: int) -> Tensor:
     if indices.op is ops.constant and b.is_static(length):
         return b.constant(np.clip(indices.array, 0, length - 1), INT64)
     type = INT64 if b.opset >= 12 else FLOAT
-    clamped = b("Clip", b.cast(indices, type), b.constant(0, type), b.cast(b.scalar(length - 1), type))
-    return b.cast(clamped, INT64)
+    # TensorRT's Clip takes no integers.
+    positive = b("Max", b.cast(indices, type), b.constant(0, type))
+    return b.cast(b("Min", positive, b.cast(b.scalar(length - 1), type)), INT64)
 
 
 @emits(ops.take)

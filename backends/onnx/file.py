@@ -28,7 +28,7 @@ class File:
 
     def array(self, name: str) -> Array:
         array, type = self.constants[name]
-        return np.require(array, type, "CA")
+        return np.require(array, type, ["C", "A"])
 
     def proto(self, outside: Mapping[str, Mapping[str, object]] | None = None) -> ModelProto:
         """The whole model. Constants that are `outside` it get those entries as their external data."""

@@ -126,9 +126,10 @@ def _suppressed(layer: Layer, options: Options) -> Value:
     rows = layer.tops[0]
     batch, boxes, entries = rows.shape
     above = 0.25 if options.thresh is None else options.thresh
-    limits = {"overlap": options.overlap, "above": above, "most": boxes}
-    corners = _corners(rows)
-    kept = ops.suppress(corners, _scores(rows).transpose(0, 2, 1), **limits, count=Dim(2, "kept"))
+    corners, by_class = _corners(rows), _scores(rows).transpose(0, 2, 1)
+    kept = ops.suppress(
+        corners, by_class, overlap=options.overlap, above=above, most=boxes, count=Dim(2, "kept")
+    )
     count = kept.shape[0]
     item, label, box = (_columns(kept, column, 1) for column in range(3))
     chosen = (item * boxes + box).reshape(count)

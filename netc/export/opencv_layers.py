@@ -82,15 +82,11 @@ def table(net: Net) -> list[OpenCVLayer]:
     return [*(_of_darknet if net.model.dialect in darknet.DIALECTS else _of_caffe)(net)]
 
 
-def _outputs(net: Net) -> Sequence[str]:
-    return net.model.outputs or wiring.default_outputs(net.proto.layer)
-
-
 def _of_caffe(net: Net) -> Iterator[OpenCVLayer]:
     written = {layer.name for layer in net.parsed.proto.layer}
     layers = [layer for layer in net.proto.layer if layer.type != "Input" and layer.name in written]
     last_writers = {top: layer for layer in layers for top in layer.top}
-    outputs = _outputs(net)
+    outputs = wiring.default_outputs(net.proto.layer)
     for layer in layers:
         for index, top in enumerate(layer.top):
             name = f"{layer.name}.{index}" if index else layer.name
@@ -104,7 +100,7 @@ def _of_darknet(net: Net) -> Iterator[OpenCVLayer]:
         (x, origin) for x, origin in net.model.layers if re.match(r"layer\d", x.name) and x.type != "Split"
     ]
     costs = {layer.name.partition("/")[0] for layer in net.parsed.proto.layer if layer.type == "CostLoss"}
-    outputs, regions = _outputs(net), 0
+    outputs, regions = wiring.default_outputs(net.proto.layer), 0
     for section, members in groupby(own, lambda pair: pair[0].name.partition("/")[0]):
         layers, origins = zip(*members, strict=True)
         index, last = int(section.removeprefix("layer")), layers[-1]

@@ -38,7 +38,7 @@ def prepend(graph: Graph, model: Model, options: Options) -> Graph:
         pictures = ops.input(name=name, shape=(batch, height, width, channels))
         x = pictures.transpose(0, 3, 1, 2)
         if channels == 3 and steps.order != order_taken(options):
-            x = ops.take(x, [2, 1, 0], axis=1)
+            x = ops.take(x, ops.as_value([2, 1, 0]), axis=1)
         x = (x - np.reshape(steps.mean or 0, (-1, 1, 1))) * steps.scale
     graph = rewrite(graph, lambda value, _: x if value is old else None)
     return Graph({**graph.inputs, name: pictures}, graph.outputs)
