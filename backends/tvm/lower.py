@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from netc.backends.tvm.cpu import convolution, gemm, loops, stencil
+from netc.backends.tvm.cpu.batches import split_batch
 from netc.backends.tvm.decompose import decompose
 from netc.backends.tvm.formula import Apply, Formula, Lookup, Read, Result, Term
 from netc.backends.tvm.fusion import REDUCTIONS, Group, fuse, on_host, readers_of
@@ -21,7 +22,7 @@ rules = Rules()
 
 
 def lower(graph: Graph, machine: Machine) -> Schedule:
-    return Lowering(decompose(graph), Schedule(machine)).run()
+    return Lowering(split_batch(decompose(graph), machine), Schedule(machine)).run()
 
 
 class Lowering:

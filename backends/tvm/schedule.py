@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
@@ -49,19 +48,24 @@ class Schedule:
     steps: list[Step] = field(default_factory=list)
     inputs: Mapping[str, Tensor] = field(default_factory=dict)
     outputs: Mapping[str, Tensor | Value] = field(default_factory=dict)
+    prepared: dict[Hashable, Tensor] = field(default_factory=dict)
     origin: str = ""
 
     def add(self, work: Kernel | Host) -> None:
         self.steps.append(Step(work, self.origin))
 
-    @contextmanager
-    def preparing(self, weights: Tensor) -> Iterator[None]:
-        """The steps of this block depend on `weights` alone, so that constant ones need them only once."""
-        first = len(self.steps)
-        yield
-        if weights.storage.constant:
+    def prepare(self, recipe: Callable[..., Tensor], weights: Tensor, *options: Hashable) -> Tensor:
+        """`recipe(schedule, weights, *options)`. For constant weights its steps run once, in the setup."""
+        if not weights.storage.constant:
+            return recipe(self, weights, *options)
+        key = recipe, weights, weights.storage, weights.offset, options
+        if key not in self.prepared:
+            first = len(self.steps)
+            self.prepared[key] = recipe(self, weights, *options)
+            self.prepared[key].storage.constant = True
             self.setup += self.steps[first:]
             del self.steps[first:]
+        return self.prepared[key]
 
 
 def filled(size: int, number: float = 0.0) -> Tensor:

@@ -94,6 +94,8 @@ def _direct(
         b = b.transpose(0, b.rank - 2, *range(1, b.rank - 2), b.rank - 1)
     formula = formula.view(lambda tensor: _by_group(tensor, groups))
     sizes = x.shape[0] * prod(positions), prod(w.shape[1:]), b.shape[-1]
+    if sizes[1] < 64 and max(kernel, default=1) > 1:  # Too shallow to pay for tiles that span rows.
+        sizes = positions[-1] * pool ** (spatial - 1), *sizes[1:]
     # Near a border each row has an address of its own, and those have to stay in registers too.
     tile = best_tile(schedule.machine, *sizes, multiple=len(cells), most=8 if bordered else 14)
     b = panels_for(schedule, b, 1, tile)
@@ -122,12 +124,8 @@ def conv_transpose(
     """Outputs that are a stride apart meet the same taps. Each such phase is a plain convolution."""
     filters = w.split(0, groups, w.shape[0] // groups).transpose(0, 2, 1, *range(3, w.rank + 1))
     shape = (groups * w.shape[1], *filters.shape[2:])
-    flipped = filters.reshape(shape)
-    if not flipped:
-        with schedule.preparing(w):
-            flipped = Tensor.new(shape)
-            loops.copy(schedule, filters, flipped.split(0, groups, w.shape[1]))
-        flipped.storage.constant = w.storage.constant
+    flipped = filters.reshape(shape) or schedule.prepare(loops.dense, filters).reshape(shape)
+    assert flipped
     dy = loops.with_channels_last(schedule, dy)
     for phase in product(*map(range, window.stride)):
         part, taps, before, dilation = formula, flipped, [], []

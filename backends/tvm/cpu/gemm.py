@@ -13,11 +13,13 @@ from netc.backends.tvm.formula import Formula
 from netc.backends.tvm.machine import Machine
 from netc.backends.tvm.schedule import Schedule
 from netc.backends.tvm.tensor import Index, Tensor
+from netc.graph.ops.selection import LONGEST_INDEXED_AXIS
 
 if TYPE_CHECKING:
     from netc.backends.tvm.code import Code, Expr, Local
 
 LINE = 16  # Floats in a cache line.
+LOOKAHEAD = 16  # Rows of weights that are on their way from memory.
 
 
 @dataclass(frozen=True)
@@ -95,8 +97,7 @@ def panels_for(schedule: Schedule, b: Tensor, batch: int, tile: Tile) -> Tensor:
     width = tile.vectors * schedule.machine.lanes
     if b.strides[-1] == 1 and not b.storage.constant and (b.storage.in_arena or b.shape[-1] % width == 0):
         return panels_of(b, batch, width)
-    with schedule.preparing(b):
-        return pack(schedule, b, batch, width)
+    return schedule.prepare(pack, b, batch, width)
 
 
 @dataclass(frozen=True)
@@ -146,7 +147,7 @@ class Product:
     def run(self) -> int:
         """The count of rows within which tiles stay. Within one axis their addresses are cheap."""
         last = self.rows[-1]
-        waste = 0.02 + (2 / self.depth[-1] if self.borders else 0)
+        waste = 0.02 + 2 / (self.depth[-1] if self.borders else prod(self.depth))
         return last if last >= self.height and -last % self.height <= last * waste else prod(self.rows)
 
     @property
@@ -157,14 +158,19 @@ class Product:
         batch, (panels, *_, width) = self.a.shape[: self.batch], self.b.shape[self.batch :]
         tiles = prod(self.rows) // self.run * -(-self.run // self.height)
         chunks = self._chunks(code.machine, tiles, panels * width)
-        # Weights come from memory. Each tile of a chunk asks for its share of the next panel.
-        pace = -(-width // (tiles // chunks)) if self.b.strides[-2] in (0, width) else 0
+        # Weights come from memory. Each tile of a chunk asks for its share of the next panel or, if the
+        # cache cannot hold two, for what it is about to read.
+        whole, pace = prod(self.depth) * width, -(-width // (tiles // chunks))
+        lead, share, pace = (
+            (whole, prod(self.depth) * pace, pace) if whole < code.machine.cache / 2 else (2048, 0, width)
+        )
         work = prod(batch) * tiles * panels * prod(self.depth) * self.tile.rows * self.tile.vectors / 4
         for *item, chunk, panel in code.share((*batch, chunks, panels), work):
             first, last = code.part(chunk, chunks, tiles)
             for number in code.range(first, last):
-                ahead = self.b.at(*item, panel) + prod(self.depth) * (width + (number - first) * pace)
-                sums = self._multiply(code, item, number, panel, Stream(code.let(ahead), pace))
+                start = code.let(self.b.at(*item, panel) + lead + (number - first) * share)
+                ahead = Stream(start, pace if self.b.strides[-2] in (0, width) else 0)
+                sums = self._multiply(code, item, number, panel, ahead)
                 self._finish(code, item, number, panel, sums)
 
     def _chunks(self, machine: Machine, tiles: int, columns: int) -> int:
@@ -230,8 +236,50 @@ class Product:
                 self.formula.store(code, (*item, *row, start), lanes, code.shuffle([result], range(lanes)))
 
 
+@dataclass(frozen=True)
+class SparseProduct:
+    """One row times weights that are too large for the cache, without their rows that meet a 0.
+
+    `a` is [depth] and `b` is [panel, depth, width]. After a ReLU most of `a` is 0, and `terms` is scratch for
+    the other elements and their places.
+    """
+
+    a: Tensor
+    b: Tensor
+    formula: Formula
+    terms: Tensor
+
+    def emit(self, code: Code) -> None:
+        (panels, depth, width), found = self.b.shape, code.local(1, element="int64")
+        vectors, found[0] = width // code.lanes, 0
+        for k in code.range(depth):
+            element = code.load(self.a.at(k))
+            code.store(self.terms.at(found[0], 0), element)
+            code.store(self.terms.at(found[0], 1), code.as_floats(k, 1))
+            found[0] = found[0] + code.select(code.equal(element, 0), 0, 1)
+        count = found[0]
+        for (panel,) in code.share([panels]):
+            sums = code.registers(vectors, code.lanes, 0.0)
+            for i in code.range(count):
+                k, later = (code.position(code.load(self.terms.at(j, 1)), depth) for j in (i, i + LOOKAHEAD))
+                element = code.load(self.terms.at(i, 0), code.lanes, 0)
+                for line in range(0, width, LINE):
+                    code.prefetch(self.b.at(panel, later, line))
+                for v in range(vectors):
+                    sums[v] = code.fma(
+                        element, code.load(self.b.at(panel, k, v * code.lanes), code.lanes), sums[v]
+                    )
+            for start, lanes in code.vectors(self.formula.shape[-1], panel * vectors, vectors):
+                result = sums[code.divide(start, code.lanes) - panel * vectors]
+                self.formula.store(code, (0, start), lanes, code.shuffle([result], range(lanes)))
+
+
 def matmul(schedule: Schedule, formula: Formula, a: Tensor, b: Tensor, batch: int = 0) -> None:
     """[*batch, *rows, *depth] times [*batch, *depth, columns], into [*batch, *rows, columns]."""
     rows, columns = prod(formula.shape[batch:-1]), formula.shape[-1]
     tile = best_tile(schedule.machine, rows, prod(b.shape[batch:-1]), columns)
-    schedule.add(Product(a, panels_for(schedule, b, batch, tile), formula, batch, tile))
+    panels = panels_for(schedule, b, batch, tile)
+    if a.rank == 2 and rows == 1 and b.size > 4 * schedule.machine.cache and a.size <= LONGEST_INDEXED_AXIS:
+        schedule.add(SparseProduct(a.select(0), panels, formula, Tensor.new((a.size + LOOKAHEAD, 2))))
+    else:
+        schedule.add(Product(a, panels, formula, batch, tile))

@@ -105,6 +105,11 @@ def fill_border(schedule: Schedule, out: Tensor, before: Shape, shape: Shape, nu
     return out
 
 
+def dense(schedule: Schedule, x: Tensor) -> Tensor:
+    """A row-major copy."""
+    return copy(schedule, x, Tensor.new(x.shape))
+
+
 def with_channels_last(schedule: Schedule, x: Tensor) -> Tensor:
     return x if x.is_dense_along(1) else copy(schedule, x, Tensor.new(x.shape, channels_last(x.rank)))
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import TYPE_CHECKING
 
-from netc.backends.tvm.cpu.loops import copy, fill, with_channels_last
+from netc.backends.tvm.cpu.loops import dense, fill, with_channels_last
 from netc.backends.tvm.formula import Formula
 from netc.backends.tvm.schedule import Schedule, filled
 from netc.backends.tvm.tensor import Index, Tensor, channels_last
@@ -86,10 +86,7 @@ class Stencil:
 def slide(schedule: Schedule, formula: Formula, x: Tensor, w: Tensor | None, window: Window) -> None:
     """Max pooling, or a convolution with `w` of [channels, *kernel]."""
     order = channels_last(x.rank)
-    if w:
-        with schedule.preparing(w):
-            w = w.transpose(*range(1, w.rank), 0)
-            w = copy(schedule, w, Tensor.new(w.shape))
+    w = w and schedule.prepare(dense, w.transpose(*range(1, w.rank), 0))
     length = formula.shape[-1]
     most = min(length, schedule.machine.registers // 4, max(1, 64 // window.kernel[-1]))
     run = min(range(1, most + 1), key=lambda run: -(-length // run) * (run + 1.5))

@@ -296,8 +296,7 @@ def convolve(
 ) -> None:
     machine, tiling, tile, chunks = schedule.machine, plan.tiling, plan.tile, plan.chunks
     width, groups = tile.vectors * machine.lanes, -(-tiling.tiles // tile.rows)
-    with schedule.preparing(w):
-        u = _transform_filters(schedule, tiling, w, width)
+    u = schedule.prepare(_transform_filters, w, tiling, width)
     patches = Patches.of(schedule, x, tiling, before)
     private = chunks >= machine.threads or (plan.weights < machine.cache and groups >= machine.threads)
     # Threads take even shares: of the chunks, or else of the chunks of all panels.
@@ -314,7 +313,7 @@ def convolve(
     schedule.add(Winograd(tiling, patches if private else None, u, v, m, formula, tile, chunks, pool))
 
 
-def _transform_filters(schedule: Schedule, tiling: Tiling, w: Tensor, width: int) -> Tensor:
+def _transform_filters(schedule: Schedule, w: Tensor, tiling: Tiling, width: int) -> Tensor:
     """[filters, channels, *kernel] to [panel, point, channel, width], which is itself a matrix product."""
     (packed,) = coalesce([pack(schedule, w.transpose(1, 2, 3, 0), 0, width)], 2, 4)
     panels, channels, *_ = packed.shape
