@@ -48,6 +48,9 @@ class Dim(int):
     def __rfloordiv__(self, other: int) -> int:
         return _derive(operator.floordiv, other, self)
 
+    def __rmod__(self, other: int) -> int:
+        return other - other // self * self
+
     __radd__, __rmul__ = __add__, __mul__
 
 

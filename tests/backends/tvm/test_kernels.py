@@ -114,3 +114,10 @@ def test_vector_functions_are_right_over_all_floats(op):
     # Mish multiplies a very negative x by a floor of e^-87, where the truth is 0.
     atol = 1e-17 if op is ops.mish else 1e-37
     np.testing.assert_allclose(tvm.build(graph).run({"x": array})["y"], expected, rtol=1e-6, atol=atol)
+
+
+@pytest.mark.parametrize("floor", [-9.0, 0.0, 9.0], ids=["no zeros", "half zeros", "all zeros"])
+def test_one_row_times_large_weights(floor):
+    x = ops.input(name="x", shape=(1, 1100))
+    y = ops.relu(x - floor) @ ops.as_value(noise(1100, 1003)) + noise(1003)
+    assert "SparseProduct" in check(Graph({"x": x}, {"y": y}), threads=2)
