@@ -14,10 +14,7 @@ def borrowing(
     model: Model, blobs: Blobs, shapes: dict[str, Shape], seed: int, trainable: bool = True
 ) -> Lowered:
     """Lower a net onto arrays that another owns, which must fit it."""
-    lowered = lower(replace(model, weights=None), shapes, trainable=trainable, shared=blobs, seed=seed)
-    if lowered.loading.misfits:
-        raise lowered.loading.misfits[0]
-    return lowered
+    return lower(replace(model, weights=None), shapes, trainable=trainable, shared=blobs, seed=seed)
 
 
 def with_objective(lowered: Lowered) -> Graph:

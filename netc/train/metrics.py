@@ -70,7 +70,7 @@ class Metrics:
         panels = [names[:MOST_CURVES] for names in (losses, scores) if names]
         if not (self._chart and panels):
             return
-        figure = require("matplotlib.figure").Figure((9, 3.5 * len(panels)))
+        figure = require("matplotlib.figure").Figure((9, 3.5 * len(panels)), layout="constrained")
         for axes, names in zip(figure.subplots(len(panels), squeeze=False)[:, 0], panels, strict=True):
             for name in names:
                 points = self._curves[name].points

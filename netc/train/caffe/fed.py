@@ -11,7 +11,7 @@ from netc.errors import Error, Location
 from netc.graph import Array, Shape, ops
 from netc.ir import Model
 from netc.layers import Layer, Lowered
-from netc.train.lowering import OBJECTIVE, borrowing  # noqa: F401
+from netc.train.lowering import borrowing
 
 Compiled = TypeVar("Compiled")
 Shapes = tuple[tuple[str, Shape], ...]
