@@ -107,7 +107,7 @@ def load(args: Namespace, data: str, cfg: str, weights: str | None) -> tuple[Exa
     from netc.train.darknet.scoring import Examination
 
     keys = DataFile(data)
-    whole_net = {"shape": [], "blob": None, "phase": "test", "stage": [], "level": 0}
+    whole_net: dict[str, Any] = {"shape": [], "blob": None, "phase": "test", "stage": [], "level": 0}
     net = _options.load(
         Namespace(model=cfg, weights=weights, dialect=args.dialect, **whole_net), need_weights=True
     )
@@ -171,7 +171,8 @@ def _detection_lines(scores: dict[str, Any]) -> Iterator[str]:
     for number, each in enumerate(scores["classes"]):
         yield "class_id = {}, name = {name}, ap = {ap:.2%}   \t (TP = {tp}, FP = {fp})".format(number, **each)
     for line in (
-        "\n for conf_thresh = {thresh:.2f}, precision = {precision:.2f}, recall = {recall:.2f}, F1-score = {f1:.2f}",
+        "\n for conf_thresh = {thresh:.2f}, precision = {precision:.2f}, recall = {recall:.2f},"
+        " F1-score = {f1:.2f}",
         " for conf_thresh = {thresh:.2f}, TP = {tp}, FP = {fp}, FN = {fn}, average IoU = {average_iou:.2%}",
         "\n IoU threshold = {iou_thresh:.0%}, used "
         + ("{points} Recall-points" if scores["points"] else "Area-Under-Curve for each unique Recall"),

@@ -72,7 +72,8 @@ def _test(args: Namespace, exam: Examination, net: Net, image: str | None) -> No
     as_json = args.out and (args.out.lower().endswith(".json") or not exam.pjreddie)
     drawing = "predictions.jpg" if as_json or not args.out else f"{args.out}.jpg"
 
-    frames, faults = [], []
+    frames: list[dict[str, Any]] = []
+    faults = []
     for path in _darknet.picture_paths(image):
         try:
             picture = pictures.read(path)

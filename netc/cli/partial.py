@@ -1,11 +1,12 @@
 """Write the weights of a cfg's first layers, as a start for training another net."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
+from math import prod
 
 from netc.cli import _options, say
 from netc.cli._darknet import positive
 from netc.errors import Error, Location
+from netc.files import writing
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -20,18 +21,24 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from netc.frontends import darknet, model_source, weights_source
+    from netc.frontends.darknet.weights import WeightsFile
 
-    network = darknet.load(model_source(args.cfg), weights_source(args.weights), args.dialect, partial=True)
+    source = weights_source(args.weights)
+    network = darknet.load(model_source(args.cfg), source, args.dialect, partial=True)
     if args.count > len(network.sections):
         raise Error(f"this has only {len(network.sections)} layers, not {args.count}", Location(args.cfg))
     assert network.model.weights
-    blobs, kept = network.model.weights.blobs, set(map(id, network.sections[: args.count]))
-    slots = [slot for slot in network.slots if id(slot.section) in kept]
-    for slot in slots:
-        if not blobs.get(slot.layer):
-            raise slot.section.error(
-                f"{args.weights} has no weights for {slot.layer}", remedy="Keep fewer layers."
-            )
+    kept, values = set(map(id, network.sections[: args.count])), 0
+    for slot in (slot for slot in network.slots if id(slot.section) in kept):
+        if prod(slot.stored_shape) and not network.model.weights.blobs[slot.layer]:
+            cause = f"{args.weights} has no weights for {slot.layer}"
+            raise slot.section.error(cause, remedy="Keep fewer layers.")
+        values += prod(slot.stored_shape)
+
+    # The header keeps its version, of 12 bytes, and its count of pictures goes back to 0.
+    body = WeightsFile.read(source).body
     _options.refuse_to_overwrite(args.output, [args.cfg, args.weights])
-    replace(network, slots=slots).save(args.output, blobs, seen=0)
+    with writing(args.output) as file:
+        file.write(source.data[:12].ljust(len(source.data) - len(body), b"\0"))
+        file.write(body[: 4 * values].data)
     say(f"Wrote layers 0 to {args.count - 1} to {args.output}")

@@ -17,7 +17,7 @@ _BACKGROUND_BLUR = 17
 class DetectionLoader(Loader):
     """Its truths are `most` rows of (x, y, w, h, class), of which the unused are 0.
 
-    Margins are [(left, top), (right, bottom)]: the fractions of a picture that are cut off or, below 0, added.
+    Margins are [(left, top), (right, bottom)]: the fractions of a picture to cut off or, below 0, to add.
     """
 
     truths = "boxes"
@@ -111,7 +111,7 @@ class DetectionLoader(Loader):
         return margins if (margins.sum(axis=0) < 1).all() else np.zeros((2, 2))
 
     def _degraded(self, pixels: Array, low: Array, high: Array, rng: Generator) -> Array:
-        """Under `blur`, a third stay sharp, a third lose their background, and a third are blurred by `blur`."""
+        """Under `blur`, a third stay sharp, a third have the background blurred, and a third all."""
         side = (0, 1, self.blur)[rng.integers(3)] if self.blur else 0
         if side > 1:
             side = min(side, int((high - low).min(initial=8 * side)) // 8)  # Small objects must survive it.

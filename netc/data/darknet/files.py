@@ -1,4 +1,4 @@
-"""The .data file and the lists of pictures that it names. As in Darknet, paths start from the working directory."""
+"""The .data file and its lists of pictures. As in Darknet, paths start from the working directory."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from netc.errors import Error, Errors, Location, did_you_mean, require
 from netc.files import AnyPath
 from netc.frontends.darknet.cfg import read_data, read_lines
 from netc.ir import Source
-from netc.recognize import read_names
+from netc.names import read_names
 
 T = TypeVar("T")
 

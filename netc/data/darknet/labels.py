@@ -73,15 +73,16 @@ class ClassLabels:
         self._lengths = sorted(set(map(len, self._numbers)), reverse=True)
 
     def __call__(self, index: int) -> int:
-        path, found, covered = self.listing.paths[index], {}, 0
+        path, found, covered = self.listing.paths[index], set[str](), 0
         for start in range(len(path)):
             for length in self._lengths:
                 if covered < start + length <= len(path) and path[start : start + length] in self._numbers:
-                    found[path[start : start + length]], covered = None, start + length
+                    found.add(path[start : start + length])
+                    covered = start + length
         if len(found) != 1:
-            cause = f"the labels {', '.join(found)} are all" if found else "none of the labels is"
+            cause = f"the labels {', '.join(sorted(found))} are all" if found else "none of the labels is"
             remedy = (
                 "A picture's class is the one label that its path contains: rename the file or its folder."
             )
             raise Error(f"{cause} in this picture's path", self.listing.at(index), remedy)
-        return self._numbers[next(iter(found))]
+        return self._numbers[found.pop()]

@@ -62,7 +62,7 @@ class Loader(ABC):
 
     @abstractmethod
     def sample(self, size: Size, mixing: bool, rng: Generator) -> tuple[Array, Array]:
-        """A picture of bytes with its truth. While `mixing`, it is made of several, if the cfg asks for that."""
+        """A picture of bytes with its truth. While `mixing`, the cfg may have it made of several."""
 
     def batches(self, rows: int, sizes: Iterable[Size], rng: Generator) -> Iterator[Batch]:
         """A batch of each size, made ahead of its use. Half of them are mixed."""

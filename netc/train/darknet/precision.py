@@ -19,7 +19,10 @@ class Judged:
     truths: Array
 
     def average_precisions(self, points: int = 0) -> Array:
-        """For each class, the area under its precision envelope, or that envelope's mean at even recalls."""
+        """For each class, the area under its precision envelope, or that envelope's mean at even recalls.
+
+        A class without truths has 0, and Darknet counts that in the mean too.
+        """
         order = np.lexsort((-self.scores, self.classes))
         ends = np.searchsorted(self.classes[order], np.arange(1, len(self.truths)))
         results = []
@@ -33,12 +36,8 @@ class Judged:
                 results.append(envelope[hits].sum() / max(count, 1))
         return np.array(results)
 
-    def mean_average_precision(self, points: int = 0) -> float:
-        """A class without truths counts too, as 0."""
-        return float(self.average_precisions(points).mean())
-
     def counts(self, thresh: float) -> tuple[Array, Array, float]:
-        """Above a score, each class's true and false positives, and the mean IoU of all, with 0 for the false."""
+        """Above a score, each class's true and false positives, and their mean IoU, a false one's as 0."""
         classes, overlaps = self.classes[self.scores > thresh], self.overlaps[self.scores > thresh]
         true, false = (
             np.bincount(classes[x], minlength=len(self.truths)) for x in (overlaps > 0, overlaps == 0)

@@ -26,7 +26,7 @@ _LEAST_SCORE = 0.005  # Darknet's mAP counts the detections above it.
 
 
 class Examination:
-    """A data set as a net of so many classes sees it. It is scored on the `valid` list, or else on `train`."""
+    """A data set as a net of so many classes sees it. Scores come from `valid`, or else from `train`."""
 
     def __init__(self, data: DataFile, model: Model, classes: int) -> None:
         data.check_classes(classes, model.file)
@@ -61,7 +61,7 @@ class Examination:
         return Judged(classes, scores, overlaps, counts)
 
     def recall(self, net: Net, engine: Engine) -> Iterator[tuple[int, Array]]:
-        """For each picture, the number of boxes proposed, of any class, and each truth's best IoU with them."""
+        """For each picture, the number of boxes of any class, and each truth's best IoU with them."""
         labels = self.boxes(self.valid)
         for index, _, found in results(_Proposer(net, thresh=0.001, nms=0.4, **on(engine)), labels.listing):
             yield len(found.boxes), iou(labels(index)[:, None, :4], found.boxes).max(axis=1, initial=0)

@@ -119,7 +119,7 @@ class Settings:
             steps = rng.integers(4, 15) if not self.head else 19 if left < 200 else rng.integers(10, 20)
             return 32 * int(steps), 32 * int(steps)
 
-        # The largest size comes first, to show at once whether it fits in memory, and last, to settle batch norm.
+        # The largest size comes first, to show that it fits in memory, and last, to settle batch norm.
         most = 1.4 if self.resizing == 1 else self.resizing
         factor, step = most if since == start or left < 100 else random_factor(most, rng), self._resize_step
         height, width = (int(factor * side / step + 1.5) * step for side in self._size)

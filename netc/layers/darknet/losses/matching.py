@@ -31,7 +31,7 @@ class Truths:
         return Truths(self.items[rows], self.boxes[rows], self.classes[rows])
 
     def nearest(self, predictions: Array) -> tuple[Array, Array]:
-        """For [batch, anchors, cells, 4] boxes, the best IoU with a truth of their picture, and that truth."""
+        """For [batch, anchors, cells, 4] boxes, the best IoU with their picture's truths, and its row."""
         best, index = np.zeros(predictions.shape[:3], np.float32), np.zeros(predictions.shape[:3], int)
         for turn in in_turns(self.items):
             items = self.items[turn]

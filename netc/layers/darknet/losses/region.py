@@ -45,12 +45,11 @@ def region_loss(layer: Layer, y: Value, boxes: Value) -> Value:
         target = overlaps if head.classfix == -1 else head.background
         delta[..., 4] = head.noobject_scale * (target - output[..., 4])
         if head.classfix != -1:
-            spared = np.nonzero(overlaps > max(head.thresh, 0))
-            delta[(*spared, 4)] = 0
+            spared = overlaps > max(head.thresh, 0)
+            delta[spared, 4] = 0
             if head.classfix > 0:
-                rows, at = output[spared], (*spared, slice(5, None))
-                new = class_deltas(rows[:, 5:], delta[at], truths.classes[nearest[spared]])
-                delta[at] = new * (rows[:, 4:5] if head.classfix == 2 else 1)
+                new = class_deltas(output[spared, 5:], delta[spared, 5:], truths.classes[nearest[spared]])
+                delta[spared, 5:] = new * (output[spared, 4:5] if head.classfix == 2 else 1)
         if seen < _WARM_UP:
             delta[..., :4] = 0.01 * (np.array([0.5, 0.5, 0, 0], np.float32) - output[..., :4])
 
@@ -65,8 +64,8 @@ def region_loss(layer: Layer, y: Value, boxes: Value) -> Value:
             new[:, :4] = scale * (
                 np.hstack([offsets, np.log(box[:, 2:] / anchors[chosen[turn]])]) - rows[:, :4]
             )
-            target = 0 if head.background else iou(predictions[slots], box) if head.rescore else 1
-            new[:, 4] = head.object_scale * (target - rows[:, 4])
+            aim = 0 if head.background else iou(predictions[slots], box) if head.rescore else 1
+            new[:, 4] = head.object_scale * (aim - rows[:, 4])
             new[:, 5:] = class_deltas(rows[:, 5:], new[:, 5:], truths.classes[turn])
             delta[slots] = new
 

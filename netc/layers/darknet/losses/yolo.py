@@ -21,7 +21,7 @@ _UNCERTAINTY_FLOOR = 0.3
 
 @lowers("YoloLoss", loss=True)
 def yolo_loss(layer: Layer, y: Value, boxes: Value, image: Value) -> Value:
-    """The loss of a Yolo layer's first top against boxes. The last bottom gives the size of the net's input."""
+    """The loss of a Yolo layer's first top against boxes. The last bottom is the net's input."""
     head = layer.proto.yolo_param
     layer.check_rank(y, 4, 4)
     layer.check_rank(image, 4, 4)
@@ -109,7 +109,7 @@ class _Assignment:
 
         spared = above(head.ignore_thresh)
         if not head.pjreddie:
-            spared = spared[(self.output[spared.at][:, self.o + 1 :] > _CONFIDENT).any(axis=1)]
+            spared = spared[self.output[spared.at][:, self.o + 1 :].max(axis=1) > _CONFIDENT]
         if not head.objectness_smooth:
             d_objectness[spared.at] = 0
         elif head.gaussian:
@@ -198,7 +198,7 @@ class _Assignment:
         counts = (deltas[:, self.o + 1 :] > 0).sum(axis=1).clip(1)
         if not self.head.gaussian:
             counts[deltas[:, self.o] == 0] = 1
-        self.delta[(*at, slice(self.o))] /= counts[:, None]
+        self.delta[..., : self.o][at] /= counts[:, None]
 
 
 def _likelihood_deltas(errors: Array, doubts: Array, weights: Array) -> tuple[Array, Array]:

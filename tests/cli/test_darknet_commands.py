@@ -1,0 +1,285 @@
+"""Darknet's command lines, from a data set to weights, scores and result files."""
+
+import io
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from netc.cli import main
+from tests.train.squares import CLASSIFIER, DETECTOR, seen, write_cfg, write_data
+
+FAST = "--backend", "onnxruntime", "--threads", "1"
+QUIET = *FAST, "--no-chart"
+TRAINED = "obj.data", "net.cfg", "backup/net_final.weights"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def netc(capsys):
+    def run(*argv, status=0):
+        ended, printed = main(list(map(str, argv))), capsys.readouterr()
+        assert ended == status, printed.err
+        return printed
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def finished_run(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path_factory.mktemp("run"))
+        cfg = write_cfg(
+            max_batches=400, learning_rate=0.02, burn_in=20, policy="steps", steps=300, scales=0.1
+        )
+        data = write_data(16, saveweights=150)
+        assert main(["detector", "train", data, cfg, "-map", "-dont_show", "-seed", "1", *QUIET]) == 0
+        return Path.cwd()
+
+
+@pytest.fixture
+def trained(finished_run):
+    shutil.copytree(finished_run, ".", dirs_exist_ok=True)
+
+
+def test_a_run_leaves_darknets_backups_and_learns(trained, netc):
+    assert {
+        path.stem: seen(path) // 8 for path in Path("backup").glob("*.weights") if "best" not in path.name
+    } == {
+        "net_150": 150,
+        "net_300": 300,
+        "net_last": 400,
+        "net_final": 400,
+    }
+    logged = [
+        float(row.split(",")[3]) for row in Path("backup/net_metrics.csv").read_text().split() if "mAP" in row
+    ]
+    final, best = (
+        json.loads(netc("test", "obj.data", "net.cfg", f"backup/net_{name}.weights", "--json", *FAST).out)[
+            "map"
+        ]
+        for name in ("final", "best")
+    )
+    assert len(logged) == 4
+    assert (final, best) == pytest.approx((logged[-1], max(logged)), abs=1e-4)
+    assert final > 0.9
+
+
+def test_a_run_resumes_from_what_its_weights_have_seen(trained, netc):
+    write_cfg(max_batches=402)
+
+    log = netc("train", "obj.data", "net.cfg", "backup/net_last.weights", *QUIET).err
+
+    line = (
+        r"^ (\d+): [\d.]+, [\d.]+ avg loss, 0.001000 rate, [\d.]+ seconds, (\d+) images, [\d.]+ hours left$"
+    )
+    assert re.findall(line, log, re.M) == [("401", "3208"), ("402", "3216")]
+
+
+def test_weights_past_max_batches_need_clear_and_a_new_run_needs_overwrite(trained, netc):
+    write_cfg()
+    shutil.copy(TRAINED[2], "start.weights")
+    command = "train", "obj.data", "net.cfg", "start.weights", *QUIET
+
+    assert "--clear" in netc(*command, status=1).err
+    assert "--overwrite" in netc(*command, "--clear", status=1).err
+    assert seen(TRAINED[2]) == 3200
+    netc(*command[:4], "-clear", "1", *QUIET, "--overwrite")
+    assert seen(TRAINED[2]) == 24
+
+
+def test_weights_from_elsewhere_do_not_pass_for_a_resumed_run(trained, netc):
+    shutil.copy("backup/net_300.weights", "other.weights")
+
+    assert "--overwrite" in netc("train", "obj.data", "net.cfg", "other.weights", *QUIET, status=1).err
+
+
+def test_partial_weights_start_a_net_of_random_sizes(trained, netc):
+    netc("partial", "net.cfg", TRAINED[2], "net.conv.3", 3)
+    whole, part = Path(TRAINED[2]).read_bytes(), Path("net.conv.3").read_bytes()
+    assert part == whole[:12] + bytes(8) + whole[20 : -4 * (16 * 7 + 7)]
+
+    log = netc("train", "obj.data", write_cfg(DETECTOR + "random=1", "new.cfg"), "net.conv.3", *QUIET).err
+
+    assert "loaded (2): layer0, layer2\nWeights missing, so initialised (1): layer3" in log
+    assert "Resizing to 64 x 64" in log
+    assert "Keep fewer layers" in netc("partial", "net.cfg", "net.conv.3", "more", 4, status=1).err
+
+
+def test_real_darknet_finds_the_same_with_our_weights(trained, netc, darknet):
+    write_cfg(batch=1)
+    # Darknet draws its captions from pictures of letters, which it looks for here.
+    Path("data/labels").mkdir(parents=True)
+    for name in (f"data/labels/{letter}_{size}.png" for letter in range(32, 127) for size in range(8)):
+        Path(name).symlink_to(Path("pictures/red_0.png").absolute())
+    command = "detector", "test", *TRAINED, "pictures/green_1.png", "-thresh", ".3"
+
+    theirs = subprocess.run(
+        [darknet, *command, "-out", "theirs"], capture_output=True, text=True, timeout=60
+    ).stdout
+    ours = netc(*command, "--dialect", "pjreddie", *FAST).out
+
+    assert re.findall(r"\w+: \d+%", ours) == re.findall(r"\w+: \d+%", theirs) != []
+
+
+def test_detector_test_reads_paths_from_stdin_and_writes_its_files(trained, netc, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO("pictures/red_0.png\r\npictures/green_1.png\n"))
+    label = Path("pictures/green_1.txt")
+    truth = np.loadtxt(label)
+    label.unlink()
+
+    out = netc("detector", "test", *TRAINED, "-ext_output", "-out", "found.json", "-save_labels", *FAST).out
+
+    assert re.search(r"green: \d+%\t\(left_x: +\d+ +top_y: +\d+ +width: +2\d +height: +[12]\d\)", out)
+    assert [frame["objects"][0]["name"] for frame in json.loads(Path("found.json").read_text())] == [
+        "red",
+        "green",
+    ]
+    assert np.loadtxt(label, ndmin=2)[0] == pytest.approx(truth, abs=0.1)
+    assert Path("predictions.jpg").stat().st_size
+
+
+def test_flags_may_stand_between_the_files(trained, netc):
+    assert "red: " in netc("detector", "test", *FAST, *TRAINED, "-thresh", "0.3", "pictures/red_0.png").out
+
+
+def test_valid_writes_voc_and_coco_results(trained, netc):
+    x, y, w, h = np.loadtxt("pictures/green_1.txt")[1:] * (64, 48, 64, 48)
+
+    netc("detector", "valid", *TRAINED, *FAST)
+    write_data(16, eval="coco")
+    netc("detector", "valid", *TRAINED, *FAST)
+
+    rows = (line.split() for line in Path("results/comp4_det_test_green.txt").read_text().splitlines())
+    score, *corners = next(list(map(float, row[1:])) for row in rows if row[0] == "green_1")
+    coco = next(
+        row for row in json.loads(Path("results/coco_results.json").read_text()) if row["image_id"] == 1
+    )
+    assert (coco["category_id"], coco["score"]) == (2, score)
+    assert coco["bbox"] == pytest.approx([x - w / 2, y - h / 2, w, h], abs=5)
+    left, top, width, height = coco["bbox"]
+    assert corners == pytest.approx([left + 1, top + 1, left + width + 1, top + height + 1], abs=0.01)
+
+
+def test_recall_counts_the_truths_that_any_box_covers(trained, netc):
+    assert re.search(
+        r"15 +16 +16\tRPs/Img: .*Recall:100.00%\n$", netc("detector", "recall", *TRAINED, *FAST).out
+    )
+
+
+def test_a_difficult_box_is_neither_a_hit_nor_a_miss(trained, netc):
+    shutil.copytree("pictures", "hard")
+    Path("hard.txt").write_text(Path("list.txt").read_text().replace("pictures", "hard"))
+    Path("pictures/red_0.txt").write_text("")
+
+    def scores():
+        return json.loads(netc("detector", "map", *TRAINED, "--json", *FAST).out)
+
+    plain = scores()
+    Path("obj.data").write_text(Path("obj.data").read_text() + "difficult=hard.txt")
+    assert (scores()["tp"], scores()["fp"]) == (plain["tp"], plain["fp"] - 1)
+
+
+def test_map_matches_darknets(shared, netc):
+    case = shared / "zoo/darknet/trained-yolo-fastest-1.1"
+    recorded = json.loads((case / "map.json").read_text())
+    for name, rows in recorded["labels"].items():
+        shutil.copy(shared / "zoo/images" / name, name)
+        np.savetxt(Path(name).with_suffix(".txt"), rows, "%g")
+    Path("list.txt").write_text("\n".join(recorded["labels"]))
+    Path("coco.data").write_text(f"classes=80\nvalid=list.txt\nnames={case / 'coco.names'}")
+    files = "coco.data", case / "yolo-fastest-1.1.cfg", case / "yolo-fastest-1.1.weights"
+
+    for run in recorded["runs"]:
+        text = netc(
+            "detector", "map", *files, "-points", run["points"], "-iou_thresh", run["iou_thresh"], *FAST
+        ).out
+        precisions = re.findall(r"class_id = (\d+), name = .*, ap = ([\d.]+)%", text)
+        assert {number: float(ap) for number, ap in precisions if float(ap)} == run["ap_percent"]
+        assert "TP = {tp}, FP = {fp}, FN = {fn},".format_map(run) in text
+        assert f"(mAP@{run['iou_thresh']:.2f}) = {run['map']:f}" in text
+    # Where two boxes claim a truth, Darknet averages the IoU of whichever its sort left first. At the last
+    # threshold none do, and only its own JPEG decoder moves the boxes a little.
+    assert float(re.findall(r"average IoU = (\S+)", text)[0]) == pytest.approx(
+        run["average_iou_percent"], abs=0.1
+    )
+
+
+def test_calc_anchors_and_the_check_describe_the_data(netc):
+    write_data(7)
+
+    out = netc(
+        "detector", "calc_anchors", "obj.data", "-num_of_clusters", 1, "-width", 128, "-height", 96
+    ).out
+    check = netc("dataset", "check", "obj.data")
+
+    assert out.splitlines() == ["counters_per_class = 4, 3", " avg IoU = 100.00 %", "anchors =  48, 40"]
+    assert Path("anchors.txt").read_text() == " 48, 40"
+    assert re.search(r"train: 7 pictures, 7 boxes(?s:.*) 1 +3 +3 +green", check.out)
+    assert "7 of these pictures are trained on too" in check.err
+
+
+@pytest.mark.parametrize("dialect", ["alexeyab", "pjreddie"])
+def test_a_classifier_trains_predicts_and_is_scored(netc, dialect):
+    write_data(labels="obj.names", top=2)
+    write_cfg(CLASSIFIER, max_batches=60, learning_rate=0.1, height=24, min_crop=20, max_crop=32)
+    options = *FAST, "--dialect", dialect
+
+    log = netc("classifier", "train", "obj.data", "net.cfg", "-topk", "-seed", 1, *options, "--no-chart").err
+
+    assert re.search(r"^60, 60.000: [\d.]+, [\d.]+ avg, 0.100000 rate, .* 480 images", log, re.M)
+    assert "accuracy top2 = 1.0" in log
+    assert Path("backup/net.backup").exists() == (dialect == "pjreddie")
+    assert netc("classifier", "valid", *TRAINED, *options).out == "top 1: 1.000000, top 2: 1.000000\n"
+    assert re.search(
+        r"green: .*\nred: ", netc("classifier", "predict", *TRAINED, "pictures/green_1.png", *options).out
+    )
+
+
+@pytest.mark.parametrize(
+    ("keys", "options", "message"),
+    [
+        ({"classes": 3}, {}, "obj.data:1: .*3 classes, but net.cfg has 2"),
+        ({"backup": "nowhere"}, {}, 'obj.data:5: .*no folder "nowhere"'),
+        ({"train": "lost.txt"}, {}, 'obj.data:2: .*no file "lost.txt"'),
+        ({"valid": "obj.names"}, {}, 'obj.names:1: .*no picture "red"'),
+        ({}, {"max_batches": 0}, "net.cfg:6: .*max_batches"),
+        ({}, {"saturation": 0}, "net.cfg:7: .*must be above 0"),
+    ],
+)
+def test_faults_are_found_before_the_first_step(netc, keys, options, message):
+    log = netc("train", write_data(**keys), write_cfg(**options), "--map", *QUIET, status=1).err
+
+    assert re.search(message, log)
+    assert "avg loss" not in log
+
+
+def test_a_run_that_diverges_stops_and_saves_nothing(netc):
+    log = netc("train", write_data(), write_cfg(learning_rate=1e30, max_batches=50), *QUIET, status=1).err
+
+    assert "diverged" in log
+    assert not list(Path("backup").glob("*.weights"))
+
+
+@pytest.mark.parametrize(
+    ("argv", "message"),
+    [
+        ("train net.cfg obj.data", "The order is DATA CFG WEIGHTS"),
+        ("train net.cfg", "DATA CFG"),
+        ("test obj.data net.cfg", "no weights"),
+        ("detector map obj.data", "DATA CFG WEIGHTS"),
+        ("detector calc_anchors obj.data", "-width"),
+    ],
+)
+def test_a_wrong_command_line_is_explained(netc, argv, message):
+    write_data(), write_cfg()
+
+    assert message in netc(*argv.split(), status=1).err
