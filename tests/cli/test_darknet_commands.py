@@ -84,6 +84,16 @@ def test_a_run_resumes_from_what_its_weights_have_seen(trained, netc):
     assert re.findall(line, log, re.M) == [("401", "3208"), ("402", "3216")]
 
 
+def test_a_resumed_run_keeps_better_weights_from_before(trained, netc):
+    best = Path("backup/net_best.weights").read_bytes()
+    write_cfg(max_batches=401, learning_rate=5)
+
+    log = netc("train", "obj.data", "net.cfg", "backup/net_last.weights", "--map", *QUIET).err
+
+    assert "mAP@0.50" in log
+    assert Path("backup/net_best.weights").read_bytes() == best
+
+
 def test_weights_past_max_batches_need_clear_and_a_new_run_needs_overwrite(trained, netc):
     write_cfg()
     shutil.copy(TRAINED[2], "start.weights")

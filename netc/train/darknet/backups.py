@@ -1,5 +1,6 @@
 """When each fork saves its weights, and under which names."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -34,13 +35,15 @@ class Backups(Snapshots):
             last_every=data.keys.count("savelast", 100) if data else 100,
         )
 
+    @property
+    def resumes(self) -> bool:
+        """Weights from elsewhere have a count of updates too, but do not resume the run that saved here."""
+        ours = re.escape(str(Path(self.prefix).resolve())) + f"(?:{self.suffix})"
+        return bool(self.origin and re.fullmatch(ours, str(Path(self.origin).resolve())))
+
     @contextmanager
     def claim(self, start: int, end: int, size: int, overwrite: bool = False) -> Iterator[None]:
-        """Weights from elsewhere have a count of updates too, but do not resume the run that saved here."""
-        resumes = self.origin and str(Path(self.origin).resolve()).startswith(
-            str(Path(self.prefix).resolve())
-        )
-        with super().claim(start if resumes else 0, end, size, overwrite):
+        with super().claim(start if self.resumes else 0, end, size, overwrite):
             yield
 
     def is_due(self, t: int) -> bool:

@@ -48,6 +48,12 @@ class Examination:
         labels = self.boxes(self.valid) if self.detects else self.labels(self.valid)
         deque(labels.listing.checked(labels), maxlen=0)
 
+    def score(self, net: Net, engine: Engine, iou_thresh: float) -> tuple[str, float]:
+        """The one figure by which the best weights of a run are chosen, and its name."""
+        if self.detects:
+            return "mAP", float(self.detection(net, engine, iou_thresh).average_precisions().mean())
+        return self.classification(net, engine).popitem()
+
     def detection(self, net: Net, engine: Engine, iou_thresh: float = 0.5) -> Judged:
         labels, rows, counts = self.boxes(self.valid), [], np.zeros(self.classes, int)
         difficult = self.boxes("difficult") if "difficult" in self.data.keys else None

@@ -4,7 +4,7 @@ import secrets
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import count, repeat
@@ -22,7 +22,7 @@ from netc.graph import Graph, Shape
 from netc.ir import Model, Weights
 from netc.layers import Lowered, lower
 from netc.layers.parameters import Loading
-from netc.net import Net
+from netc.net import Net, load
 from netc.train.darknet.backups import Backups
 from netc.train.darknet.inputs import Inputs
 from netc.train.darknet.scoring import Examination
@@ -179,14 +179,18 @@ class DarknetSolver(Solver):
         if not (self._exam and self.engine.ranks.first):
             return
         self._check(self._weights)
-        if self.settings.head:
-            judged = self._exam.detection(self.net(), self.engine, self._iou_thresh)
-            name, score = "mAP", float(judged.average_precisions().mean())
-            log.info(" mean_average_precision (mAP@%.2f) = %f", self._iou_thresh, score)
-        else:
-            name, score = self._exam.classification(self.net(), self.engine).popitem()
-            log.info(" accuracy %s = %f", name, score)
+        name, score = self._exam.score(self.net(), self.engine, self._iou_thresh)
+        label = (
+            f"mean_average_precision (mAP@{self._iou_thresh:.2f})"
+            if self.settings.head
+            else f"accuracy {name}"
+        )
+        log.info(" %s = %f", label, score)
         self.record({f"test/{name}": score})
+        if self._best == -inf and self._start and self.snapshots.resumes:
+            with suppress(Error):  # The run so far may not have kept its best.
+                earlier = load(self._network.model.file, self.snapshots.best, dialect=self._model.dialect)
+                _, self._best = self._exam.score(earlier, self.engine, self._iou_thresh)
         if score >= self._best:
             self._best = score
             self._back_up(self.snapshots.best)
