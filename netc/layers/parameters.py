@@ -152,6 +152,8 @@ class Store:
         blobless = {layer.name for layer in lowered} - {layer.name for layer in lowered if layer.parameters}
         names = {layer.name for layer in self.model.proto.layer} - blobless
         self.loading.unused = unused = [name for name in self.given if name not in names]
+        if self.borrowed and self.loading.misfits:
+            raise Errors(self.loading.misfits)
         if not self.strict:
             return
         faults = list(self.loading.misfits)
@@ -166,9 +168,8 @@ class Store:
                 faults.append(layer.error(cause, "name", remedy or "Layers get their weights by name."))
         if more := len(faults[_MOST_LISTED:]):
             remedy = "These look like the weights of another net."
-            faults[_MOST_LISTED:] = [
-                Error(f"the weights have {more} more such faults", Location(self._source), remedy)
-            ]
+            summary = Error(f"the weights have {more} more such faults", Location(self._source), remedy)
+            faults[_MOST_LISTED:] = [summary]
         if faults:
             raise Errors(faults)
         if unused:
@@ -188,19 +189,16 @@ def _is_spelt_out(layer: Layer, filler: Filler) -> bool:
     """Whether the net's own file spells out the values, as it does for fixed upsampling or scaling."""
     if not isinstance(filler, FillerParameter):
         return False
-    learns = not layer.proto.param or layer.proto.param[0].lr_mult != 0
-    return filler.type == "bilinear" or (
-        filler.type == "constant" and filler.HasField("value") and not learns
-    )
+    frozen = any(spec.lr_mult == 0 for spec in layer.proto.param[:1])
+    return filler.type == "bilinear" or (filler.type == "constant" and filler.HasField("value") and frozen)
 
 
 def _check_shareable(layer: Layer, spec: ParamSpec, shape: Shape, owner: Parameter) -> None:
     theirs = owner.value.shape
     if prod(shape) != prod(theirs) or (shape != theirs and spec.share_mode != spec.PERMISSIVE):
         cause = f'needs {list(shape)} for "{spec.name}", which is {list(theirs)} in layer "{owner.layer}"'
-        raise layer.error(
-            cause, "param", "Shared blobs need one shape, or share_mode: PERMISSIVE and one size."
-        )
+        remedy = "Shared blobs need one shape, or share_mode: PERMISSIVE and one size."
+        raise layer.error(cause, "param", remedy)
 
 
 def _merge_multipliers(layer: Layer, spec: ParamSpec, parameter: Parameter) -> None:

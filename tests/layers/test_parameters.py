@@ -30,6 +30,12 @@ def test_a_test_net_uses_the_training_nets_very_arrays():
     assert_close(evaluate(testing.graph, X)["first"], np.full((2, 3), 7))
 
 
+def test_a_test_net_that_does_not_fit_the_training_net_is_an_error():
+    shared = Net(TWO, X).lower(trainable=True).blobs
+    with pytest.raises(netc.Error, match=r"needs \[3, 5\] for blob 0, but the training net has \[3, 3\]"):
+        Net(TWO, {"x": noise(2, 5)}).lower(trainable=True, shared=shared)
+
+
 def test_old_files_four_axes_fit():
     net = Net(dense("x", "y"), X, {"y": [W.reshape(1, 1, 3, 3), B.reshape(1, 1, 1, 3)]})
     assert_close(net.run()["y"], X["x"] @ W.T + B)

@@ -11,6 +11,10 @@ def pair(x: Value) -> tuple[Value, Value]:
     return ops.slice(x, axis=axis, start=0, length=half), ops.slice(x, axis=axis, start=half, length=half)
 
 
+def column(table: Value, index: int) -> Value:
+    return ops.slice(table, axis=1, start=index, length=1).reshape(table.shape[0])
+
+
 def moved(centres: Value, sizes: Value, offsets: Value) -> Value:
     """The boxes whose centres are shifted by a share of their sizes, and whose sizes grow by a logarithm."""
     shift, growth = pair(offsets)

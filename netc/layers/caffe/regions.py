@@ -6,7 +6,8 @@ import numpy as np
 
 from netc.errors import did_you_mean
 from netc.graph import Dim, Value, ops
-from netc.layers.caffe.boxes import best_of, moved, pair
+from netc.layers.caffe.arithmetic import aligned
+from netc.layers.caffe.boxes import best_of, column, moved, pair
 from netc.layers.caffe.linear import rows
 from netc.layers.caffe.pooling import LOWEST, padded
 from netc.layers.caffe.selection import positions
@@ -73,12 +74,8 @@ def proposal(layer: Layer, scores: Value, offsets: Value, image: Value) -> list[
     # A box includes its last pixel, so its sides are x2 - x1 + 1.
     candidates = (boxes + np.array([0, 0, 1, 1])).reshape(1, *boxes.shape), scores.reshape(1, 1, scores.size)
     regions = layer.count("regions", after)
-    kept = ops.suppress(*candidates, overlap=0.7, above=LOWEST, most=after, count=regions)
-    kept = ops.slice(kept, axis=1, start=2, length=1)
-    return [
-        padded(ops.take(boxes, kept.reshape(regions), axis=0), (1,), (0,)),
-        ops.take(scores, kept, axis=0),
-    ]
+    kept = column(ops.suppress(*candidates, overlap=0.7, above=LOWEST, most=after, count=regions), 2)
+    return [padded(ops.take(boxes, kept, axis=0), (1,), (0,)), rows(ops.take(scores, kept, axis=0), 1)]
 
 
 def _columns(layer: Layer, x: Value, regions: Value) -> list[Value]:
@@ -87,7 +84,7 @@ def _columns(layer: Layer, x: Value, regions: Value) -> list[Value]:
     table = rows(ops.stop_gradient(regions), 1)
     if table.shape[1] != 5:
         raise layer.error(f"needs regions of five numbers each, not {list(regions.shape)}", "bottom.1")
-    return [ops.slice(table, axis=1, start=column, length=1) for column in range(5)]
+    return [ops.slice(table, axis=1, start=index, length=1) for index in range(5)]
 
 
 def _rounded(x: Value) -> Value:
@@ -142,16 +139,13 @@ def roi_pooling(layer: Layer, x: Value, regions: Value) -> Value:
     tall, row_level, tops = _covering_runs(y1, y2, down, height)
     wide, column_level, lefts = _covering_runs(x1, x2, across, width)
     plane = height * width
-    row = (row_level * len(_run_lengths(width)) * batch + image.reshape(count, 1, 1)) * plane + tops * width
-    column = column_level * (batch * plane) + lefts
+    tops = (row_level * len(_run_lengths(width)) * batch + aligned(image, tops, 0)) * plane + tops * width
+    lefts += column_level * (batch * plane)
 
-    places = row.reshape(count, down, 1, row.shape[2], 1) + column.reshape(
-        count, 1, across, 1, column.shape[2]
-    )
-    places = places.reshape(count, down, across, row.shape[2] * column.shape[2])
-    y = ops.reduce_max(ops.take(rows(table, 3), places, axis=0), axes=(3,)).reshape(
-        count, down, across, channels
-    )
+    runs_down, runs_across = tops.shape[2], lefts.shape[2]
+    blocks = tops.reshape(count, down, 1, runs_down, 1) + lefts.reshape(count, 1, across, 1, runs_across)
+    maxima = ops.take(rows(table, 3), blocks.reshape(count, down, across, runs_down * runs_across), axis=0)
+    y = ops.reduce_max(maxima, axes=(3,)).reshape(count, down, across, channels)
     filled = tall.reshape(count, down, 1, 1) * wide.reshape(count, 1, across, 1)
     return ops.where(filled, y, 0).transpose(0, 3, 1, 2)
 

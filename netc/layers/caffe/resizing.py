@@ -76,6 +76,7 @@ def upsample(layer: Layer, x: Value, mask: Value | None = None) -> Value:
     check_alike(layer, x, mask)
     sizes = x.shape[2] * down - param.pad_out_h, x.shape[3] * across - param.pad_out_w
     if param.HasField("upsample_h") or param.HasField("upsample_w"):
+        layer.static(*x.shape[2:])
         sizes = layer.positive("upsample_param.upsample_h"), layer.positive("upsample_param.upsample_w")
     area = sizes[0] * sizes[1]
     layer.check_size((*x.shape[:2], area))
@@ -87,5 +88,5 @@ def upsample(layer: Layer, x: Value, mask: Value | None = None) -> Value:
             cause = f"gives a map of {list(sizes)}, but its mask was made on one of {list(pooled.shape[2:])}"
             layer.warn(cause, "upsample_param", "Set upsample_h and upsample_w, or change the input's size.")
         planes = rows(_unpooled(x, mask, window, pooled.shape[2:]), 2)
-        y = ops.with_gradient(shifted(planes, 1, 0, area, down * sizes[1] + across * sizes[0]), y)
+        y = ops.with_gradient(shifted(planes, 1, 0, area, margin=area), y)
     return y.reshape(*x.shape[:2], *sizes)

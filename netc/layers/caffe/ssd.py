@@ -6,7 +6,8 @@ import numpy as np
 
 from netc.graph import Value, ops
 from netc.graph.ops.selection import LONGEST_INDEXED_AXIS
-from netc.layers.caffe.boxes import best_of, moved, overlaps, pair
+from netc.layers.caffe.boxes import best_of, column, moved, overlaps, pair
+from netc.layers.caffe.linear import rows
 from netc.layers.caffe.pooling import LOWEST, padded
 from netc.layers.caffe.selection import positions
 from netc.layers.layer import Layer
@@ -79,38 +80,43 @@ def _decoded(layer: Layer, offsets: Value, priors: Value) -> Value:
     return ops.clip(boxes, low=0.0, high=1.0) if param.clip else boxes
 
 
-def _suppressed(layer: Layer, boxes: Value, scores: Value) -> Value:
+def _adapted(layer: Layer, boxes: Value, scores: Value, most: int) -> tuple[Value, Value, float]:
+    """The boxes, scores and threshold with which plain suppression does what SSD's adaptive one does.
+
+    While `eta` is still lowering the threshold, boxes are picked one by one. What they suppress
+    loses its score, and they shrink to nothing, so that the plain suppression keeps them.
+    """
+    nms = layer.proto.detection_output_param.nms_param
+    overlap, eta = np.float32(nms.nms_threshold), np.float32(nms.eta)
+    waiting, worst = scores, ops.as_value(0)
+    for step in range(most):
+        if eta == 1 or overlap <= 0.5:
+            break
+        if step == _MOST_ADAPTIVE_STEPS:
+            cause = f"lowers its threshold over more steps than the limit of {_MOST_ADAPTIVE_STEPS}"
+            raise layer.error(cause, "detection_output_param.nms_param.eta")
+        picked = ops.equal(ops.top_k(waiting, axis=1, k=1), positions(scores, 1))
+        marks = picked.reshape(*scores.shape, 1)
+        box, boxes = ops.reduce_sum(boxes * marks, axes=(1,)), boxes * (1 - marks)
+        overlap *= eta
+        worst = ops.where(picked, 0, ops.maximum(worst, overlaps(boxes, box).reshape(*scores.shape)))
+        scores = ops.where(worst > overlap, LOWEST, scores)
+        waiting = ops.where(picked + (worst > overlap), LOWEST, waiting)
+    return boxes, scores, float(overlap)
+
+
+def _survivors(layer: Layer, boxes: Value, scores: Value) -> Value:
     """Which of [lists, K, 4] boxes with [lists, K] scores survive, as indices into the flattened scores."""
     param = layer.proto.detection_output_param
-    lists, length = scores.shape
+    (lists, length), count = scores.shape, layer.count("kept", scores.size)
     above = param.confidence_threshold if param.HasField("confidence_threshold") else LOWEST
     most = param.keep_top_k if param.keep_top_k > 0 else LONGEST_INDEXED_AXIS
     # In SSD a box that is inside out overlaps nothing, whereas `suppress` would turn it round.
     low, high = pair(boxes)
-    boxes = ops.concat(low, ops.maximum(low, high), axis=2)
-
-    # While `eta` is still lowering the threshold, boxes are picked one by one. A picked box then
-    # shrinks to nothing, so that the final suppression keeps it.
-    overlap, eta = np.float32(param.nms_param.nms_threshold), np.float32(param.nms_param.eta)
-    waiting, worst, steps = scores, ops.as_value(0), 0
-    while eta < 1 and overlap > 0.5 and steps < most:
-        if (steps := steps + 1) > _MOST_ADAPTIVE_STEPS:
-            cause = f"lowers its threshold over more steps than the limit of {_MOST_ADAPTIVE_STEPS}"
-            raise layer.error(cause, "detection_output_param.nms_param.eta")
-        picked = ops.equal(ops.top_k(waiting, axis=1, k=1), positions(scores, 1))
-        marks = picked.reshape(lists, length, 1)
-        box, boxes = ops.reduce_sum(boxes * marks, axes=(1,)), boxes * (1 - marks)
-        overlap *= eta
-        worst = ops.where(picked, 0, ops.maximum(worst, overlaps(boxes, box).reshape(lists, length)))
-        scores = ops.where(worst > overlap, LOWEST, scores)
-        waiting = ops.where(picked + (worst > overlap), LOWEST, waiting)
-
-    count = layer.count("kept", scores.size)
-    limits = {"overlap": float(overlap), "above": above, "most": most}
-    kept = ops.suppress(boxes, scores.reshape(lists, 1, length), **limits, count=count)  # type: ignore[arg-type]
-    return ops.reduce_sum(
-        kept * ops.concat(*(ops.as_value(n).reshape(1) for n in (length, 0, 1)), axis=0), axes=(1,)
-    )
+    boxes, scores, overlap = _adapted(layer, ops.concat(low, ops.maximum(low, high), axis=2), scores, most)
+    scores = scores.reshape(lists, 1, length)
+    kept = ops.suppress(boxes, scores, overlap=overlap, above=above, most=most, count=count)
+    return column(kept, 0) * length + column(kept, 2)
 
 
 def _among_best(images: Value, scores: Value, batch: int, most: int) -> Value:
@@ -131,19 +137,16 @@ def detection_output(layer: Layer, offsets: Value, scores: Value, priors: Value)
     layer.check_rank(priors, 3)
     batch, count, kinds = offsets.shape[0], priors.shape[2] // 4, 1 if param.share_location else classes
     if (offsets.size, scores.size) != (batch * count * kinds * 4, batch * count * classes):
-        cause = (
-            f"has {count} priors and {classes} classes, which do not fit its offsets of {list(offsets.shape)}"
-        )
-        raise layer.error(f"{cause} and scores of {list(scores.shape)}", "detection_output_param.num_classes")
+        bottoms = f"offsets of {list(offsets.shape)} and scores of {list(scores.shape)}"
+        cause = f"has {count} priors and {classes} classes, which do not fit its {bottoms}"
+        raise layer.error(cause, "detection_output_param.num_classes")
     layer.check_size((batch, classes, count, 4))
     labels = ops.as_value([label for label in range(classes) if label != param.background_label_id])
     if not labels.size or param.keep_top_k == 0 or not 0 < param.nms_param.eta <= 1:
         cause = "needs a class beside the background, a keep_top_k other than 0, and an eta in (0, 1]"
         raise layer.error(cause, "detection_output_param")
     if param.save_output_param.output_directory or param.visualize:
-        layer.warn(
-            "neither saves nor shows its detections in netc", "detection_output_param.save_output_param"
-        )
+        layer.warn("neither saves nor shows its detections in netc", "detection_output_param")
 
     offsets, scores, priors = map(ops.stop_gradient, (offsets, scores, priors))
     priors = ops.slice(priors, axis=0, start=0, length=1).reshape(2, count, 1, 4)
@@ -156,15 +159,11 @@ def detection_output(layer: Layer, offsets: Value, scores: Value, priors: Value)
     places = (images * count + chosen) * kinds + (0 if param.share_location else labels)
     boxes = ops.take(boxes, places, axis=0)
     lists = prod(scores.shape[:2]), scores.shape[2]
-    kept = _suppressed(layer, boxes.reshape(*lists, 4), scores.reshape(*lists))
+    kept = _survivors(layer, boxes.reshape(*lists, 4), scores.reshape(*lists))
 
-    fields = [
-        ops.broadcast(each, shape=scores.shape).reshape(scores.size, 1) for each in (images, labels, scores)
-    ]
-    found = ops.take(
-        ops.concat(*fields, boxes.reshape(scores.size, 4), axis=1), kept.reshape(kept.shape[0]), axis=0
-    )
-    return _reported(layer, found, batch)
+    fields = (ops.broadcast(each, shape=scores.shape) for each in (images, labels, scores))
+    table = ops.concat(*(rows(each, 3) for each in (*fields, boxes)), axis=1)
+    return _reported(layer, ops.take(table, kept, axis=0), batch)
 
 
 def _reported(layer: Layer, found: Value, batch: int) -> Value:
@@ -172,7 +171,7 @@ def _reported(layer: Layer, found: Value, batch: int) -> Value:
     count, most = found.shape[0], layer.proto.detection_output_param.keep_top_k
     blanks = padded(ops.iota(length=batch).reshape(batch, 1), (0,), (6,), -1)
     table = ops.concat(found, blanks, axis=0)
-    images, _, scores = (ops.slice(table, axis=1, start=i, length=1).reshape(count + batch) for i in range(3))
+    images, scores = column(table, 0), column(table, 2)
     wanted = real = positions(scores, 0) < count
     if most > 0:
         layer.check_size((batch, most))

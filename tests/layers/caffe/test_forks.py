@@ -102,15 +102,17 @@ def test_detection_output(above, overlap, eta, top_k, keep, clip, backend):
     ["kernel_size: 3 stride: 2", "kernel_size: 4 stride: 1 pad: 2", "kernel_size: 2 stride: 3 pad: 1"],
 )
 @pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.filterwarnings("ignore:.*its mask was made")
 def test_upsample_keeps_the_last_of_values_with_one_place(window, dynamic):
     text = layer("Pooling", "x", "pooled mask", f"pooling_param {{ {window} }}")
     text += layer("Softmax", "pooled", "values", "softmax_param { axis: 3 }")
-    text += layer("Upsample", "values mask", "y", "upsample_param { upsample_h: 8 upsample_w: 9 }")
+    text += layer("Upsample", "values mask", "y", "upsample_param { scale: 3 }")
     net = Net(text, {"x": noise(1, 1, 8, 9)})
     graph = net.lower(
         inputs={"x": ("N", 1, "H", "W")} if dynamic else {}, outputs=["y", "values", "mask"]
     ).graph
-    blobs, expected = evaluate(graph, net.inputs), np.zeros(72)
+    blobs = evaluate(graph, net.inputs)
+    expected = np.zeros(9 * blobs["mask"].size)
     for place, value in zip(blobs["mask"].flat, blobs["values"].flat, strict=True):
         expected[int(place)] = value
     assert_close(blobs["y"].ravel(), expected)
