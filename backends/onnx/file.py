@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from onnx import GraphProto, ModelProto, TensorProto, helper
@@ -51,7 +52,10 @@ class File:
         size = len(opening) + sum(len(prefix) + self._size(name) for name, prefix in prefixes.items())
         with writing(path) as file:
             if external or size > LARGEST_MESSAGE:
-                file.write(self.proto(self._save_weights(Path(f"{Path(path)}.data"))).SerializeToString())
+                # Both are written before either takes the place of an older file.
+                with writing(beside := Path(f"{Path(path)}.data")) as data:
+                    file.write(self.proto(self._write_weights(data, beside.name)).SerializeToString())
+                    file.flush()
                 return
             file.write(opening)
             for name, prefix in prefixes.items():
@@ -76,13 +80,12 @@ class File:
         size = len(graph) + sum(len(prefix) + self._size(name) for name, prefix in prefixes.items())
         return model.SerializeToString() + _key(ModelProto.GRAPH_FIELD_NUMBER, size) + graph, prefixes
 
-    def _save_weights(self, path: Path) -> dict[str, dict[str, object]]:
+    def _write_weights(self, file: BinaryIO, location: str) -> dict[str, dict[str, object]]:
         places: dict[str, dict[str, object]] = {}
-        with writing(path) as file:
-            for name in self.large:
-                file.write(bytes(-file.tell() % PAGE))  # So that a runtime can map it.
-                places[name] = {"location": path.name, "offset": file.tell(), "length": self._size(name)}
-                file.write(self.array(name).data)
+        for name in self.large:
+            file.write(bytes(-file.tell() % PAGE))  # So that a runtime can map it.
+            places[name] = {"location": location, "offset": file.tell(), "length": self._size(name)}
+            file.write(self.array(name).data)
         return places
 
     def _header(self, name: str) -> TensorProto:

@@ -43,7 +43,11 @@ def parametric_relu(b: Builder, value: Value) -> Tensor | None:
         case Value(ops.where, (Value(ops.less, (zero, x)), positive, Value(ops.mul, (negative, slope)))):
             rectifies = x is positive is negative and zero.op is ops.constant and not zero.array.any()
             if rectifies and slope.op is ops.constant and _is_per_channel(b, slope, x):
-                return b("PRelu", x, b.weights(slope, slope.array.reshape(-1, *(1,) * (x.rank - 2))))
+                slopes = slope.array.reshape(-1, *(1,) * (x.rank - 2))
+                if b.style.prelu:
+                    return b("PRelu", x, b.weights(slope, slopes))
+                rest = b("Mul", b("Relu", x), b.constant(1 - slopes, b.real))
+                return b("Add", rest, b("Mul", x, b.weights(slope, slopes)))
     return None
 
 

@@ -11,10 +11,12 @@ class Style:
     opset: from 11 to 21.
     mish: "sigmoid" is the fastest where it runs as written; "softplus" is what optimizers fuse.
     portable: do without what ONNX defines but other readers than ONNX Runtime lack or get wrong.
+    prelu: write PRelu, which ONNX Runtime on a CPU runs at half the speed of the same in arithmetic.
     half: keep weights and feature maps in float16.
     """
 
     opset: int = 13
     mish: Literal["sigmoid", "softplus"] = "sigmoid"
     portable: bool = False
+    prelu: bool = True
     half: bool = False

@@ -52,7 +52,11 @@ def _pictures(steps: Mapping[str, Any]) -> str:
     mean = steps["mean_file"] or steps["mean"]
     pixel = f"(pixel - {mean})" if mean else "pixel"
     scaled = pixel if steps["scale"] == 1 else f"{pixel} * {steps['scale']:.6g}"
-    return f"{steps['layout']}, {steps['order']}, {scaled}, fitted by {steps['fit']}"
+    told = f"{steps['layout']}, {steps['order']}, {scaled}, fitted by {steps['fit']}"
+    is_default = scaled == "pixel" and steps["layout"] == "NCHW"
+    return (
+        f"{told} (if the net needs a mean or a scale, --mean and --scale record them)" if is_default else told
+    )
 
 
 def _frigate(name: str, shape: Sequence[int | str], steps: Mapping[str, Any]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -87,12 +88,14 @@ def _of_caffe(net: Net) -> Iterator[OpenCVLayer]:
     layers = [layer for layer in net.proto.layer if layer.type != "Input" and layer.name in written]
     last_writers = {top: layer for layer in layers for top in layer.top}
     outputs = wiring.default_outputs(net.proto.layer)
+    earlier: Counter[str] = Counter()
     for layer in layers:
+        # Caffe lets layers share a name, and OpenCV numbered those.
+        stem = f"{layer.name}_{earlier[layer.name]}" if earlier[layer.name] else layer.name
+        earlier[layer.name] += 1
         for index, top in enumerate(layer.top):
-            name = f"{layer.name}.{index}" if index else layer.name
-            yield OpenCVLayer(
-                name, layer.type, layer.name, top, top in outputs and last_writers[top] is layer
-            )
+            is_output = top in outputs and last_writers[top] is layer
+            yield OpenCVLayer(f"{stem}.{index}" if index else stem, layer.type, layer.name, top, is_output)
 
 
 def _of_darknet(net: Net) -> Iterator[OpenCVLayer]:

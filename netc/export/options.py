@@ -77,7 +77,9 @@ class Options:
 
         scatters = any(value.op is ops.scatter_add for value in graph.values)
         opset = self.opset or max(self.consumer.opset, 16 * scatters)
-        return Style(opset, self.consumer.mish, self.consumer.portable, half=self.precision == "fp16")
+        return Style(
+            opset, self.consumer.mish, portable=self.consumer.portable, half=self.precision == "fp16"
+        )
 
     def preprocessing(self, model: Model) -> Preprocessing:
         """The model's own, with what the caller gave in its place."""

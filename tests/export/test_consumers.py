@@ -8,6 +8,7 @@ import onnx
 import pytest
 
 import netc
+from netc import opencv
 from netc.export import save
 from tests.export import consumers
 from tests.export.nets import YOLO, pictures
@@ -84,3 +85,18 @@ def test_each_option_at_several_sizes(options, tolerance, consumer, tmp_path):
             "data": (x * 255).transpose(0, 2, 3, 1).astype(np.uint8, "C") if "preprocess" in options else x
         }
         assert_same(run(path, inputs), consumers.onnxruntime(path, inputs), tolerance)
+
+
+@pytest.mark.parametrize("name", ["darknet/trained-yolo-fastest-1.1", "caffe/wechat-detect"])
+def test_a_file_gives_in_opencv_5_what_the_drop_in_gives(name, shared, tmp_path):
+    case = Case.load(shared / "zoo" / name)
+    files, x = (case.model, case.weights(tmp_path)), case.inputs()["data"]
+    net = netc.load(*files, inputs={"data": (1, x.shape[1], "H", "W")})
+    path, _ = save(net, tmp_path / "net.onnx", target="opencv")
+    drop_in = opencv.readNet(*files)
+    names = drop_in.getUnconnectedOutLayersNames()
+    # An SSD finds nothing in the blank picture.
+    for blob in x, np.zeros((1, x.shape[1], 64, 96), np.float32):
+        drop_in.setInput(blob)
+        expected = dict(zip(names, drop_in.forward(names), strict=True))
+        assert_same(consumers.opencv(path, {"data": blob}), expected, TOLERANCE)

@@ -124,6 +124,11 @@ def test_preprocessing_in_the_graph_takes_bytes_as_the_consumer_decodes_them(tar
     assert_allclose(prob, run(net.to_onnx(), blob.copy())["prob"], atol=1e-6)
 
 
+def test_preprocessing_that_nobody_has_told_gets_a_warning():
+    with pytest.warns(netc.InputWarning, match="does not say how its pictures are prepared"):
+        netc.load(CLASSIFIER).to_onnx(preprocess=True)
+
+
 def test_a_darknet_net_knows_its_preprocessing():
     rgb = (pictures(2, 24, 32, 3) * 255).astype(np.uint8)
     expected = run(yolo().to_onnx(), (rgb / np.float32(255)).transpose(0, 3, 1, 2).copy())

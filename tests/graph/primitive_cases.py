@@ -28,13 +28,17 @@ class Case:
         return Graph(inputs, {f"y{i}": value for i, value in enumerate(results)})
 
 
+# Fast sigmoids subtract from 1, so even a tiny result may be off by the last place of that.
+SIGMOID_ERROR = 2 * np.finfo(np.float32).eps
+
+
 def assert_same(actual, expected, tolerance=1e-4):
     """The same outputs, to within a fraction of each number plus its array's median size."""
     assert list(actual) == list(expected)
     for name, array in expected.items():
         typical = np.median(np.abs(array)) if array.size else 0
         np.testing.assert_allclose(
-            actual[name], array, tolerance, tolerance * typical + 1e-7, err_msg=name, strict=True
+            actual[name], array, tolerance, tolerance * typical + SIGMOID_ERROR, err_msg=name, strict=True
         )
 
 

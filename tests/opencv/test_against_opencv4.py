@@ -59,6 +59,7 @@ def test_a_script_finds_the_same_with_one_import_changed(name, old_python, share
         "darknet/yolov2-tiny-voc",
         "darknet/yolov4-tiny",
         "caffe/mtcnn-pnet",
+        "caffe/hed",
         "caffe/res10-ssd-face",
     ],
 )

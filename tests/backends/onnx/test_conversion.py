@@ -29,7 +29,7 @@ def test_every_primitive_is_valid_and_right_in_every_style(name):
     graph, arrays = GRAPHS[name], CASES[name].arrays()
     least = 16 if any(value.op in SCATTERING for value in graph.values) else 11
     for opset in range(least, 22):
-        style = Style(opset, "softplus", portable=True) if opset % 2 else Style(opset)
+        style = Style(opset, "softplus", portable=True) if opset % 2 else Style(opset, prelu=False)
         model = convert(graph, style).proto()
         assert_same(run(model, arrays), evaluate(graph, arrays))
         assert "ceil_mode" not in {
