@@ -13,7 +13,9 @@ ROOT = Path(__file__).parents[1]
 RUNNERS = {"sh": ["sh", "-ec"], "python": [sys.executable, "-c"]}
 
 
-@pytest.mark.parametrize("page", ["docs/converting.md", "docs/library.md"])
+@pytest.mark.parametrize(
+    "page", ["docs/converting.md", "docs/library.md", "docs/targets.md", "docs/opencv.md"]
+)
 def test_the_commands_and_snippets_run(page, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     environment = os.environ | {
