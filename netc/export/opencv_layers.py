@@ -43,6 +43,7 @@ class OpenCVLayer:
     source: str
     blob: str
     is_output: bool
+    flattened_by: str | None = None  # Darknet's softmax gives a vector, where OpenCV's kept the map's shape.
 
     def output(self, lowered: Lowered) -> Value:
         """What `forward` gave for this layer: its own top, before any later layer works on it in place."""
@@ -55,10 +56,8 @@ class OpenCVLayer:
                 return _filled_up(
                     value, layer.bottoms[0].shape[0], layer.proto.detection_output_param.keep_top_k
                 )
-            # Darknet's softmax works on a vector, where OpenCV's kept the shape of the map.
-            flattened = (x.bottoms[0] for x in lowered.layers if x.name == f"{self.blob}/flatten")
-            is_softmax = self.type in ("Softmax", "Identity")
-            return value.reshape(*next(flattened, value).shape) if is_softmax else value
+            shapes = (x.bottoms[0].shape for x in lowered.layers if x.name == self.flattened_by)
+            return value.reshape(*next(shapes, value.shape))
 
 
 def _cell_by_cell(boxes: Value, x: Value) -> Value:
@@ -90,12 +89,14 @@ def _of_caffe(net: Net) -> Iterator[OpenCVLayer]:
     outputs = wiring.default_outputs(net.proto.layer)
     earlier: Counter[str] = Counter()
     for layer in layers:
-        # Caffe lets layers share a name, and OpenCV numbered those.
+        # OpenCV numbered layers that share a name, and called a convolution after its top.
         stem = f"{layer.name}_{earlier[layer.name]}" if earlier[layer.name] else layer.name
         earlier[layer.name] += 1
         for index, top in enumerate(layer.top):
-            is_output = top in outputs and last_writers[top] is layer
-            yield OpenCVLayer(f"{stem}.{index}" if index else stem, layer.type, layer.name, top, is_output)
+            name = top if layer.type == "Convolution" else f"{stem}.{index}" if index else stem
+            yield OpenCVLayer(
+                name, layer.type, layer.name, top, top in outputs and last_writers[top] is layer
+            )
 
 
 def _of_darknet(net: Net) -> Iterator[OpenCVLayer]:
@@ -112,12 +113,18 @@ def _of_darknet(net: Net) -> Iterator[OpenCVLayer]:
             name = "detection_out" if last.type != "Yolo" and regions == 1 else f"yolo_{index}"
             yield OpenCVLayer(name, "Region", last.name, last.top[1], True)
             continue
-        steps = [*_steps(re.sub(r"\W", "", origins[0].where.text.partition("]")[0]), index, layers)]
+        kind = re.sub(r"\W", "", origins[0].where.text.partition("]")[0])
+        steps, flattening = (
+            [*_steps(kind, index, layers)],
+            f"{section}/flatten" if kind.startswith("soft") else None,
+        )
         if f"layer{index + 1}" in costs:
             steps.append((f"identity_{index + 1}", "Identity", last))
         for position, (name, type, layer) in enumerate(steps, 1):
             blob = section if section in layer.top else layer.top[0]
-            yield OpenCVLayer(name, type, layer.name, blob, position == len(steps) and blob in outputs)
+            yield OpenCVLayer(
+                name, type, layer.name, blob, position == len(steps) and blob in outputs, flattening
+            )
 
 
 def _steps(
@@ -126,7 +133,7 @@ def _steps(
     """The name and type of each layer that OpenCV made of a section, and ours that gives the same."""
     last, roles = layers[-1], {layer.name.partition("/")[2]: layer for layer in layers}
     stem, type = _SECTIONS.get(kind, (kind, last.type))
-    if stem == "concat" and len(layers[0].bottom) == 1:
+    if stem == "concat" and all(len(layer.bottom) == 1 for layer in layers):
         stem, type = ("slice", "Slice") if layers[0].type == "Slice" else ("identity", "Identity")
     if stem not in ("conv", "fullyConnected", "shortcut") or "" not in roles:
         yield f"{stem}_{index}", type, last

@@ -100,9 +100,9 @@ class Net:
         return backends.build(graph, self._backend, "cpu", threads)
 
     def _layer(self, name: str) -> opencv_layers.OpenCVLayer:
-        """By its own name or, failing that, by that of a blob which it is the last to write."""
-        writers = {layer.blob: layer for layer in self._layers.values()}
-        if layer := self._layers.get(name, writers.get(name)):
+        """By OpenCV's name for it, by the file's, or by that of a blob which it is the last to write."""
+        layers = self._layers.values()
+        if layer := ({x.blob: x for x in layers} | {x.source: x for x in layers} | self._layers).get(name):
             return replace(layer, name=name)
         raise self._lacks("layer", name, [*self._layers])
 
@@ -124,7 +124,8 @@ class Net:
 
     def getLayerId(self, layer: str) -> int:
         """Layers count from 1, since 0 holds the inputs. An unknown one is -1."""
-        return [*self._layers].index(layer) + 1 if layer in self._layers else -1
+        numbered = [*enumerate(self._layers.values(), 1)]
+        return ({x.source: i for i, x in numbered} | {x.name: i for i, x in numbered}).get(layer, -1)
 
     def getLayer(self, layerId: int | str) -> Layer:
         if layerId in (0, "_input"):

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
@@ -6,6 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import netc
 from netc import opencv
 from tests.export.nets import CLASSIFIER, YOLO, pictures, run
+from tests.graph.primitive_cases import assert_same
+from tests.zoo.case import Case
 
 X = pictures(1, 3, 8, 8)
 
@@ -52,10 +56,19 @@ def test_a_net_takes_any_size_on_either_back_end(backend):
 
 
 def test_a_layers_output_is_from_before_the_next_works_on_it_in_place():
-    before, after, by_blob = forward(opencv.readNetFromCaffe(CLASSIFIER), X, ["conv1", "relu1", "features"])
+    before, after, by_file = forward(opencv.readNetFromCaffe(CLASSIFIER), X, ["features", "relu1", "conv1"])
     assert before.min() < 0
     assert_array_equal(after, before.clip(0))
-    assert_array_equal(by_blob, after)
+    assert_array_equal(by_file, before)
+
+
+@pytest.mark.parametrize("name", ["unit-route-flat", "unit-implicit", "unit-softmax"])
+def test_every_listed_layer_can_be_asked_for(name):
+    case = Case.load(Path(__file__).parents[1] / "zoo/darknet" / name)
+    net = opencv.readNetFromDarknet(case.model)
+    outputs = forward(net, case.inputs()["data"], net.getLayerNames())
+    assert len(outputs) == len(net.getLayerNames())
+    assert_same({"last": outputs[-1]}, {"last": net.forward()})
 
 
 def test_set_input_scales_after_the_mean_and_keeps_a_copy():
