@@ -1,6 +1,7 @@
 """A compiled module as one file: a shared library, followed by a zip of its layout and its weights.
 
-The loader ignores what follows a library, and a zip is read from its end, so the file is both.
+The loader ignores what follows a library, and a zip is read from its end, so the file is both. The zip's
+comment tells where its index lies, and the index where each array does, so that C++ needs no zip library.
 """
 
 import json
@@ -10,13 +11,16 @@ from dataclasses import asdict
 
 import numpy as np
 
+from netc.backends import gpu_number
+from netc.backends.tvm.cuda.card import Card
+from netc.backends.tvm.cuda.library import GpuLibrary
 from netc.backends.tvm.executable import Executable, Layout
+from netc.backends.tvm.library import CpuLibrary, Library
 from netc.backends.tvm.machine import native_architectures
-from netc.backends.tvm.program import Library
 from netc.backends.tvm.schedule import Host
+from netc.backends.tvm.tensor import extent
 from netc.errors import Error, Location
 from netc.files import AnyPath, reading, writing
-from netc.graph import Array
 
 FORMAT = 1
 _INDEX = "netc.json"
@@ -32,6 +36,7 @@ def save(executable: Executable, library: bytes, path: AnyPath) -> None:
         "format": FORMAT,
         "arch": machine.arch,
         "threads": machine.threads,
+        "gpu": machine.gpu and asdict(machine.gpu),
         "library_bytes": len(library),
         "library_crc": zlib.crc32(library),
         "layout": asdict(executable.layout),
@@ -41,20 +46,18 @@ def save(executable: Executable, library: bytes, path: AnyPath) -> None:
     with writing(path) as file:
         file.write(library)
         with zipfile.ZipFile(file, "w") as archive:
-            archive.writestr(zipfile.ZipInfo(_INDEX), json.dumps(index))
+            places = []
             for region, array in sorted(arrays.items()):
                 with archive.open(zipfile.ZipInfo(f"{region}.npy"), "w", force_zip64=True) as member:
-                    np.save(member, _extent(array))
+                    np.save(member, floats := extent(array))
+                places.append((region, file.tell() - floats.nbytes, floats.size))
+            text = json.dumps({**index, "places": places})
+            archive.writestr(zipfile.ZipInfo(_INDEX), text)
+            archive.comment = f"{file.tell() - len(text):20}{len(text):20}".encode()
 
 
-def _extent(array: Array) -> Array:
-    """The stretch of memory that the kernels address, from an array's first element to its last."""
-    last = sum((n - 1) * stride for n, stride in zip(array.shape, array.strides, strict=True))
-    return np.lib.stride_tricks.as_strided(array, (last // array.itemsize + 1,), (array.itemsize,))
-
-
-def load(path: AnyPath, threads: int | None = None) -> Library:
-    """Load a module. It is machine code, and so must come from someone whom you trust."""
+def load(path: AnyPath, threads: int | None = None, device: str | None = None) -> Library:
+    """Load a module, by default on its first device. It is machine code, and so must come from someone whom you trust."""
     where, remedy = Location(str(path)), "Compile it again with netc compile."
     try:
         with reading(path) as file, zipfile.ZipFile(file) as archive:
@@ -77,6 +80,15 @@ def load(path: AnyPath, threads: int | None = None) -> Library:
     layout = index["layout"]
     for ports in layout["inputs"], layout["outputs"]:
         ports.update({name: (region, tuple(shape)) for name, (region, shape) in ports.items()})
-    return Library(
+    gpu = index.get("gpu")
+    number = gpu_number(device or ("cuda" if gpu else "cpu"))
+    if (number is None) != (gpu is None):
+        cause = f"this module is built for {'a GPU' if gpu else 'the CPU'}, not for {device}"
+        raise Error(cause, where, f"Leave out --device, or compile it with --device {device}.")
+    if number is not None:
+        return GpuLibrary(
+            library, Layout(**layout), arrays, weights, Card(number).running(gpu["arch"], where)
+        )
+    return CpuLibrary(
         library, Layout(**layout), arrays, weights, min(threads or index["threads"], index["threads"])
     )

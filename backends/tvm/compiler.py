@@ -1,14 +1,15 @@
 """From kernels to a shared library, through TVM's LLVM code generator.
 
 The library has one function, `run(memory, table, first, last)`, which makes the calls in that range.
-Addresses count floats from `memory`, and at `table` stands the address of each region.
+Addresses count floats from `memory`, and at `table` stands the address of each region. A GPU's
+regions lie in the same space of addresses, and there a call only starts a kernel.
 """
 
 import os
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,27 +20,40 @@ from netc.backends.tvm.cache import linker
 from netc.backends.tvm.code import Code
 from netc.backends.tvm.executable import Source
 from netc.backends.tvm.machine import Machine, cores, native_architectures
-from netc.backends.tvm.schedule import Kernel, map_tensors
 from netc.errors import Error
 
 KERNELS_PER_OBJECT = 8
 
 
 def compile_library(source: Source) -> bytes:
-    target = _target(source.machine)
-    count = len(source.kernels)
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(len(cores())) as pool:
+    with tempfile.TemporaryDirectory() as name:
+        parts = (_for_gpu if source.machine.gpu else _for_cpu)(source, Path(name))
+        return _link(parts, Path(name, "module.so"), source.machine)
+
+
+def _for_cpu(source: Source, folder: Path) -> list[Path]:
+    target, count = _target(source.machine), len(source.kernels)
+    with ThreadPoolExecutor(len(cores())) as pool:
         # LLVM runs outside Python's lock, so it works on one batch while the next is being written.
-        driver = tirx.transform.MakePackedAPI()(_module({"run": _driver(source)}, target))
-        driver = tirx.transform.LowerTVMBuiltin()(driver)
-        jobs = [pool.submit(_write_object, driver, target, Path(folder, "run.o"))]
+        jobs = [pool.submit(_write_object, _driver(source, target), target, folder / "run.o")]
         for first in range(0, count, KERNELS_PER_OBJECT):
             numbers = range(first, min(first + KERNELS_PER_OBJECT, count))
-            batch = {f"kernel{i}": _function(source.kernels[i], source.machine) for i in numbers}
-            jobs.append(
-                pool.submit(_write_object, _module(batch, target), target, Path(folder, f"{first}.o"))
-            )
-        return _link([job.result() for job in jobs], Path(folder, "module.so"), source.machine)
+            batch = {f"kernel{i}": Code(source.machine).write(source.kernels[i]) for i in numbers}
+            jobs.append(pool.submit(_write_object, _module(batch, target), target, folder / f"{first}.o"))
+        return [job.result() for job in jobs]
+
+
+def _for_gpu(source: Source, folder: Path) -> list[Path]:
+    from netc.backends.tvm.cuda import code, compiler
+
+    assert source.machine.gpu
+    target, builders = _target(source.machine), [code.Code() for _ in source.kernels]
+    kernels = {f"kernel{i}": builder.write(source.kernels[i]) for i, builder in enumerate(builders)}
+    driver = _driver(source, target, [builder.launched for builder in builders])
+    host = tvm.get_global_func("target.build.llvm")(driver, target)
+    host.write_to_file(str(folder / "run.o"))
+    cuda = tvm.target.Target({"kind": "cuda", "arch": source.machine.gpu.arch})
+    return [folder / "run.o", compiler.embed(host, _module(kernels, cuda), cuda, folder)]
 
 
 def _target(machine: Machine) -> Any:
@@ -54,21 +68,21 @@ def _is_foreign(machine: Machine) -> bool:
     return (machine.arch == "neon") != (native_architectures() == ["neon"])
 
 
-def _function(kernel: Kernel, machine: Machine) -> Any:
-    code = Code(machine)
-    map_tensors(kernel, lambda tensor: replace(tensor, offset=code.parameter())).emit(code)
-    return code.function()
-
-
-def _driver(source: Source) -> Any:
+def _driver(source: Source, target: Any, launches: Sequence[tuple[int, int]] = ()) -> Any:
+    """For a GPU, `launches` has each kernel's count of blocks and of threads."""
     code = Code(source.machine)
     table, first, last = code.parameter(), code.parameter(), code.parameter()
-    for number, (kernel, addresses) in enumerate(source.calls):
-        for _ in code.when(kernel is not None, first <= number, last > number):
-            code.call(
-                f"kernel{kernel}", [code.region(table, region) + offset for region, offset in addresses]
-            )
-    return code.function()
+    for number, (kernel, places) in enumerate(source.calls):
+        if kernel is None:
+            continue
+        for _ in code.when(first <= number, last > number):
+            addresses = [code.region(table, region) + offset for region, offset in places]
+            if launches:
+                code.launch(f"kernel{kernel}", addresses, *launches[kernel])
+            else:
+                code.call(f"kernel{kernel}", addresses)
+    packed = tirx.transform.MakePackedAPI()(_module({"run": code.function()}, target))
+    return tirx.transform.LowerTVMBuiltin()(packed)
 
 
 def _module(functions: dict[str, Any], target: Any) -> Any:

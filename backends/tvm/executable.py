@@ -36,7 +36,10 @@ class Layout:
 
 
 class Executable:
-    """`arrays` are the regions that every run reads, and `weights` those that only the setup does."""
+    """`arrays` are the regions that every run reads, and `weights` those that only the setup does.
+
+    Some of the arrays are `variables`, and a run changes those that are `updated`.
+    """
 
     def __init__(self, schedule: Schedule) -> None:
         self.offsets, arena = plan_arena(schedule)
@@ -62,6 +65,10 @@ class Executable:
             region: array for region, array in arrays.items() if region in running
         }
         self.weights: dict[int, Array] = {region: arrays[region] for region in arrays.keys() - running}
+        self.variables = {
+            region for s, region in self.regions.items() if region in self.arrays and not s.constant
+        }
+        self.updated = {self.regions[storage] for storage in schedule.updated & self.regions.keys()}
 
     def address(self, tensor: Tensor) -> Address:
         if tensor.storage.in_arena:

@@ -11,7 +11,7 @@ from netc.backends.tvm.tensor import Index, Tensor, coalesce
 from netc.graph import Primitive
 
 if TYPE_CHECKING:
-    from netc.backends.tvm.code import Code, Expr
+    from netc.backends.tvm.builder import Builder, Expr
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Formula:
 
     def compute(
         self,
-        code: Code,
+        code: Builder,
         index: Sequence[Index],
         lanes: int,
         result: Expr = None,
@@ -115,7 +115,7 @@ class Formula:
 
     def store(
         self,
-        code: Code,
+        code: Builder,
         index: Sequence[Index],
         lanes: int,
         result: Expr = None,
@@ -125,11 +125,11 @@ class Formula:
             self.out.at(*index), self.compute(code, index, lanes, result, loaded), self.out.strides[-1]
         )
 
-    def _look_up(self, code: Code, term: Lookup, index: Sequence[Index], lanes: int) -> Expr:
+    def _look_up(self, code: Builder, term: Lookup, index: Sequence[Index], lanes: int) -> Expr:
         table, places = self.operands
         one_place = places.strides[-1] == 0
         place = code.load(places.at(*index), 1 if one_place else lanes, places.strides[-1])
         shift = code.position(place, term.length) * term.stride
         if one_place:
             return code.load(table.at(*index) + shift, lanes, table.strides[-1])
-        return code.gather(code.ramp(table.at(*index), lanes, table.strides[-1]) + shift)
+        return code.gather(table.at(*index), shift, table.strides[-1])

@@ -1,10 +1,10 @@
 """From a graph to a schedule: where each value lies in memory, and which kernels put it there."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from netc.backends.tvm.cpu import convolution, gemm, loops, stencil
+from netc.backends.tvm import cpu, cuda, moves, windows
 from netc.backends.tvm.cpu.batches import split_batch
 from netc.backends.tvm.decompose import decompose
 from netc.backends.tvm.formula import Apply, Formula, Lookup, Read, Result, Term
@@ -13,7 +13,7 @@ from netc.backends.tvm.machine import Machine
 from netc.backends.tvm.memory import update_in_place
 from netc.backends.tvm.schedule import Host, Schedule
 from netc.backends.tvm.tensor import Tensor, channels_last
-from netc.graph import Graph, Rules, Shape, Value, Window, ops
+from netc.graph import Graph, Primitive, Rules, Shape, Value, Window, ops
 from netc.graph.dim import symbols
 
 Order = Sequence[int] | None
@@ -22,12 +22,15 @@ rules = Rules()
 
 
 def lower(graph: Graph, machine: Machine) -> Schedule:
-    return Lowering(split_batch(decompose(graph), machine), Schedule(machine)).run()
+    if machine.gpu:
+        return Lowering(decompose(graph), Schedule(machine, cuda)).run()
+    return Lowering(split_batch(decompose(graph), machine), Schedule(machine, cpu)).run()
 
 
 class Lowering:
     def __init__(self, graph: Graph, schedule: Schedule) -> None:
         self.graph, self.schedule, self.readers = graph, schedule, readers_of(graph)
+        self.device = schedule.device
         self.updates = set(graph.updates.values())
         self.tensors: dict[Value, Tensor] = {}
         self.homes: dict[Value, Tensor] = {}
@@ -50,7 +53,7 @@ class Lowering:
             elif value.op is not ops.input:
                 self.tensors[value] = self.compute(value, group)
         for value, tensor in results:
-            loops.copy(schedule, self.tensors[value], tensor)
+            moves.copy(schedule, self.tensors[value], tensor)
         for variable in graph.updates.keys() - self.tensors.keys():
             self.tensors[variable] = Tensor.of(variable.array, constant=False)
         update_in_place(schedule, [(draft, self.tensors[variable]) for variable, draft in drafts.items()])
@@ -68,7 +71,9 @@ class Lowering:
             (x,) = value.inputs
             formula = self.formula(x, group)
             out = self.place(value, _natural_order(formula))
-            loops.reduce(self.schedule, REDUCTIONS[value.op], replace(formula, out=out.broadcast(x.shape)))
+            self.device.reduce(
+                self.schedule, REDUCTIONS[value.op], replace(formula, out=out.broadcast(x.shape))
+            )
             return out
         if not (group.members or group.anchors):
             tensor: Tensor = rules[value.op](
@@ -78,11 +83,17 @@ class Lowering:
         formula = self.formula(value, group)
         if not group.anchors:
             formula = replace(formula, out=self.place(value, _natural_order(formula)))
-            loops.elementwise(self.schedule, formula)
+            self.device.elementwise(self.schedule, formula)
             return formula.out
         formula = replace(formula, out=self.place(value, channels_last(value.rank), strict=True))
         anchor, pool = group.anchors[0], {"pool": 2} if group.anchors[1:] else {}
-        anchors[anchor.op](
+        kernels: dict[Primitive[...], Callable[..., None]] = {
+            ops.conv: self.device.conv,
+            ops.conv_transpose: windows.conv_transpose,
+            ops.matmul: self.device.matmul,
+            ops.max_pool: self.device.max_pool,
+        }
+        kernels[anchor.op](
             self.schedule, formula, *(self.tensors[x] for x in anchor.inputs), **anchor.attrs, **pool
         )
         return formula.out
@@ -152,24 +163,6 @@ def _natural_order(formula: Formula) -> Order:
     return fullest.order if sum(map(bool, fullest.strides)) == sum(map(bool, plain.strides)) else None
 
 
-anchors = Rules()
-anchors(ops.conv)(convolution.conv)
-anchors(ops.conv_transpose)(convolution.conv_transpose)
-
-
-@anchors(ops.max_pool)
-def _max_pool(schedule: Schedule, formula: Formula, x: Tensor, *, window: Window) -> None:
-    stencil.slide(schedule, formula, x, None, window)
-
-
-@anchors(ops.matmul)
-def _matmul(schedule: Schedule, formula: Formula, a: Tensor, b: Tensor) -> None:
-    # Weights that change would have to be transposed on every run. The other side is smaller.
-    if not (b.storage.constant or b.is_dense_along(1)) and a.size < b.size:
-        formula, a, b = formula.transpose(1, 0), b.transpose(1, 0), a.transpose(1, 0)
-    gemm.matmul(schedule, formula, a, b)
-
-
 rules(ops.constant)(lambda self, value, array: Tensor.of(array))
 rules(ops.variable)(lambda self, value, array: Tensor.of(array, constant=False))
 rules(ops.transpose)(lambda self, value, x, order: x.transpose(*order))
@@ -186,7 +179,7 @@ def _reshape(self: Lowering, value: Value, x: Tensor, *, shape: Shape) -> Tensor
         out = Tensor.new(shape)
     target = out.reshape(x.shape)
     assert target
-    loops.copy(self.schedule, x, target)
+    moves.copy(self.schedule, x, target)
     return out
 
 
@@ -194,7 +187,7 @@ def _reshape(self: Lowering, value: Value, x: Tensor, *, shape: Shape) -> Tensor
 def _concat(self: Lowering, value: Value, *parts: Tensor, axis: int) -> Tensor:
     out, start = self.whole(value, max(parts, key=lambda part: part.size).order), 0
     for part in parts:
-        loops.copy(self.schedule, part, out.slice(axis, start, part.shape[axis]))
+        moves.copy(self.schedule, part, out.slice(axis, start, part.shape[axis]))
         start += part.shape[axis]
     return out
 
@@ -204,7 +197,7 @@ def _pad(
     self: Lowering, value: Value, x: Tensor, *, before: Shape, after: Shape, fill: float = 0.0
 ) -> Tensor:
     out = self.whole(value, x.order)
-    loops.copy(self.schedule, x, loops.fill_border(self.schedule, out, before, x.shape, fill))
+    moves.copy(self.schedule, x, moves.fill_border(self.schedule, out, before, x.shape, fill))
     return out
 
 
@@ -213,7 +206,7 @@ def _upsample(self: Lowering, value: Value, x: Tensor, *, factors: Shape) -> Ten
     out = blocks = self.place(value, x.order)
     for axis in reversed(range(x.rank)):
         blocks, x = blocks.split(axis, x.shape[axis], factors[axis]), x.split(axis, x.shape[axis], 1)
-    loops.copy(self.schedule, x, blocks)
+    moves.copy(self.schedule, x, blocks)
     return out
 
 
@@ -227,7 +220,7 @@ def _take(self: Lowering, value: Value, x: Tensor, indices: Tensor, *, axis: int
         indices = indices.restrided(indices.shape + (1,) * after, indices.strides + (0,) * after)
     else:
         x = x.slice(axis, 0, 1)
-    loops.elementwise(
+    self.device.elementwise(
         self.schedule, Formula(out, (x.broadcast(out.shape), indices.broadcast(out.shape)), (lookup,))
     )
     return out
@@ -238,28 +231,28 @@ def _scatter_add(
     self: Lowering, value: Value, x: Tensor, indices: Tensor, *, axis: int, length: int
 ) -> Tensor:
     out = Tensor.new(value.shape, x.order)
-    loops.fill(self.schedule, out, 0.0)
+    moves.fill(self.schedule, out, 0.0)
     order = *(other for other in x.order if other != axis), axis
-    self.schedule.add(loops.Scatter(*(tensor.transpose(*order) for tensor in (x, indices, out))))
+    self.schedule.add(moves.Scatter(*(tensor.transpose(*order) for tensor in (x, indices, out))))
     return out
 
 
 @rules(ops.max_pool_indices)
 def _max_pool_indices(self: Lowering, value: Value, x: Tensor, *, window: Window) -> Tensor:
     out = self.place(value, channels_last(value.rank), strict=True)
-    stencil.max_pool_indices(self.schedule, out, x, window=window)
+    self.device.max_pool_indices(self.schedule, out, x, window=window)
     return out
 
 
 @rules(ops.max_pool_gradient)
 def _max_pool_gradient(self: Lowering, value: Value, dy: Tensor, x: Tensor, *, window: Window) -> Tensor:
     out = self.place(value, channels_last(value.rank), strict=True)
-    stencil.max_pool_gradient(self.schedule, out, dy, x, window=window)
+    self.device.max_pool_gradient(self.schedule, out, dy, x, window=window)
     return out
 
 
 @rules(ops.conv_weight_gradient)
 def _conv_weight_gradient(self: Lowering, value: Value, x: Tensor, dy: Tensor, **attrs: Any) -> Tensor:
     out = Tensor.new(value.shape, [*range(1, value.rank), 0])
-    convolution.conv_weight_gradient(self.schedule, out, x, dy, **attrs)
+    self.device.conv_weight_gradient(self.schedule, out, x, dy, **attrs)
     return out

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,8 +11,24 @@ from netc.errors import Error
 
 
 @dataclass(frozen=True)
+class Gpu:
+    """Products round their factors to the `precision`. Their sums, and all else, are float32."""
+
+    arch: str
+    precision: str
+
+    @property
+    def processors(self) -> int:
+        """As many as the usual large GPU of this architecture has. Only the choice of tiles depends on it."""
+        return {"sm_75": 40, "sm_80": 108, "sm_86": 82, "sm_87": 16, "sm_89": 128}.get(self.arch, 132)
+
+
+@dataclass(frozen=True)
 class Machine:
-    """`lanes` floats fit each of the vector `registers`, and `cache` floats fit one core's L2."""
+    """`lanes` floats fit each of the vector `registers`, and `cache` floats fit one core's L2.
+
+    With a `gpu`, the processor only starts kernels there.
+    """
 
     arch: str
     llvm_cpu: str
@@ -19,6 +36,7 @@ class Machine:
     registers: int
     cache: int
     threads: int = 1
+    gpu: Gpu | None = None
 
     @property
     def family(self) -> str:
@@ -56,6 +74,16 @@ def machine_for(arch: str | None = None, threads: int | None = None) -> Machine:
     arch = arch or native_architectures()[0]
     if arch not in ARCHITECTURES:
         raise Error(
-            f'there is no CPU architecture "{arch}"', remedy=f"Choose one of {', '.join(ARCHITECTURES)}."
+            f'there is no CPU architecture "{arch}"',
+            remedy=f"Choose one of {', '.join(ARCHITECTURES)}, or add --device cuda.",
         )
     return replace(ARCHITECTURES[arch], threads=threads or len(cores()))
+
+
+def machine_with_gpu(arch: str, precision: str) -> Machine:
+    """A GPU beside the plainest processor of this family."""
+    if not (named := re.fullmatch(r"sm_([1-9]\d\d?)", arch)):
+        raise Error(f'there is no GPU architecture "{arch}"', remedy="Name one such as sm_80 or sm_90.")
+    if int(named[1]) < (least := 75 if precision == "fp32" else 80):
+        raise Error(f"the kernels for {precision} need sm_{least} or later, not {arch}")
+    return replace(ARCHITECTURES[native_architectures()[-1]], gpu=Gpu(arch, precision))

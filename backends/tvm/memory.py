@@ -4,7 +4,8 @@ from bisect import insort
 from collections import defaultdict
 from dataclasses import replace
 
-from netc.backends.tvm.cpu import loops
+from netc.backends.tvm.formula import Formula
+from netc.backends.tvm.moves import copy
 from netc.backends.tvm.schedule import Schedule, Step, map_tensors, tensors_of
 from netc.backends.tvm.tensor import Storage, Tensor
 
@@ -24,10 +25,12 @@ def update_in_place(schedule: Schedule, updates: list[tuple[Tensor, Tensor]]) ->
     """Move each draft into its variable: by writing it there at once, if the old contents are done with."""
     touches = _touches(schedule.steps)
     moved, late = {}, []
+    schedule.updated = {variable.storage for _, variable in updates}
     for draft, variable in updates:
         first = touches[draft.storage][0]
         last_read = max(touches[variable.storage], default=-1)
-        if last_read < first or (last_read == first and _is_pointwise(schedule.steps[first], variable)):
+        formula = schedule.device.pointwise(schedule.steps[first].work)
+        if last_read < first or (last_read == first and formula and _reads_in_place(formula, variable)):
             moved[draft.storage] = variable.storage
         else:
             late.append((draft, variable))
@@ -38,14 +41,12 @@ def update_in_place(schedule: Schedule, updates: list[tuple[Tensor, Tensor]]) ->
     if moved:
         schedule.steps = [map_tensors(step, move) for step in schedule.steps]
     for draft, variable in late:
-        loops.copy(schedule, draft, variable)
+        copy(schedule, draft, variable)
 
 
-def _is_pointwise(step: Step, variable: Tensor) -> bool:
-    """Whether the step reads each element of the variable only where it writes."""
-    if not isinstance(step.work, loops.Map):
-        return False
-    out, *operands = step.work.formula.tensors
+def _reads_in_place(formula: Formula, variable: Tensor) -> bool:
+    """Whether the formula reads each element of the variable only where it writes."""
+    out, *operands = formula.tensors
     return all(x == out and x.offset == out.offset for x in operands if x.storage is variable.storage)
 
 

@@ -6,8 +6,7 @@ from math import prod
 
 import numpy as np
 
-from netc.backends.tvm import build, prepare
-from netc.backends.tvm.cache import library_for
+from netc.backends.tvm import build, prepare, start
 from netc.backends.tvm.program import Program
 from netc.backends.tvm.schedule import tensors_of
 from netc.backends.tvm.tensor import Tensor
@@ -53,7 +52,7 @@ def profile(
 ) -> tuple[Program, list[Timing]]:
     """A simplified graph's program, and the median time of each of its steps."""
     executable = prepare(graph, threads=threads)
-    program, setup = Program(executable, library_for(executable.source)), executable.layout.setup
+    program, setup = start(executable), executable.layout.setup
     seconds = np.median([program.profile(inputs) for _ in range(runs)], 0)
     prepared = {tensor.storage for step in executable.steps[:setup] for tensor in tensors_of(step.work)}
     timings = []

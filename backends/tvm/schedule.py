@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 import numpy as np
 
 from netc.backends.tvm.machine import Machine
-from netc.backends.tvm.tensor import Tensor
-from netc.graph import Value
+from netc.backends.tvm.tensor import Storage, Tensor
+from netc.graph import Primitive, Value, Window
 
 if TYPE_CHECKING:
-    from netc.backends.tvm.code import Code
+    from netc.backends.tvm.formula import Formula
 
 T = TypeVar("T")
 
@@ -21,7 +21,47 @@ T = TypeVar("T")
 class Kernel(Protocol):
     """A frozen dataclass that holds all that its code depends on. Equal kernels share their code."""
 
-    def emit(self, code: Code) -> None: ...
+    def emit(self, code: Any) -> None:
+        """Write the kernel with its device's builder."""
+
+
+class Device(Protocol):
+    """The package `cpu` or `cuda`. Each function adds the kernels that it finds best to a schedule."""
+
+    def elementwise(self, schedule: Schedule, formula: Formula) -> None: ...
+
+    def pointwise(self, work: Kernel | Host) -> Formula | None:
+        """The formula of a kernel that `elementwise` made."""
+
+    def reduce(self, schedule: Schedule, op: Primitive[...], formula: Formula) -> None:
+        """Combine a formula's values along the axes on which its `out` has no stride."""
+
+    def matmul(self, schedule: Schedule, formula: Formula, a: Tensor, b: Tensor) -> None: ...
+
+    def conv(
+        self,
+        schedule: Schedule,
+        formula: Formula,
+        x: Tensor,
+        w: Tensor,
+        *,
+        window: Window,
+        groups: int = 1,
+        pool: int = 1,
+    ) -> None:
+        """With a `pool` above 1, the formula gets the maximum of each square of outputs with that side."""
+
+    def conv_weight_gradient(
+        self, schedule: Schedule, out: Tensor, x: Tensor, dy: Tensor, *, window: Window, groups: int = 1
+    ) -> None: ...
+
+    def max_pool(self, schedule: Schedule, formula: Formula, x: Tensor, *, window: Window) -> None: ...
+
+    def max_pool_indices(self, schedule: Schedule, out: Tensor, x: Tensor, *, window: Window) -> None: ...
+
+    def max_pool_gradient(
+        self, schedule: Schedule, dx: Tensor, dy: Tensor, x: Tensor, *, window: Window
+    ) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -44,10 +84,12 @@ class Schedule:
     """`setup` runs once, on loading, and rearranges constant weights. `steps` make up a run."""
 
     machine: Machine
+    device: Device
     setup: list[Step] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     inputs: Mapping[str, Tensor] = field(default_factory=dict)
     outputs: Mapping[str, Tensor | Value] = field(default_factory=dict)
+    updated: set[Storage] = field(default_factory=set)
     prepared: dict[Hashable, Tensor] = field(default_factory=dict)
     origin: str = ""
 

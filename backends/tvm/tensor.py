@@ -133,6 +133,18 @@ class Tensor:
         )
 
 
+def extent(array: Array) -> Array:
+    """The stretch of memory that the kernels address, from an array's first element to its last."""
+    last = sum((n - 1) * stride for n, stride in zip(array.shape, array.strides, strict=True))
+    return np.lib.stride_tricks.as_strided(array, (last // array.itemsize + 1,), (array.itemsize,))
+
+
+def view(region: Array, offset: int, shape: Shape, strides: Shape) -> Array:
+    """A tensor as an array. Its offset counts from the region's first element."""
+    start = np.lib.stride_tricks.as_strided(region, (offset + 1,), (4,))[offset:]
+    return np.lib.stride_tricks.as_strided(start, shape, [4 * stride for stride in strides])
+
+
 def channels_last(rank: int) -> list[int]:
     return [0, *range(2, rank), 1]
 

@@ -1,4 +1,4 @@
-"""Convolution and its two gradients: which kernel runs each, by a model of its cost."""
+"""Convolution and its gradient by the weights: which kernel runs each, by a model of its cost."""
 
 from itertools import product
 from math import prod
@@ -6,10 +6,12 @@ from math import prod
 from netc.backends.tvm.cpu import loops, winograd
 from netc.backends.tvm.cpu.gemm import Border, Product, best_tile, matmul, panels_for
 from netc.backends.tvm.cpu.stencil import slide
-from netc.backends.tvm.formula import Apply, Formula, Read
+from netc.backends.tvm.formula import Formula
+from netc.backends.tvm.moves import with_channels_last
 from netc.backends.tvm.schedule import Schedule, filled
 from netc.backends.tvm.tensor import Tensor, coalesce
-from netc.graph import Shape, Window, ops
+from netc.backends.tvm.windows import by_group, depthwise_weight_gradient, margins, padded_windows
+from netc.graph import Window, ops
 
 FEW_GROUPS = 4  # Up to so many groups may each be a convolution of its own.
 
@@ -24,7 +26,6 @@ def conv(
     groups: int = 1,
     pool: int = 1,
 ) -> None:
-    """With a `pool` above 1, the formula gets the maximum of each square of outputs with that side."""
     filters, channels, *_ = w.shape
     if filters == groups and channels == 1 and groups > 1:
         slide(schedule, formula, x, w.transpose(0, *range(2, w.rank)), window)
@@ -50,41 +51,19 @@ def _group(tensor: Tensor, axis: int, group: int, groups: int) -> Tensor:
     return tensor.slice(axis, group * length, length)
 
 
-def _by_group(tensor: Tensor, groups: int) -> Tensor:
-    """[batch, channels, *rest] as [group, batch, *rest, channel of the group]."""
-    return tensor.split(1, groups, tensor.shape[1] // groups).transpose(1, 0, *range(3, tensor.rank + 1), 2)
-
-
-def _margins(x: Tensor, window: Window, positions: Shape) -> tuple[Shape, Shape]:
-    """How far windows at so many positions reach past the two ends of each axis."""
-    axes = zip(x.shape[2:], positions, window.stride, window.span, window.before, strict=True)
-    after = tuple(max(0, (n - 1) * stride + span - before - size) for size, n, stride, span, before in axes)
-    return tuple(max(0, before) for before in window.before), after
-
-
-def _padded_windows(schedule: Schedule, x: Tensor, window: Window, positions: Shape) -> Tensor:
-    """The windows of `x`, or of a copy with a border of zeros if they reach outside it."""
-    before, after = ((0, 0, *margin) for margin in _margins(x, window, positions))
-    if not any(before + after):
-        return x.windows(window, positions)
-    whole = Tensor.new(tuple(map(sum, zip(x.shape, before, after, strict=True))), x.order)
-    loops.copy(schedule, x, loops.fill_border(schedule, whole, before, x.shape, 0.0))
-    return whole.shifted(whole.at(*before)).windows(window, positions)
-
-
 def _direct(
     schedule: Schedule, formula: Formula, x: Tensor, w: Tensor, window: Window, groups: int, pool: int
 ) -> None:
     """A product whose rows are the output's pixels, and whose depth is the taps and the channels."""
     filters, channels, *kernel = w.shape
     spatial, positions = len(kernel), tuple(n * pool for n in formula.shape[2:])
-    bordered = any(map(any, _margins(x, window, positions)))
+    bordered = any(map(any, margins(x, window, positions)))
     # Testing for the border on each tap pays only where many channels follow.
     if channels < 16 or pool > 1:
-        a, bordered = _by_group(_padded_windows(schedule, x, window, positions), groups), False
+        a, bordered = by_group(padded_windows(schedule, x, window, positions), groups), False
     else:
-        x = loops.with_channels_last(schedule, x)
-        a = _by_group(x.windows(window, positions), groups)
+        x = with_channels_last(schedule, x)
+        a = by_group(x.windows(window, positions), groups)
     cells = tuple(a.at(0, 0, *cell) - a.offset for cell in product(range(pool), repeat=spatial))
     for axis in range(2, 2 + spatial):
         a = a.slice(axis, 0, a.shape[axis] // pool, pool)
@@ -92,7 +71,7 @@ def _direct(
     if not x.is_dense_along(1):  # Then the taps are dense, and make the better innermost loop.
         a = a.transpose(*range(2 + spatial), a.rank - 1, *range(2 + spatial, a.rank - 1))
         b = b.transpose(0, b.rank - 2, *range(1, b.rank - 2), b.rank - 1)
-    formula = formula.view(lambda tensor: _by_group(tensor, groups))
+    formula = formula.view(lambda tensor: by_group(tensor, groups))
     sizes = x.shape[0] * prod(positions), prod(w.shape[1:]), b.shape[-1]
     if sizes[1] < 64 and max(kernel, default=1) > 1:  # Too shallow to pay for tiles that span rows.
         sizes = positions[-1] * pool ** (spatial - 1), *sizes[1:]
@@ -109,40 +88,6 @@ def _direct(
     a = a.restrided(a.shape[: 1 + rows] + depth_a.shape, a.strides[: 1 + rows] + depth_a.strides)
     b = b.restrided(b.shape[:2] + depth_b.shape, b.strides[:2] + depth_b.strides)
     schedule.add(Product(a, b, formula.on(tensors), 1, tile, cells))
-
-
-def conv_transpose(
-    schedule: Schedule,
-    formula: Formula,
-    dy: Tensor,
-    w: Tensor,
-    *,
-    window: Window,
-    groups: int = 1,
-    extra: Shape = (),
-) -> None:
-    """Outputs that are a stride apart meet the same taps. Each such phase is a plain convolution."""
-    filters = w.split(0, groups, w.shape[0] // groups).transpose(0, 2, 1, *range(3, w.rank + 1))
-    shape = (groups * w.shape[1], *filters.shape[2:])
-    flipped = filters.reshape(shape) or schedule.prepare(loops.dense, filters).reshape(shape)
-    assert flipped
-    dy = loops.with_channels_last(schedule, dy)
-    for phase in product(*map(range, window.stride)):
-        part, taps, before, dilation = formula, flipped, [], []
-        for i, (first, stride) in enumerate(zip(phase, window.stride, strict=True)):
-            reach = [(k, first + window.before[i] - k * window.dilation[i]) for k in range(window.kernel[i])]
-            met = [(k, distance // stride) for k, distance in reversed(reach) if distance % stride == 0]
-            (k0, at0), (k1, at1) = (*met, *met[-1:], (0, 0), (0, 0))[:2]
-            taps = taps.slice(2 + i, k0, len(met), k1 - k0)
-            before.append(-at0)
-            dilation.append(max(at1 - at0, 1))
-            count = len(range(first, formula.shape[2 + i], stride))
-            part = part.on([tensor.slice(2 + i, first, count, stride) for tensor in part.tensors])
-        if taps.size and part.out.size:
-            phase_window = Window.of(taps.shape[2:], 1, before, 0, dilation)
-            conv(schedule, part, dy, taps, window=phase_window, groups=groups)
-        else:
-            loops.elementwise(schedule, part.given(0.0))
 
 
 def conv_weight_gradient(
@@ -162,18 +107,16 @@ def conv_weight_gradient(
     if tiling and cycles(tiling) < best_tile(machine, *sizes).cycles(machine, *sizes) * 0.9:
         winograd.weight_gradient(schedule, tiling, out, x, dy, window.before)
         return
-    dy = loops.with_channels_last(schedule, dy)
-    cells = _padded_windows(schedule, x, window, positions)
+    dy = with_channels_last(schedule, dy)
+    if filters == groups and channels == 1:
+        depthwise_weight_gradient(schedule, out, x, dy, window)
+        return
+    cells = padded_windows(schedule, x, window, positions)
     spatial = range(2, 2 + len(kernel))
     taps = range(spatial.stop, cells.rank)
-    if filters == groups and channels == 1:
-        dw = out.transpose(0, *spatial).split(0, filters, *[1] * len(kernel)).broadcast(cells.shape)
-        dy = dy.split(dy.rank - 1, dy.shape[-1], *[1] * len(kernel)).broadcast(cells.shape)
-        loops.reduce(schedule, ops.add, Formula(dw, (cells, dy), (Read(0), Read(1), Apply(ops.mul, (0, 1)))))
-        return
     # [group, *taps, channel, batch, *positions] times [group, batch, *positions, filter].
-    a = _by_group(cells, groups).transpose(0, *taps, cells.rank, 1, *spatial)
-    b = _by_group(dy, groups)
+    a = by_group(cells, groups).transpose(0, *taps, cells.rank, 1, *spatial)
+    b = by_group(dy, groups)
     dw = out.split(0, groups, filters // groups).transpose(0, *range(3, out.rank + 1), 2, 1)
     if dy.size <= machine.cache or out.size > dy.size // dy.shape[0]:
         matmul(schedule, Formula(dw), a, b, batch=1)

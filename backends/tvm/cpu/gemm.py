@@ -8,9 +8,9 @@ from functools import cache
 from math import prod
 from typing import TYPE_CHECKING
 
-from netc.backends.tvm.cpu.loops import copy
 from netc.backends.tvm.formula import Formula
 from netc.backends.tvm.machine import Machine
+from netc.backends.tvm.moves import copy
 from netc.backends.tvm.schedule import Schedule
 from netc.backends.tvm.tensor import Index, Tensor
 from netc.graph.ops.selection import LONGEST_INDEXED_AXIS

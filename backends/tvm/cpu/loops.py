@@ -1,4 +1,4 @@
-"""Plain loops over tensors of any layout: maps, reductions and scatters."""
+"""Plain loops over tensors of any layout: maps and reductions."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from netc.backends.tvm.arithmetic import arithmetic
 from netc.backends.tvm.formula import Formula, Read
 from netc.backends.tvm.schedule import Schedule
-from netc.backends.tvm.tensor import Index, Tensor, channels_last
+from netc.backends.tvm.tensor import Index, Tensor
 from netc.graph import Primitive, Shape, ops
 
 if TYPE_CHECKING:
@@ -86,34 +86,6 @@ def _crosses(tensor: Tensor, axis: int, vector: int) -> bool:
     return abs(tensor.strides[axis]) == 1 and abs(tensor.strides[vector]) > 1
 
 
-def copy(schedule: Schedule, source: Tensor, out: Tensor) -> Tensor:
-    if not (source == out and source.storage is out.storage and source.offset == out.offset):
-        elementwise(schedule, Formula.copy(source, out))
-    return out
-
-
-def fill(schedule: Schedule, out: Tensor, number: float) -> None:
-    elementwise(schedule, Formula(out, terms=(float(number),)))
-
-
-def fill_border(schedule: Schedule, out: Tensor, before: Shape, shape: Shape, number: float) -> Tensor:
-    """Fill all but a box of that `shape`, and return the box."""
-    for axis, (start, length) in enumerate(zip(before, shape, strict=True)):
-        fill(schedule, out.slice(axis, 0, start), number)
-        fill(schedule, out.slice(axis, start + length, out.shape[axis] - start - length), number)
-        out = out.slice(axis, start, length)
-    return out
-
-
-def dense(schedule: Schedule, x: Tensor) -> Tensor:
-    """A row-major copy."""
-    return copy(schedule, x, Tensor.new(x.shape))
-
-
-def with_channels_last(schedule: Schedule, x: Tensor) -> Tensor:
-    return x if x.is_dense_along(1) else copy(schedule, x, Tensor.new(x.shape, channels_last(x.rank)))
-
-
 @dataclass(frozen=True)
 class Reduce:
     """A formula's values, combined along the axes on which its `out` has no stride.
@@ -184,19 +156,3 @@ def reduce(schedule: Schedule, op: Primitive[...], formula: Formula) -> None:
 def _reduce(schedule: Schedule, op: Primitive[...], formula: Formula) -> None:
     *axes, last = range(formula.out.rank)
     schedule.add(Reduce(op, formula.transpose(*sorted(axes, key=lambda a: not formula.out.strides[a]), last)))
-
-
-@dataclass(frozen=True)
-class Scatter:
-    """Add each of `values` to `out`, at its place along the last axis."""
-
-    values: Tensor
-    places: Tensor
-    out: Tensor
-
-    def emit(self, code: Code) -> None:
-        for index in code.share(self.values.shape[:-1], self.values.size):
-            for i in code.range(self.values.shape[-1]):
-                place = code.position(code.load(self.places.at(*index, i)), self.out.shape[-1])
-                address = code.let(self.out.at(*index, place))
-                code.store(address, code.load(address) + code.load(self.values.at(*index, i)))

@@ -8,20 +8,15 @@ from dataclasses import dataclass
 from itertools import product
 from typing import TYPE_CHECKING
 
-from netc.backends.tvm.cpu.loops import dense, fill, with_channels_last
 from netc.backends.tvm.formula import Formula
+from netc.backends.tvm.moves import dense, fill, with_channels_last
 from netc.backends.tvm.schedule import Schedule, filled
 from netc.backends.tvm.tensor import Index, Tensor, channels_last
+from netc.backends.tvm.windows import coordinates
 from netc.graph import Window
 
 if TYPE_CHECKING:
     from netc.backends.tvm.code import Code, Expr
-
-
-def _coordinates(window: Window, position: Sequence[Index], tap: Sequence[Index]) -> list[Index]:
-    """Where a tap of the window meets the map, along as many axes as are given."""
-    axes = zip(position, tap, window.stride, window.dilation, window.before, strict=False)
-    return [i * stride + k * dilation - before for i, k, stride, dilation, before in axes]
 
 
 @dataclass(frozen=True)
@@ -51,7 +46,7 @@ class Stencil:
                 for c in code.overlapping(channels, lanes):
                     totals = code.registers(self.run, lanes, 0.0 if self.weights else -math.inf)
                     for tap in code.grid(self.window.kernel[:-1]):
-                        row = _coordinates(self.window, position, tap)
+                        row = coordinates(self.window, position, tap)
                         for _ in code.when(*map(code.within, row, self.x.shape[1:])):
                             cells = self._cells(code, self.x.select(item, *row), first, c, lanes)
                             for k in range(self.window.kernel[-1]):
@@ -130,7 +125,7 @@ class Winners:
     def _cells(self, code: Code, position: Sequence[Index]) -> Iterator[list[Index]]:
         padded = any(self.window.before + self.window.after)
         for tap in code.grid(self.window.kernel):
-            cell = _coordinates(self.window, position, tap)
+            cell = coordinates(self.window, position, tap)
             for _ in code.when(*map(code.within, cell * padded, self.x.shape[1:])):
                 yield cell
 

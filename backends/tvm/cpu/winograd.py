@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from netc.backends.tvm.cpu.gemm import LINE, Stream, Tile, best_tile, matmul, pack
-from netc.backends.tvm.cpu.loops import with_channels_last
 from netc.backends.tvm.cpu.toom_cook import Filtering, combine
 from netc.backends.tvm.formula import Formula
 from netc.backends.tvm.machine import Machine
+from netc.backends.tvm.moves import with_channels_last
 from netc.backends.tvm.schedule import Schedule, filled
 from netc.backends.tvm.tensor import Index, Tensor, coalesce
 from netc.graph import Array, Shape, Window

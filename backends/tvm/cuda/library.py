@@ -1,0 +1,122 @@
+"""A module on a GPU. Every region has a fixed place there, so that its calls can be replayed as a CUDA graph."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from netc.backends import on_gpu
+from netc.backends.residence import Residence
+from netc.backends.tvm.cuda.card import Buffer, Card, transfer
+from netc.backends.tvm.executable import ARENA, Address, Layout
+from netc.backends.tvm.library import Library, runtime
+from netc.backends.tvm.tensor import view
+from netc.errors import Error
+from netc.graph import Array, Shape
+
+
+class GpuLibrary(Library):
+    """`variables` stay in the `residence`. With none, a run fetches them, and puts the `updated` ones back."""
+
+    def __init__(
+        self,
+        library: bytes,
+        layout: Layout,
+        arrays: Mapping[int, Array],
+        weights: Mapping[int, Array],
+        card: Card,
+        variables: Collection[int] = (),
+        updated: Collection[int] = (),
+        residence: Residence | None = None,
+    ) -> None:
+        card.select()
+        self._card, self._buffers = card, {ARENA: card.allocate((layout.arena,))}
+        super().__init__(library, layout, self._buffers[ARENA].pointer)
+        self._residence, self._lodging = residence or Residence(), residence is None
+        self._copies = {
+            region: self._residence.copy_of(arrays[region], card.room_for) for region in variables
+        }
+        self._updated = [self._copies[region] for region in updated]
+        self._graphs: dict[tuple[int, int], Callable[[], None] | None] = {}
+        for region, shape in *layout.inputs.values(), *layout.outputs.values():
+            self._buffers[region] = card.allocate(shape)
+        for region, array in {**arrays, **weights}.items():
+            if region in variables:
+                self._buffers[region] = self._copies[region].memory
+            else:
+                self._buffers[region] = card.room_for(array)
+                self._buffers[region].upload(array)
+        for region, buffer in self._buffers.items():
+            self._place(region, buffer.pointer)
+        self.call(0, layout.setup)
+        card.wait()
+        for region in weights:
+            del self._buffers[region]
+
+    @contextmanager
+    def running(self, inputs: Mapping[str, Array]) -> Iterator[dict[str, Array]]:
+        with self._lock:
+            self._card.select()
+            for name, (region, shape) in self.layout.inputs.items():
+                self._take(name, inputs[name], shape, self._buffers[region])
+            for copy in self._copies.values():
+                copy.acquire()
+            outputs: dict[str, Array] = {}
+            yield outputs
+            for copy in self._updated:
+                copy.changed = True
+            stay = any(on_gpu(inputs[name]) for name in self.inputs)
+            for name, (region, shape) in self.layout.outputs.items():
+                outputs[name] = self._give(self._buffers[region], shape, stay)
+            self._card.wait()
+            if self._lodging:
+                self._residence.release()
+
+    def _take(self, name: str, given: Any, shape: Shape, port: Buffer) -> None:
+        if not on_gpu(given):
+            array = np.require(given, np.float32, ["C", "A"])
+            assert array.shape == shape, f"{name} is {array.shape}, not {shape}"
+            port.upload(array)
+            return
+        # Asked for no stream, the owner orders its work before the default stream's.
+        tensor = runtime().from_dlpack(given.__dlpack__())
+        if str(tensor.dtype) != "float32" or tuple(tensor.shape) != shape or not tensor.is_contiguous():
+            raise Error(f'on a GPU, the input "{name}" must be float32 of {list(shape)}, and contiguous')
+        transfer(port.pointer, tensor.data_ptr() + tensor.byte_offset, 4 * prod(shape))
+
+    def _give(self, port: Buffer, shape: Shape, stay: bool) -> Any:
+        if not stay:
+            port.download(array := np.empty(shape, np.float32))
+            return array
+        new = self._card.allocate(shape)
+        transfer(new.pointer, port.pointer, 4 * prod(shape))
+        return new.tensor
+
+    def call(self, first: int, last: int) -> None:
+        """The first time also loads the kernels, which is not to be recorded."""
+        calls = partial(self._run, *self._arguments, first, last)
+        if first == last or (first, last) not in self._graphs:
+            calls()
+            self._graphs[first, last] = None
+            return
+        graph = self._graphs[first, last] = self._graphs[first, last] or self._card.record(calls)
+        graph()
+
+    def _pointer(self, address: Address) -> int:
+        return int(self._buffers[address[0]].pointer + 4 * address[1])
+
+    def read(self, address: Address, shape: Shape, strides: Shape) -> Array:
+        if 0 in shape:
+            return np.empty(shape, np.float32)
+        reaches = [(n - 1) * stride for n, stride in zip(shape, strides, strict=True)]
+        before = -sum(reach for reach in reaches if reach < 0)
+        floats = np.empty(sum(map(abs, reaches)) + 1, np.float32)
+        transfer(floats.ctypes.data, self._pointer(address) - 4 * before, floats.nbytes)
+        return view(floats, before, shape, strides)
+
+    def write(self, address: Address, array: Array) -> None:
+        array = np.require(array, np.float32, ["C", "A"])
+        transfer(self._pointer(address), array.ctypes.data, array.nbytes)
