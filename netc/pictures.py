@@ -67,7 +67,7 @@ def resize(picture: Array, size: Size) -> Array:
         corners *= across[:, None]
         pairs = corners[:, :, 0] + corners[:, :, 1]
         pairs *= down[:, band, None, None]
-        np.add(*pairs, out=planes[:, band].swapaxes(0, 1))
+        np.add(pairs[0], pairs[1], out=planes[:, band].swapaxes(0, 1))
     return planes
 
 

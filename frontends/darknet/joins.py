@@ -54,7 +54,10 @@ def shortcut(net: Builder, section: Section, x: Blob) -> Blob:
         sources = sources[:1]
     for source in sources:
         (height, width), (rows, columns) = x.shape[1:], source.shape[1:]
-        if (height // rows, rows // height) != (width // columns, columns // width):
+        ratios = height // rows, rows // height
+        # Only pjreddie's fork adds maps that are nearly alike. Elsewhere, the input size is wrong.
+        nearly = max(ratios) == 1 and source.shape[1:] != x.shape[1:]
+        if ratios != (width // columns, columns // width) or (nearly and not net.pjreddie):
             raise net.mismatch(f"[shortcut] cannot add a map of {source} to one of {x}", "from")
         net.strided_shortcut |= source.shape[1:] != x.shape[1:]
 

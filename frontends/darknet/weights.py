@@ -153,6 +153,8 @@ class WeightsFile:
             remedy = "They may be the first layers alone, which can only start a training."
         else:
             remedy = "The download may have been cut short, or the weights are for another cfg."
+        if any(slot.section.kind in ("connected", "local") for slot in slots):
+            remedy += " This net also needs the width and height that it was trained with."
         if surplus > 0:
             where = slots[-1].section.where if slots else Location(self.name)
             return Error(f"{self._counts(offsets)}: {surplus:,} bytes are left over", where, remedy)

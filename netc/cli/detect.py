@@ -19,26 +19,10 @@ Results = Iterable[tuple[Frame, Found]]
 
 def configure(parser: ArgumentParser) -> None:
     _pictures.configure(parser)
-    add = parser.add_argument
-    add(
-        "--thresh",
-        "-thresh",
-        type=_pictures.fraction,
-        default=0.25,
-        help="the score that a box must pass (default: 0.25)",
-    )
-    add(
-        "--nms",
-        type=_pictures.fraction,
-        default=0.45,
-        help="the overlap that a YOLO's boxes may have (default: 0.45)",
-    )
-    add(
-        "-o",
-        "--output",
-        metavar="OUT",
-        help="draw the boxes into this file or, for several, into this folder",
-    )
+    add, fraction = parser.add_argument, _pictures.fraction
+    add("--thresh", "-thresh", type=fraction, default=0.25, help="the score to pass (default: 0.25)")
+    add("--nms", type=fraction, default=0.45, help="the overlap that a YOLO's boxes may have (default: 0.45)")
+    add("-o", "--output", metavar="OUT", help="draw the boxes into this file or, for several, this folder")
 
 
 def run(args: Namespace) -> None:
@@ -51,18 +35,18 @@ def run(args: Namespace) -> None:
     results: Results = detector.stream(_pictures.frames(files, faults))
     results = _drawn(results, names, outputs) if outputs else results
     if args.json:
-        _pictures.print_json(
-            frame.record(label, names[label], score) | {"box": [round(side, 6) for side in box]}
-            for frame, found in results
-            for label, score, box in zip(
-                found.classes.tolist(), found.scores.tolist(), found.boxes.tolist(), strict=True
-            )
-        )
+        _pictures.print_json(record for frame, found in results for record in _records(frame, found, names))
     else:
         for frame, found in results:
             print(printable(_summary(frame, found, names)))
     if faults:
         raise Errors(faults)
+
+
+def _records(frame: Frame, found: Found, names: list[str]) -> Iterator[dict[str, object]]:
+    rows = zip(found.classes.tolist(), found.scores.tolist(), found.boxes.tolist(), strict=True)
+    for label, score, box in rows:
+        yield frame.record(label, names[label], score) | {"box": [round(side, 6) for side in box]}
 
 
 def _captions(found: Found, names: list[str]) -> list[str]:

@@ -96,7 +96,7 @@ def test_a_mistake_is_named_with_its_line(words, message):
         translated(cfg(words))
 
 
-@pytest.mark.parametrize("join", ["[route] layers=-1,0 [conv]", "[sam] from=0"])
+@pytest.mark.parametrize("join", ["[route] layers=-1,0 [conv]", "[sam] from=0", "[shortcut] from=0"])
 def test_a_size_that_the_strides_do_not_divide(join):
     text = cfg(f"[conv] [max] stride=2 [max] stride=2 [upsample] stride=4 {join}")
     netc.load(text)

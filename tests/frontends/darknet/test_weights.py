@@ -51,6 +51,11 @@ def test_weights_that_do_not_fit_are_refused(weights, message):
         netc.load(detector(), weights)
 
 
+def test_a_connected_layer_fixes_the_size_of_the_input():
+    with pytest.raises(netc.Error, match="needs the width and height that it was trained with"):
+        netc.load(cfg("[conn]"), weights_for(cfg("[conn]")), inputs={"data": (1, 3, 9, 9)})
+
+
 def test_the_oldest_header_holds_floats_and_a_short_counter():
     old = struct.pack("<3fi", 0.01, 0.9, 0.0005, 77) + WEIGHTS[20:]
     assert translated(detector(), old).seen == 77
