@@ -11,7 +11,9 @@ def generate(folder: Path) -> None:
     outputs = [f"--descriptor_set_out={folder / 'schema.binpb'}", f"--pyi_out={folder}"]
     protoc = [sys.executable, "-m", "grpc_tools.protoc", f"--proto_path={_HERE}"]
     subprocess.run([*protoc, *outputs, "schema.proto"], check=True)
-    (folder / "schema_pb2.pyi").replace(folder / "schema.pyi")
+    stubs = (folder / "schema_pb2.pyi").replace(folder / "schema.pyi")
+    # protoc gives Mapping no type arguments.
+    stubs.write_bytes(b"# mypy: disable-error-code=type-arg\n" + stubs.read_bytes())
 
 
 if __name__ == "__main__":
