@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -97,17 +97,13 @@ class Preprocessing:
 
 @dataclass(frozen=True)
 class Model:
-    """What frontends give and passes transform. `origins[i]` belongs to `proto.layer[i]`.
-
-    `outputs` are the blobs to return unless others are asked for. With none, they are the unread tops.
-    """
+    """What frontends give and passes transform. `origins[i]` belongs to `proto.layer[i]`."""
 
     proto: NetParameter
     origins: tuple[Origin, ...]
     file: str
     dialect: str
     weights: Weights | None = None
-    outputs: Sequence[str] = ()
     preprocessing: Preprocessing = Preprocessing()
 
     @property

@@ -80,7 +80,7 @@ def lower(
         kept, needed = wiring.cut(protos, outputs)
     else:
         kept, needed = list(range(len(protos))), set(owners)
-        outputs = model.outputs or wiring.default_outputs(protos)
+        outputs = wiring.default_outputs(protos)
 
     store = Store(model, shared, trainable, blank, partial)
     context = Context(model, Inputs(inputs, needed), store, stateful, seed)
