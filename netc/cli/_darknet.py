@@ -28,14 +28,17 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def _seed(text: str) -> int:
+    return int(text) % 2**62
+
+
 def _fraction(text: str) -> float:
     from netc.cli._pictures import fraction
 
     return fraction(text)
 
 
-def add_options(parser: ArgumentParser, *, training: bool, scoring: bool) -> Any:
-    """Add Darknet's flags, and give their group."""
+def add_options(parser: ArgumentParser, *, training: bool, scoring: bool) -> None:
     group = parser.add_argument_group("Darknet")
     flag = partial(add_flag, group)
     flag("dialect", help="alexeyab, pjreddie or pjreddie-cpu (default: told from the files)")
@@ -43,7 +46,7 @@ def add_options(parser: ArgumentParser, *, training: bool, scoring: bool) -> Any
         flag("clear", action="store_true", help="start at update 0, whatever the weights have seen")
         flag("map", "topk", action="store_true", help="score the valid list as it trains, and keep the best")
         flag("mAP_epochs", type=positive, default=4, metavar="N", help="passes between scores (default: 4)")
-        flag("seed", type=positive, metavar="N", help="makes the initial weights and the batches repeatable")
+        flag("seed", type=_seed, metavar="N", help="makes the initial weights and the batches repeatable")
     flag(
         "iou_thresh", type=_fraction, default=0.5, metavar="T", help="the IoU of a hit in mAP (default: 0.5)"
     )
@@ -62,10 +65,9 @@ def add_options(parser: ArgumentParser, *, training: bool, scoring: bool) -> Any
     for name in "dont_show", "show", "show_imgs":
         flag(name, action="store_true", help=SUPPRESS)  # netc opens no window,
     flag("mjpeg_port", help=SUPPRESS)  # and no port.
-    return group
 
 
-def configure(parser: ArgumentParser, modes: dict[str, str]) -> Any:
+def configure(parser: ArgumentParser, modes: dict[str, str]) -> None:
     """The arguments of a command that, like Darknet's, starts with what to do."""
     parser.usage = "\n       ".join(
         f"{parser.prog} {mode} {files} [options]" for mode, files in modes.items()
@@ -74,7 +76,7 @@ def configure(parser: ArgumentParser, modes: dict[str, str]) -> Any:
     parser.add_argument("files", nargs="+", metavar="FILE")
     parser.add_argument("--json", action="store_true", help="print scores as one object")
     _training.add_options(parser)
-    return add_options(parser, training=True, scoring=True)
+    add_options(parser, training=True, scoring=True)
 
 
 def is_cfg(path: str) -> bool:
@@ -96,6 +98,8 @@ def files(args: Namespace, usage: str) -> list[Any]:
 def train(args: Namespace, data: str, cfg: str, weights: str | None) -> None:
     from netc.train.darknet import DarknetSolver
 
+    if getattr(args, "snapshot", None):
+        raise Error("--snapshot is for a Caffe solver", remedy="To resume, give the backup as WEIGHTS.")
     options = {name: getattr(args, name) for name in ("dialect", "clear", "seed", "iou_thresh")}
     epochs = args.mAP_epochs if args.map else None
     _training.train(args, partial(DarknetSolver, cfg, weights, data=data, test_epochs=epochs, **options))
@@ -104,9 +108,12 @@ def train(args: Namespace, data: str, cfg: str, weights: str | None) -> None:
 def load(args: Namespace, data: str, cfg: str, weights: str | None) -> tuple[Examination, Net]:
     """A trained net with its data set."""
     from netc.data.darknet import DataFile
+    from netc.frontends import is_darknet, model_source
     from netc.train.darknet.scoring import Examination
 
     keys = DataFile(data)
+    if not is_darknet(model_source(cfg)):
+        raise Error("this is not a Darknet cfg", Location(cfg), "The order is DATA CFG WEIGHTS.")
     whole_net: dict[str, Any] = {"shape": [], "blob": None, "phase": "test", "stage": [], "level": 0}
     net = _options.load(
         Namespace(model=cfg, weights=weights, dialect=args.dialect, **whole_net), need_weights=True

@@ -284,6 +284,8 @@ def test_a_run_that_diverges_stops_and_saves_nothing(netc):
     [
         ("train net.cfg obj.data", "The order is DATA CFG WEIGHTS"),
         ("train net.cfg", "DATA CFG"),
+        ("train obj.data net.cfg --snapshot x", "give the backup as WEIGHTS"),
+        ("test obj.data list.txt net.cfg", "not a Darknet cfg"),
         ("test obj.data net.cfg", "no weights"),
         ("detector map obj.data", "DATA CFG WEIGHTS"),
         ("detector calc_anchors obj.data", "-width"),
