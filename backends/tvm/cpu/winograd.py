@@ -239,7 +239,8 @@ def _by_point(workers: int, tiles: int, points: int, channels: int) -> Tensor:
     """[worker, tile, point, channel], stored by point. Odd counts of lines spread over the cache."""
     pitch = channels + -channels % LINE
     block = tiles * pitch // LINE | 1
-    whole = Tensor.new((workers, points, block * LINE))
+    # The processor's prefetcher runs on past the last point, and must not reach the next worker's lines.
+    whole = Tensor.new((workers, points + 24 * (workers > 1), block * LINE)).slice(1, 0, points)
     return whole.split(2, tiles, pitch).slice(3, 0, channels).transpose(0, 2, 1, 3)
 
 
