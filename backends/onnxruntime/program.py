@@ -1,12 +1,16 @@
 """A graph as a row of steps: sessions, and between them the functions that run in Python."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from netc.backends import on_gpu
+from netc.backends.onnxruntime.binding import Slot, Tensor, on_device, on_host, taken
 from netc.backends.onnxruntime.session import Session
+from netc.backends.residence import Copy, Residence
 from netc.graph import Array, Dim, Graph, Value, ops
 from netc.graph.dim import symbols
 
@@ -41,7 +45,50 @@ class Program:
         return outputs
 
 
-def build(graph: Graph, device: str, threads: int | None) -> Program:
+class BoundProgram:
+    """A program whose values stay on the device, and its `variables` too if it has a residence."""
+
+    def __init__(
+        self, program: Program, variables: Collection[int], device: str, residence: Residence | None
+    ) -> None:
+        self._program, self._device = program, device
+        self._residence, self._lodging = residence or Residence(), residence is None
+        self._copies = {slot: self._copy_of(program.stored[slot]) for slot in variables}
+        self._updates = [(self._copy_of(array), slot) for array, slot in program.updates]
+
+    def _copy_of(self, array: Array) -> Copy:
+        return self._residence.copy_of(array, lambda _: Slot(self._device))
+
+    def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        program = self._program
+        known: dict[int, Tensor] = {
+            **program.stored,
+            **{slot: taken(name, inputs[name]) for name, slot in program.inputs.items()},
+        }
+        known |= {slot: copy.acquire().value for slot, copy in self._copies.items()}
+        for function, reads, writes in program.steps:
+            known.update(zip(writes, function(*(known[slot] for slot in reads)), strict=True))
+        for copy, slot in self._updates:
+            copy.memory.value = (
+                on_device(known[slot], self._device) if slot in program.borrowed else known[slot]
+            )
+            copy.current = copy.changed = True
+        if self._lodging:
+            self._residence.release()
+        stay = any(on_gpu(inputs[name]) for name in program.inputs)
+        give = partial(on_device, device=self._device) if stay else on_host
+        return {name: give(known[slot]) for name, slot in program.outputs.items()}
+
+
+def build(
+    graph: Graph,
+    device: str,
+    threads: int | None,
+    precision: str = "fp32",
+    residence: Residence | None = None,
+) -> Program | BoundProgram:
+    """With a GPU or a `residence`, the program uses IO binding."""
+    bound = device != "cpu" or residence is not None
     rounds = _rounds(graph)
     members: dict[int, list[Value]] = defaultdict(list)
     wanted = {*graph.results}
@@ -61,12 +108,13 @@ def build(graph: Graph, device: str, threads: int | None) -> Program:
                 x for value in inside for x in value.inputs if x not in inside and x.op is not ops.constant
             )
             feeds = [*dict.fromkeys([*telling, *read])]
-            steps.append((_session(_piece(feeds, [*inside], results), device, threads), feeds, results))
+            session = _session(_piece(feeds, [*inside], results), device, threads, precision)
+            steps.append((session.run_bound if bound else partial(_run, session), feeds, results))
         telling += counted
 
     slots = {value: slot for slot, value in enumerate([*graph.inputs.values(), *graph.values])}
     direct = {*graph.results, *(x for _, reads, _ in steps for x in reads)}
-    return Program(
+    program = Program(
         {name: slots[value] for name, value in graph.inputs.items()},
         {slots[value]: value.array for value in direct if value.op in (ops.constant, ops.variable)},
         [
@@ -77,6 +125,8 @@ def build(graph: Graph, device: str, threads: int | None) -> Program:
         [(variable.array, slots[value]) for variable, value in graph.updates.items()],
         {name: slots[value] for name, value in graph.outputs.items()},
     )
+    variables = [slots[value] for value in direct if value.op is ops.variable]
+    return BoundProgram(program, variables, device, residence) if bound else program
 
 
 def _rounds(graph: Graph) -> dict[Value, int]:
@@ -95,7 +145,7 @@ def _rounds(graph: Graph) -> dict[Value, int]:
 
 
 def _host(function: Callable[..., Array]) -> Function:
-    return lambda *arrays: [np.asarray(function(*arrays), np.float32)]
+    return lambda *tensors: [np.asarray(function(*map(np.asarray, tensors)), np.float32)]
 
 
 def _piece(feeds: list[Value], values: list[Value], results: list[Value]) -> Graph:
@@ -107,12 +157,15 @@ def _piece(feeds: list[Value], values: list[Value], results: list[Value]) -> Gra
     return Graph(inputs, {f"y{i}": new[value] for i, value in enumerate(results)})
 
 
-def _session(graph: Graph, device: str, threads: int | None) -> Function:
+def _session(graph: Graph, device: str, threads: int | None, precision: str) -> Session:
     from netc.backends.onnx import Style, convert  # Slow to import, and a finished file does without.
 
     # The weights go in as arrays, which saves encoding them and has no limit of 2 GB.
-    file = convert(graph, Style(OPSET))
+    file = convert(graph, Style(OPSET, prelu=device != "cpu"))
     weights = {name: file.array(name) for name in file.large}
     model = file.proto({name: {"location": "memory"} for name in weights})
-    session = Session(model.SerializeToString(), device, threads, weights)
-    return lambda *arrays: [*session.run(dict(zip(session.inputs, arrays, strict=True))).values()]
+    return Session(model.SerializeToString(), device, threads, weights, precision)
+
+
+def _run(session: Session, *arrays: Array) -> list[Array]:
+    return [*session.run(dict(zip(session.inputs, arrays, strict=True))).values()]

@@ -1,12 +1,15 @@
 """One ONNX model in ONNX Runtime, on the device that was asked for or not at all."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
 
 import numpy as np
 
+from netc.backends import gpu_number, on_gpu
+from netc.backends.onnxruntime.binding import Tensor, location, taken
 from netc.errors import Error, Location, require
 from netc.files import AnyPath, reading
 from netc.graph import Array
@@ -19,10 +22,15 @@ class Session:
     """`model` is a path or an encoded model, and `weights` stand in for its external data."""
 
     def __init__(
-        self, model: str | bytes, device: str, threads: int | None, weights: Mapping[str, Array] | None = None
+        self,
+        model: str | bytes,
+        device: str,
+        threads: int | None,
+        weights: Mapping[str, Array] | None = None,
+        precision: str = "fp32",
     ) -> None:
         runtime = require("onnxruntime")
-        providers = _providers(device)
+        self._device, providers = device, _providers(device, precision)
         options = runtime.SessionOptions()
         options.log_severity_level = ONLY_FATAL
         options.intra_op_num_threads = threads or 0
@@ -43,22 +51,47 @@ class Session:
         self.outputs: list[str] = [y.name for y in self._session.get_outputs()]
 
     def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
-        feeds = {name: np.asarray(inputs[name]) for name in self.inputs}
-        for name in self._bytes:
+        """Given a DLPack tensor on the GPU, the outputs stay there too."""
+        feeds = {name: taken(name, inputs[name]) for name in self.inputs}
+        for name in (name for name in self._bytes if not on_gpu(inputs[name])):
             if not np.array_equal(feeds[name], np.clip(feeds[name], 0, 255).round()):
                 raise Error(f'the input "{name}" takes pictures as they are: whole numbers from 0 to 255')
             feeds[name] = feeds[name].astype(np.uint8)
-        try:
+        if any(on_gpu(inputs[name]) for name in self.inputs):
+            return dict(zip(self.outputs, self.run_bound(*feeds.values()), strict=True))
+        with _running():
             return dict(zip(self.outputs, self._session.run(self.outputs, feeds), strict=True))
-        except Exception as error:  # Its exceptions have no base of their own.
-            raise Error(f"ONNX Runtime cannot run the model on these inputs: {_reason(error)}") from error
+
+    def run_bound(self, *tensors: Tensor) -> list[Tensor]:
+        """Run with IO binding: inputs are read where they are, and outputs are left on the device."""
+        binding = self._session.io_binding()
+        with _running():
+            for name, tensor in zip(self.inputs, tensors, strict=True):
+                if isinstance(tensor, np.ndarray):
+                    binding.bind_cpu_input(name, np.require(tensor, requirements="C"))
+                else:
+                    binding.bind_ortvalue_input(name, tensor)
+            for name in self.outputs:
+                binding.bind_output(name, *location(self._device))
+            binding.synchronize_inputs()
+            self._session.run_with_iobinding(binding)
+        binding.clear_binding_inputs()  # The outputs keep the binding alive.
+        return [*binding.get_outputs()]
 
 
-def load(path: AnyPath, device: str = "cpu", threads: int | None = None) -> Session:
+@contextmanager
+def _running() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Its exceptions have no base of their own.
+        raise Error(f"ONNX Runtime cannot run the model on these inputs: {_reason(error)}") from error
+
+
+def load(path: AnyPath, device: str = "cpu", threads: int | None = None, precision: str = "fp32") -> Session:
     """A finished .onnx file."""
     with reading(path):
         try:
-            return Session(str(Path(path)), device, threads)
+            return Session(str(Path(path)), device, threads, precision=precision)
         except Error:
             raise
         except Exception as error:
@@ -66,11 +99,9 @@ def load(path: AnyPath, device: str = "cpu", threads: int | None = None) -> Sess
             raise Error(cause, Location(str(path)), "Compile the net again, with netc compile.") from error
 
 
-def _providers(device: str) -> list[object]:
-    if device == "cpu":
+def _providers(device: str, precision: str) -> list[object]:
+    if (number := gpu_number(device)) is None:
         return [CPU]
-    if not (cuda := re.fullmatch(r"cuda(?::(\d+))?", device)):
-        raise Error(f'there is no device called "{device}"', remedy="Choose cpu, cuda or cuda:N.")
     runtime = require("onnxruntime")
     if CUDA not in runtime.get_available_providers():
         both = {"onnxruntime", "onnxruntime-gpu"} <= {each.name for each in metadata.distributions()}
@@ -80,8 +111,8 @@ def _providers(device: str) -> list[object]:
             else "the installed package is built for the CPU alone"
         )
     runtime.preload_dlls()
-    # TF32 keeps 10 bits of each number, which would not give the original's results.
-    return [(CUDA, {"device_id": int(cuda[1] or 0), "use_tf32": 0}), CPU]
+    # Left alone it would use TF32, whose 10 bits of each number do not give the original's results.
+    return [(CUDA, {"device_id": number, "use_tf32": int(precision == "tf32")}), CPU]
 
 
 def _no_cuda(reason: str) -> Error:

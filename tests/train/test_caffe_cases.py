@@ -23,13 +23,12 @@ def parsed(log):
     return NUMBER.sub("_", text).splitlines(), [float(number) for number in NUMBER.findall(text)]
 
 
-@pytest.mark.parametrize("folder", cases("zoo/caffe-train/*"))
-def test_a_run_matches_caffes(folder, backend, tmp_path, capsys):
+def check(folder, tmp_path, capsys, *options):
     case = json.loads((folder / "train.json").read_text())
     shutil.copytree(folder, tmp_path, dirs_exist_ok=True, copy_function=shutil.copyfile)
     tmp_path.chmod(0o700)
 
-    assert main([*case["args"], "--backend", backend, "--threads", "1", "--no-chart"]) == 0
+    assert main([*case["args"], *options, "--threads", "1", "--no-chart"]) == 0
 
     (lines, numbers), (caffes_lines, caffes) = map(
         parsed, (capsys.readouterr().err, (folder / "caffe.log").read_text())
@@ -47,3 +46,8 @@ def test_a_run_matches_caffes(folder, backend, tmp_path, capsys):
     assert (
         max(error(*pair) for pair in zip(ours.histories, theirs.histories, strict=True)) <= case["tolerance"]
     )
+
+
+@pytest.mark.parametrize("folder", cases("zoo/caffe-train/*"))
+def test_a_run_matches_caffes(folder, backend, tmp_path, capsys):
+    check(folder, tmp_path, capsys, "--backend", backend)

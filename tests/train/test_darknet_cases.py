@@ -21,14 +21,19 @@ def rms(array):
     return np.sqrt(np.mean(array**2))
 
 
-def check(folder, backend, scratch):
+def check(folder, backend, scratch, device="cpu"):
     case = json.loads((folder / "train.json").read_text())
     results, tolerance = folder / case["results"]["gpu"], case["tolerance"]
     expected, initial = np.load(results / "expected.npz"), arrays(folder / case["init"], case)
     batch = dict(np.load(folder / case["batch"]))
     batch["data"] = batch.pop("images")
     solver = netc.solver(
-        folder / case["model"], folder / case["init"], dialect=case["dialect"], backend=backend, threads=1
+        folder / case["model"],
+        folder / case["init"],
+        dialect=case["dialect"],
+        backend=backend,
+        device=device,
+        threads=1,
     )
 
     for t in range(1, 6):

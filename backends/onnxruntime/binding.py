@@ -1,0 +1,53 @@
+"""Tensors that stay on ONNX Runtime's device, between sessions and between runs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from netc.backends import gpu_number, on_gpu
+from netc.errors import Error, require
+from netc.graph import Array
+
+Tensor = Any  # An OrtValue, or an array.
+
+
+def location(device: str) -> tuple[str, int]:
+    return device.partition(":")[0], gpu_number(device) or 0
+
+
+def taken(name: str, given: Any) -> Tensor:
+    """An input, without a copy."""
+    if not on_gpu(given):
+        return np.asarray(given)
+    try:
+        return require("onnxruntime").OrtValue.from_dlpack(given)
+    except RuntimeError as error:
+        raise Error(f'ONNX Runtime cannot take the input "{name}" where it is: {error}') from None
+
+
+def on_host(tensor: Tensor) -> Array:
+    """A new array."""
+    return np.array(tensor if isinstance(tensor, np.ndarray) else tensor.numpy())
+
+
+def on_device(tensor: Tensor, device: str) -> Tensor:
+    """A new OrtValue."""
+    shape = tensor.shape if isinstance(tensor, np.ndarray) else tensor.shape()
+    new = require("onnxruntime").OrtValue.ortvalue_from_shape_and_type(shape, np.float32, *location(device))
+    new.update_inplace(tensor)
+    return new
+
+
+@dataclass
+class Slot:
+    """A variable's memory. Nothing writes into its `value`: an update puts another in its place."""
+
+    device: str
+    value: Tensor = None
+
+    def upload(self, array: Array) -> None:
+        self.value = on_device(array, self.device)
+
+    def download(self, array: Array) -> None:
+        array[...] = on_host(self.value)

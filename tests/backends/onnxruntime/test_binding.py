@@ -1,0 +1,65 @@
+"""IO binding, which a GPU always uses. Here it runs on the CPU's provider."""
+
+import numpy as np
+import onnxruntime
+import pytest
+
+from netc import backends
+from netc.backends.onnxruntime import build
+from netc.backends.residence import Residence
+from netc.graph import Graph, ops
+from netc.graph.evaluate import evaluate
+from netc.graph.simplify import simplify
+from netc.train import Engine
+from tests.graph.primitive_cases import CASES, assert_same
+from tests.reference import SHARED
+from tests.train import test_caffe_cases, test_darknet_cases
+
+
+def bound(graph, residence=None):
+    return build(simplify(graph), "cpu", 1, residence=residence or Residence())
+
+
+@pytest.mark.parametrize("name", ["some-rows", "no-rows", "input-and-constant-as-outputs", "one-value-twice"])
+def test_values_pass_between_sessions_and_numpy(name):
+    graph, arrays = CASES[name].graph(), CASES[name].arrays()
+    program = bound(graph)
+    for output in program.run(arrays).values():
+        output += 1
+    assert_same(program.run(arrays), evaluate(graph, arrays))
+
+
+def test_variables_stay_with_the_runtime_until_they_are_released():
+    a, b = (ops.variable(array=np.full((), start, np.float32)) for start in (0, 1))
+    program = bound(Graph({}, {"a": a}, {a: b, b: a + b}), residence := Residence())
+
+    assert [program.run({})["a"] for _ in range(7)] == [0, 1, 1, 2, 3, 5, 8]
+    assert a.array == 0
+    residence.release()
+    a.array[...] += 100
+    assert program.run({})["a"] == 113
+
+
+def test_dlpack_tensors_give_dlpack_tensors(monkeypatch):
+    monkeypatch.setattr(backends, "_DLPACK_CUDA", 1)  # The CPU's number.
+    x = ops.input(name="x", shape=(3,))
+    tensor = onnxruntime.OrtValue.ortvalue_from_numpy(np.arange(3, dtype=np.float32))
+    y = bound(Graph({"x": x}, {"y": x + x})).run({"x": tensor})["y"]
+    assert isinstance(y, onnxruntime.OrtValue) and np.from_dlpack(y).tolist() == [0, 2, 4]
+
+
+@pytest.fixture
+def resident(monkeypatch, shared, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Engine, "build", lambda self, graph: bound(graph, self.residence))
+
+
+@pytest.mark.parametrize(
+    "name", ["sgd-sigmoid-itersize-clip", "adam-resume", "batchnorm-residual", "test-states"]
+)
+def test_a_run_with_resident_weights_matches_caffes(name, resident, tmp_path, capsys):
+    test_caffe_cases.check(SHARED / "zoo/caffe-train" / name, tmp_path, capsys, "--backend", "onnxruntime")
+
+
+def test_updates_of_resident_weights_match_darknets(resident, tmp_path):
+    test_darknet_cases.check(SHARED / "zoo/darknet-train/yolo-subdivisions", "onnxruntime", tmp_path)
