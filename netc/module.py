@@ -6,12 +6,13 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from netc import backends
-from netc.errors import Error
+from netc.errors import Error, Location
 from netc.files import AnyPath
 from netc.graph import Array, Dim, Graph, Shape
 from netc.layers.inputs import Shapes
@@ -25,11 +26,17 @@ class Module:
     Threads may share a module, and take turns on it.
     """
 
-    def __init__(self, inputs: Shapes, run: Callable[[dict[str, Array]], dict[str, Array]]) -> None:
+    def __init__(
+        self, inputs: Shapes, run: Callable[[dict[str, Array]], dict[str, Array]], device: str = "cpu"
+    ) -> None:
         self.inputs, self._run, self._lock = inputs, run, threading.Lock()
+        self._takes_dlpack = device != "cpu"
 
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
-        """The output blobs, by name. Inputs of any real type are taken as float32."""
+        """The output blobs, by name. Inputs of any real type are taken as float32.
+
+        On a GPU an input may be a DLPack tensor there, and the outputs then are such too.
+        """
         arrays = self._arrays(inputs)
         self._check_shapes(arrays)
         with self._lock:
@@ -46,6 +53,9 @@ class Module:
                 spare = [str(given) for given in inputs if given not in self.inputs]
                 remedy = f"The net has no input called {', '.join(spare)}: rename that." if spare else ""
                 raise Error(f'no array is given for the input "{name}", of {_show(shape)}', remedy=remedy)
+            if self._takes_dlpack and backends.on_gpu(inputs[name]):
+                arrays[name] = cast(Array, inputs[name])
+                continue
             try:
                 arrays[name] = np.asarray(inputs[name]).astype(np.float32, "C", "same_kind", copy=False)
             except (TypeError, ValueError):
@@ -55,12 +65,17 @@ class Module:
     def _check_shapes(self, arrays: Mapping[str, Array]) -> None:
         sizes: dict[str, int] = {}
         for name, shape in self.inputs.items():
-            given = arrays[name].shape
+            given = _shape(arrays[name])
             pairs = zip(shape, given, strict=False)
             wanted = [sizes.setdefault(n, size or 1) if isinstance(n, str) else n for n, size in pairs]
             if len(shape) != len(given) or wanted != list(given):
                 cause = f'the input "{name}" takes {_show(shape)}, but the array is {_show(given)}'
                 raise Error(cause, remedy=_remedy(name, shape, given))
+
+
+def _shape(tensor: Any) -> Shape:
+    """That of an array or a DLPack tensor. ONNX Runtime's have it as a method."""
+    return tuple(tensor.shape() if callable(tensor.shape) else tensor.shape)
 
 
 def _show(shape: Sequence[int | str]) -> str:
@@ -79,13 +94,16 @@ def _remedy(name: str, shape: Sequence[int | str], given: Shape) -> str:
     )
 
 
-def default_backend(device: str) -> str:
+def default_backend(device: str, precision: str = "fp32") -> str:
+    """TVM's kernels for GPUs have yet to run on hardware, so only fp16, which needs them, chooses them."""
     from netc.backends import tvm
 
-    return "tvm" if device == "cpu" and tvm.available() else "onnxruntime"
+    return "tvm" if precision == "fp16" or (device == "cpu" and tvm.available()) else "onnxruntime"
 
 
-def compile_graph(lower: Callable[[Shapes], Graph], backend: str, device: str, threads: int | None) -> Module:
+def compile_graph(
+    lower: Callable[[Shapes], Graph], backend: str, device: str, threads: int | None, precision: str = "fp32"
+) -> Module:
     """Compile what `lower` gives. It is called again with real shapes if the back end needs those."""
     graph = lower({})
     inputs = {
@@ -94,23 +112,34 @@ def compile_graph(lower: Callable[[Shapes], Graph], backend: str, device: str, t
     }
     if backend != "tvm" or not any(isinstance(size, str) for shape in inputs.values() for size in shape):
         # Only the program is kept, so the weights that were read can be freed.
-        return Module(inputs, backends.build(graph, backend, device, threads).run)
+        return Module(inputs, backends.build(graph, backend, device, threads, precision).run, device)
 
     @lru_cache(_SHAPES_KEPT)
     def program(*shapes: Shape) -> backends.Program:
-        return backends.build(lower(dict(zip(inputs, shapes, strict=True))), backend, device, threads)
+        return backends.build(
+            lower(dict(zip(inputs, shapes, strict=True))), backend, device, threads, precision
+        )
 
-    return Module(inputs, lambda arrays: program(*(arrays[name].shape for name in inputs)).run(arrays))
+    return Module(
+        inputs, lambda arrays: program(*(_shape(arrays[name]) for name in inputs)).run(arrays), device
+    )
 
 
-def load_compiled(path: AnyPath, device: str = "cpu", threads: int | None = None) -> Module:
+def load_compiled(
+    path: AnyPath, device: str | None = None, threads: int | None = None, precision: str = "fp32"
+) -> Module:
     """A .so or an .onnx that netc wrote. A .so is machine code: load only one that you trust."""
     if Path(path).suffix.lower() == ".so":
+        if precision != "fp32":
+            raise Error(
+                "a .so has its own precision", Location(str(path)), "Give --precision to netc compile."
+            )
         from netc.backends import tvm
 
-        library = tvm.load(path, threads)
-        return Module(library.inputs, library.run)
+        library = tvm.load(path, threads, device)
+        return Module(library.inputs, library.run, library.device)
     from netc.backends import onnxruntime
 
-    session = onnxruntime.load(path, device, threads)
-    return Module(session.inputs, session.run)
+    backends.check_precision(precision, "onnxruntime", device or "cpu")
+    session = onnxruntime.load(path, device or "cpu", threads, precision)
+    return Module(session.inputs, session.run, device or "cpu")

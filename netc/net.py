@@ -87,10 +87,20 @@ class Net:
 
         return to_onnx(self, **options)
 
-    def compile(self, backend: str | None = None, device: str = "cpu", threads: int | None = None) -> Module:
-        """Compile for "tvm", which is the default where it is installed, or for "onnxruntime"."""
+    def compile(
+        self,
+        backend: str | None = None,
+        device: str = "cpu",
+        threads: int | None = None,
+        precision: str = "fp32",
+    ) -> Module:
+        """Compile for "tvm", the default on a CPU, or for "onnxruntime", the default on a GPU."""
         return compile_graph(
-            lambda shapes: self.lower(shapes).graph, backend or default_backend(device), device, threads
+            lambda shapes: self.lower(shapes).graph,
+            backend or default_backend(device, precision),
+            device,
+            threads,
+            precision,
         )
 
 

@@ -30,6 +30,7 @@ class Recognizer(ABC, Generic[Result]):
         device: str = "cpu",
         threads: int | None = None,
         preprocessing: Preprocessing | None = None,
+        precision: str = "fp32",
     ) -> None:
         graph = net.lower(outputs=[output] if output else None, blank=True).graph
         if len(graph.inputs) != 1 or len(graph.outputs) != 1:
@@ -42,7 +43,7 @@ class Recognizer(ABC, Generic[Result]):
         self.output_shape: Shape = tuple(map(int, y.shape[1:]))
         self.preprocessing = pictures.with_mean(preprocessing or net.model.preprocessing)
         single = replace(net, inputs={self.input: (1, *self.shape)}, outputs=(self.output,))
-        self.module = single.compile(backend, device, threads)
+        self.module = single.compile(backend, device, threads, precision)
 
     @abstractmethod
     def interpret(self, output: Array, placement: pictures.Placement) -> Result:

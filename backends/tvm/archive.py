@@ -57,7 +57,7 @@ def save(executable: Executable, library: bytes, path: AnyPath) -> None:
 
 
 def load(path: AnyPath, threads: int | None = None, device: str | None = None) -> Library:
-    """Load a module, by default on its first device. It is machine code, and so must come from someone whom you trust."""
+    """Load a module, by default on the first device of its kind. It is machine code: you must trust it."""
     where, remedy = Location(str(path)), "Compile it again with netc compile."
     try:
         with reading(path) as file, zipfile.ZipFile(file) as archive:

@@ -1,4 +1,4 @@
-"""The builder for CPUs: vectors, threads, and all memory as one array of floats, so an address is an integer."""
+"""The builder for CPUs. All memory is one array of floats, so an address is an integer."""
 
 from __future__ import annotations
 

@@ -27,14 +27,12 @@ _pool = threading.local()
 
 @cache
 def runtime(part: str = "") -> Any:
-    """TVM's Python interface, with a `part` of its runtime loaded: from its package, or else as any library."""
+    """TVM's Python interface, with a `part` of its runtime loaded from its package, or else by name."""
     ffi, package = require("tvm_ffi"), importlib.util.find_spec("tvm")
     name = f"libtvm_runtime{part}.{'dylib' if sys.platform == 'darwin' else 'so'}"
+    path = Path(package.origin).parent / "lib" / name if package and package.origin else name
     try:
-        ctypes.CDLL(
-            Path(package.origin).parent / "lib" / name if package and package.origin else name,
-            ctypes.RTLD_GLOBAL,
-        )
+        ctypes.CDLL(str(path), ctypes.RTLD_GLOBAL)
     except OSError as error:
         remedy = f"Install apache-tvm, or name a folder with {name} in LD_LIBRARY_PATH."
         raise Error(f"cannot load TVM's runtime: {error}", remedy=remedy) from None
@@ -43,6 +41,8 @@ def runtime(part: str = "") -> Any:
 
 class Library(ABC):
     """Runs take turns, since they share the arena. Addresses count from `base`."""
+
+    device: str
 
     def __init__(self, library: bytes, layout: Layout, base: int) -> None:
         with on_disk(library) as path:
@@ -79,6 +79,8 @@ class Library(ABC):
 
 class CpuLibrary(Library):
     """Kernels work on NumPy's arrays where they are."""
+
+    device = "cpu"
 
     def __init__(
         self,

@@ -99,6 +99,9 @@ class Tensor:
     def broadcast(self, shape: Shape) -> Tensor:
         return self.restrided(shape, (0,) * (len(shape) - self.rank) + self.strides)
 
+    def in_batch_of_one(self) -> Tensor:
+        return self.broadcast((1, *self.shape))
+
     def split(self, axis: int, *sizes: int) -> Tensor:
         """One axis as several. They may cover just the start of it."""
         strides = (self.strides[axis] * prod(sizes[i + 1 :]) for i in range(len(sizes)))

@@ -1,4 +1,4 @@
-"""What convolution and pooling are on any device: views of windows, and gradients in terms of other kernels."""
+"""Convolution and pooling on any device: views of windows, and gradients in terms of other kernels."""
 
 from collections.abc import Sequence
 from itertools import product

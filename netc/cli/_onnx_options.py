@@ -7,7 +7,6 @@ from typing import Any
 from netc.cli import _pictures
 from netc.cli._onnx_usage import usage
 from netc.export import TARGETS, Options
-from netc.export.options import PRECISIONS
 from netc.names import read_names
 
 __all__ = ["add_options", "options", "usage"]
@@ -17,7 +16,6 @@ def add_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("for an .onnx").add_argument
     add("--for", dest="target", type=str.lower, choices=TARGETS, help="the consumer (default: onnxruntime)")
     add("--opset", type=int, help="11 to 21 (default: 13, or 12 for deepstream and npu)")
-    add("--precision", choices=PRECISIONS, help="fp16 halves weights and feature maps")
     add("--nms", action="store_true", help="end a Darknet detector with non-maximum suppression")
     add("--overlap", type=float, metavar="IOU", help="at which --nms drops a box (default: 0.45)")
     add(

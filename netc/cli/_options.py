@@ -130,6 +130,8 @@ def add_backend(parser: ArgumentParser) -> None:
     group.add_argument("--backend", choices=("tvm", "onnxruntime"), help="default: the faster for this job")
     group.add_argument("--device", default="cpu", help="cpu (the default) or cuda")
     group.add_argument("--threads", type=int, help="default: all cores")
+    help = "on a GPU, tf32 and fp16 use tensor cores (default: fp32)"
+    group.add_argument("--precision", choices=("fp32", "tf32", "fp16"), default="fp32", help=help)
 
 
 def backend(args: Namespace, long_job: bool) -> str:
@@ -137,6 +139,6 @@ def backend(args: Namespace, long_job: bool) -> str:
     from netc.module import default_backend
 
     chosen: str | None = args.backend
-    if not chosen and not long_job and find_spec("onnxruntime"):
+    if not chosen and not long_job and args.precision != "fp16" and find_spec("onnxruntime"):
         return "onnxruntime"
-    return chosen or default_backend(args.device)
+    return chosen or default_backend(args.device, args.precision)

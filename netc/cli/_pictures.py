@@ -77,7 +77,13 @@ def compile_options(args: Namespace, net: Net, files: list[str]) -> dict[str, An
     if not (steps.mean or steps.mean_file or steps.scale != 1 or args.scale):
         say("This net does not say how its pictures are prepared. If it needs them, give --mean and --scale.")
     backend = _options.backend(args, long_job=len(files) >= _LONG_JOB or any(map(media.is_video, files)))
-    return {"backend": backend, "device": args.device, "threads": args.threads, "preprocessing": steps}
+    return {
+        "backend": backend,
+        "device": args.device,
+        "threads": args.threads,
+        "precision": args.precision,
+        "preprocessing": steps,
+    }
 
 
 def class_names(args: Namespace, classes: int) -> list[str]:

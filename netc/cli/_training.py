@@ -71,7 +71,7 @@ def engine(args: Namespace, long_job: bool = True, together: bool = False) -> En
         elif ranks.first:
             warn(f"GPU {gpu} was asked for, but this runs on the CPU. {reason}")
     args.device = args.device or "cpu"
-    return Engine(_options.backend(args, long_job), args.device, args.threads, ranks)
+    return Engine(_options.backend(args, long_job), args.device, args.threads, ranks, args.precision)
 
 
 def _why_not(args: Namespace, gpu: str) -> str:
@@ -86,7 +86,9 @@ def _why_not(args: Namespace, gpu: str) -> str:
         return "This machine has no NVIDIA driver."
     x, device = ops.input(name="x", shape=(1,)), f"cuda:{gpu}"
     try:
-        backends.build(Graph({"x": x}, {"y": x + x}), args.backend or default_backend(device), device)
+        backends.build(
+            Graph({"x": x}, {"y": x + x}), args.backend or default_backend(device, args.precision), device
+        )
     except Exception as error:  # ONNX Runtime's own have no narrower base.
         return f"The back end says: {error.cause if isinstance(error, Error) else error}."
     return ""

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from netc import export, to_caffe
+from netc.backends import PRECISIONS
 from netc.cli import _onnx_options, _options, say
 from netc.errors import Error, Location
 from netc.net import Net
@@ -12,13 +13,15 @@ from netc.net import Net
 def configure(parser: ArgumentParser) -> None:
     _options.add_model(parser)
     parser.add_argument("-o", "--output", required=True, metavar="OUT", help=f"ends in {_KINDS}")
+    help = "fp16 halves an .onnx; in a .so for a GPU, tf32 and fp16 use tensor cores (default: fp32)"
+    parser.add_argument("--precision", choices=PRECISIONS, default="fp32", help=help)
     _onnx_options.add_options(parser)
     group = parser.add_argument_group("for a .so")
-    group.add_argument("--device", help="default: cpu")
+    group.add_argument("--device", help="cpu (the default) or cuda")
     group.add_argument(
         "--threads", type=int, help="the most that it will run on (default: this machine's cores)"
     )
-    group.add_argument("--arch", help="the processor to compile for (default: this one)")
+    group.add_argument("--arch", help="the processor or GPU, such as avx2 or sm_90 (default: this one)")
 
 
 def run(args: Namespace) -> None:
@@ -34,6 +37,7 @@ def run(args: Namespace) -> None:
 
 def _refuse_idle_options(args: Namespace, write: object) -> None:
     for_onnx = [name for name, value in _onnx_options.options(args).items() if value not in (False, "fp32")]
+    for_onnx = [name for name in for_onnx if name != "precision" or write is not _write_module]
     for_module = [name for name in ("device", "arch", "threads") if getattr(args, name) not in (None, "cpu")]
     for writer, kind, given in (_write_onnx, "an .onnx", for_onnx), (_write_module, "a .so", for_module):
         if given and write is not writer:
@@ -48,7 +52,7 @@ def _write_module(net: Net, args: Namespace) -> None:
     from netc.backends import tvm
 
     net.check_static(".so")
-    tvm.export(net.lower().graph, args.output, args.device or "cpu", args.arch, args.threads)
+    tvm.export(net.lower().graph, args.output, args.device or "cpu", args.arch, args.threads, args.precision)
     say(f"Wrote {args.output}")
 
 

@@ -14,6 +14,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("-i", "--input", required=True, metavar="IN", help=help)
     parser.add_argument("-o", "--output", metavar="OUT", help="the .npz to write (default: print a summary)")
     _options.add_backend(parser)
+    parser.set_defaults(device=None)  # A .so has its own.
 
 
 def run(args: Namespace) -> None:
@@ -21,13 +22,15 @@ def run(args: Namespace) -> None:
         if args.weights or args.shape or args.blob:
             remedy = "Give them to netc compile."
             raise Error("-w, --shape and --blob cannot change a compiled file", Location(args.model), remedy)
-        module = load_compiled(args.model, args.device, args.threads)
+        module = load_compiled(args.model, args.device, args.threads, args.precision)
         arrays = read_arrays(args.input, next(iter(module.inputs), ""))
     else:
-        net = _options.load(args)
+        net, args.device = _options.load(args), args.device or "cpu"
         arrays = read_arrays(args.input, next(iter(net.declared_inputs), ""))
         net = net.fitted_to(arrays)
-        module = net.compile(_options.backend(args, long_job=False), args.device, args.threads)
+        module = net.compile(
+            _options.backend(args, long_job=False), args.device, args.threads, args.precision
+        )
         _options.warn_if_untrained(net)
     blobs = module.run(arrays)
     if args.output:

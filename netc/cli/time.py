@@ -33,6 +33,7 @@ def run(args: Namespace) -> None:
     if args.iterations < 1:
         raise Error(f"cannot time {args.iterations} iterations", remedy="Ask for one or more.")
     net, backend = _options.load(args), _options.backend(args, long_job=True)
+    backends.check_precision(args.precision, backend, args.device)
     net.check_static("timing")
     graph = _with_gradients(net) if args.backward else net.lower().graph
     # Noise within [0, 1) is a picture, and also a valid label.
@@ -45,7 +46,10 @@ def run(args: Namespace) -> None:
         _print_total(program, inputs, args.iterations, backend)
     else:
         _print_total(
-            backends.build(graph, backend, args.device, args.threads), inputs, args.iterations, backend
+            backends.build(graph, backend, args.device, args.threads, args.precision),
+            inputs,
+            args.iterations,
+            backend,
         )
 
 

@@ -38,8 +38,10 @@ def run(args: Namespace) -> None:
     blobs = [blob for blob, layer in writers.items() if layer.bottom or layer.type == "Parameter"]
     _options.warn_if_untrained(net)
 
-    def compute(backend: str, outputs: list[str], device: str = args.device) -> dict[str, Array]:
-        return replace(net, outputs=outputs).compile(backend, device, args.threads).run(inputs)
+    def compute(
+        backend: str, outputs: list[str], device: str = args.device, precision: str = args.precision
+    ) -> dict[str, Array]:
+        return replace(net, outputs=outputs).compile(backend, device, args.threads, precision).run(inputs)
 
     if args.against:
         backend, expected = _options.backend(args, long_job=False), dumped
@@ -47,7 +49,7 @@ def run(args: Namespace) -> None:
     else:
         backend = args.backend or "tvm"
         blobs = [blob for blob in blobs if writers[blob].type != "Split" or blob in graph.outputs]
-        expected = compute("onnxruntime" if backend == "tvm" else "tvm", blobs, "cpu")
+        expected = compute("onnxruntime" if backend == "tvm" else "tvm", blobs, "cpu", "fp32")
 
     _report(list(compare(net.model, compute(backend, blobs), expected)), args.tolerance, "")
     # Asking for an inner blob stops fusion there, so the net as it is deployed is another program.

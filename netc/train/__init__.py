@@ -21,6 +21,7 @@ def solver(
     backend: str | None = None,
     device: str = "cpu",
     threads: int | None = None,
+    precision: str = "fp32",
     dialect: str | None = None,
     snapshot: AnyPath | None = None,
     stages: Sequence[str] = (),
@@ -32,6 +33,7 @@ def solver(
     """A solver for a Caffe solver.prototxt or a Darknet cfg.
 
     weights: where training starts. Caffe takes several files, of which later ones win.
+    precision: on a GPU, "tf32" or "fp16" multiply on tensor cores. Weights stay float32.
     snapshot, stages, level: for Caffe, a .solverstate to resume from, and additions to `train_state`.
     data, clear: for Darknet, a .data file to draw batches from, and whether to start again at update 0.
     ranks: the processes that train together. By default, all that mpiexec started.
@@ -39,7 +41,9 @@ def solver(
     from netc.train.caffe import CaffeSolver
     from netc.train.darknet import DarknetSolver
 
-    engine = Engine(backend or default_backend(device), device, threads, ranks or Ranks.detect())
+    engine = Engine(
+        backend or default_backend(device, precision), device, threads, ranks or Ranks.detect(), precision
+    )
     if is_darknet(model_source(definition)):
         if snapshot or not isinstance(weights, str | bytes | os.PathLike | None):
             raise Error("a cfg starts from one weights file", remedy="Give it as weights, also to resume.")

@@ -24,12 +24,9 @@ UPDATES_BETWEEN_CHECKS = 100
 
 
 class Solver(ABC):
-    """A net in training. `iteration` counts its updates, and a whole run ends at `max_iter`.
+    """A net in training. `iteration` counts its updates, and a whole run ends at `max_iter`."""
 
-    `blobs` has each layer's arrays: the very ones that steps change.
-    """
-
-    blobs: dict[str, list[Array]]
+    _blobs: dict[str, list[Array]]
 
     def __init__(self, engine: Engine, snapshots: Snapshots, iteration: int, max_iter: int) -> None:
         self.engine, self.snapshots = engine, snapshots
@@ -38,6 +35,12 @@ class Solver(ABC):
         self.stop_requested = self.snapshot_requested = False
         self._metrics: Metrics | None = None
         self._saved: tuple[int, str] | None = None
+
+    @property
+    def blobs(self) -> dict[str, list[Array]]:
+        """Each layer's arrays, the very ones that steps change. On a GPU, ask again after each step."""
+        self.engine.residence.release()
+        return self._blobs
 
     @abstractmethod
     def step(self, batch: Batch | None = None) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 from netc.graph import Array, Value, ops, originating
 from netc.layers import Parameter
 from netc.train.rules import Rule
+from netc.train.scaling import LossScale
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,10 @@ class Optimizer:
     def totals(self) -> Array:
         """Room for the sums of all gradients, in one piece so that ranks can exchange it in buckets."""
         return np.zeros(self._offsets[-1], np.float32)
+
+    @cached_property
+    def loss_scale(self) -> LossScale:
+        return LossScale()
 
     @cached_property
     def _offsets(self) -> list[int]:

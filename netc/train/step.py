@@ -5,30 +5,40 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
+
 from netc import backends
+from netc.backends.residence import Residence
 from netc.data import Batch
-from netc.graph import Array, Graph, Value
+from netc.graph import Array, Graph, Value, ops
 from netc.graph.autodiff import backward
 from netc.graph.value import Operand
 from netc.layers import Parameter
 from netc.train.optimizer import Optimizer
 from netc.train.ranks import Ranks
 
+_PASS = "solver pass"  # Its number within an update. The first starts the sums afresh.
+
 
 @dataclass(frozen=True)
 class Engine:
-    """Where training runs. With no count of `threads`, the ranks on a machine share its cores."""
+    """Where training runs. With no count of `threads`, the ranks on a machine share its cores.
+
+    On a GPU the weights and the solver's state stay in the `residence`, which NumPy must ask to release them.
+    """
 
     backend: str = "tvm"
     device: str = "cpu"
     threads: int | None = None
     ranks: Ranks = field(default_factory=Ranks)
+    precision: str = "fp32"
+    residence: Residence = field(default_factory=Residence)
 
     def build(self, graph: Graph) -> backends.Program:
         threads = self.threads
         if threads is None and self.ranks.local_size > 1:
             threads = max((os.cpu_count() or 1) // self.ranks.local_size, 1)
-        return backends.build(graph, self.backend, self.device, threads)
+        return backends.build(graph, self.backend, self.device, threads, self.precision, self.residence)
 
 
 class Step:
@@ -48,20 +58,33 @@ class Step:
         passes: int = 1,
     ) -> None:
         self.optimizer, self.engine, self.whole = optimizer, engine, passes == engine.ranks.size == 1
+        self._scale = scale = optimizer.loss_scale if engine.precision == "fp16" else None
+        seeds = {value: scale.factor * seed for value, seed in seeds.items()} if scale else seeds
         reached = backward(seeds, [parameter.value for parameter in parameters if parameter.lr_mult])
+        reached = {w: dw / scale.factor for w, dw in reached.items()} if scale else reached
         gradients = {i: reached[p.value] for i, p in enumerate(parameters) if p.value in reached}
         self._sums = {} if self.whole else {i: x for i, x in optimizer.sums().items() if i in gradients}
         if self.whole:
-            knobs, updates = optimizer.updates(parameters, gradients)
+            knobs, updates = self._updates(parameters, gradients)
         else:
-            knobs, updates = {}, {x: x + gradients[i] / engine.ranks.size for i, x in self._sums.items()}
+            knobs = {_PASS: ops.input(name=_PASS, shape=())}
+            updates = {
+                x: ops.where(knobs[_PASS], x, 0) + gradients[i] / engine.ranks.size
+                for i, x in self._sums.items()
+            }
         graph = Graph({**forward.inputs, **knobs}, forward.outputs, {**forward.updates, **updates})
         self.program = engine.build(graph)
+
+    def _updates(
+        self, parameters: Sequence[Parameter], gradients: Mapping[int, Value]
+    ) -> tuple[dict[str, Value], dict[Value, Value]]:
+        knobs, updates = self.optimizer.updates(parameters, gradients)
+        return knobs, self._scale.guarded(updates, gradients.values()) if self._scale else updates
 
     @cached_property
     def apply(self) -> backends.Program:
         """The rest of an update that is not `whole`: from the sums of gradients to new weights."""
-        knobs, updates = self.optimizer.updates(self.optimizer.parameters, self._sums)
+        knobs, updates = self._updates(self.optimizer.parameters, self._sums)
         return self.engine.build(Graph(knobs, {}, updates))
 
 
@@ -71,8 +94,11 @@ def update(passes: Sequence[tuple[Step, Batch]], rate: float, t: int) -> list[di
     knobs = first.optimizer.knobs(rate, t)
     if first.whole:
         return [first.program.run({**batch, **knobs})]
-    first.optimizer.totals.fill(0)
-    outputs = [step.program.run(batch) for step, batch in passes]
-    first.engine.ranks.add_up(first.optimizer.totals)
+    outputs = [
+        step.program.run({**batch, _PASS: np.array(i, np.float32)}) for i, (step, batch) in enumerate(passes)
+    ]
+    if first.engine.ranks.size > 1:
+        first.engine.residence.release(first.optimizer.totals)
+        first.engine.ranks.add_up(first.optimizer.totals)
     first.apply.run(knobs)
     return outputs

@@ -20,9 +20,9 @@ from netc.errors import Error, Location
 from netc.graph import Array, Shape
 
 # From CUDA's driver_types.h.
-_ANY_DIRECTION, _THIS_THREAD_CAPTURES, _NON_BLOCKING, _MAJOR, _MINOR = 4, 1, 1, 75, 76
+_ANY_DIRECTION, _RELAXED, _NON_BLOCKING, _MAJOR, _MINOR = 4, 2, 1, 75, 76
 _CUDART = "libcudart.so.13"
-_REMEDY = 'It needs an NVIDIA GPU, a driver for CUDA 13 and netc\'s "gpu" extra. To compile without one, give --arch.'
+_REMEDY = 'It needs a GPU, a driver for CUDA 13 and the "gpu" extra. To compile without one, give --arch.'
 
 
 def toolkit_folders(kind: str) -> list[Path]:
@@ -38,7 +38,7 @@ def _cudart() -> ctypes.CDLL:
         ctypes.CDLL("libcuda.so.1")
     except OSError:
         raise Error("TVM cannot use CUDA: this machine has no NVIDIA driver", remedy=_REMEDY) from None
-    for path in _CUDART, *(folder / _CUDART for folder in toolkit_folders("lib")):
+    for path in _CUDART, *(str(folder / _CUDART) for folder in toolkit_folders("lib")):
         with suppress(OSError):
             library = ctypes.CDLL(path)
             library.cudaGetErrorString.restype = ctypes.c_char_p
@@ -54,7 +54,7 @@ def _cuda(function: str, *arguments: Any) -> None:
 
 
 def transfer(to: int, source: int, size: int) -> None:
-    """Copy bytes between any two places. With the host's memory at one end, that may be used again at once."""
+    """Copy bytes between any two places. The host's memory may be used again at once."""
     if size:
         _cuda("Memcpy", c_void_p(to), c_void_p(source), c_size_t(size), _ANY_DIRECTION)
 
@@ -106,7 +106,8 @@ class Card:
         try:
             return Buffer(new(runtime().Shape(shape), runtime().dtype("float32"), self.device, None))
         except RuntimeError as error:
-            cause = f"GPU {self.number} cannot give {4e-6 * np.prod(shape):.0f} MB more: {str(error).splitlines()[-1]}"
+            size, reason = 4e-6 * np.prod(shape), str(error).splitlines()[-1]
+            cause = f"GPU {self.number} cannot give {size:.0f} MB more: {reason}"
             raise Error(cause, remedy="Use a smaller batch or input.") from None
 
     def room_for(self, array: Array) -> Buffer:
@@ -116,7 +117,7 @@ class Card:
         """A CUDA graph of the kernels that a function starts, which do not run now."""
         stream, graph, ready = c_void_p(), c_void_p(), c_void_p()
         _cuda("StreamCreateWithFlags", byref(stream), _NON_BLOCKING)
-        _cuda("StreamBeginCapture", stream, _THIS_THREAD_CAPTURES)
+        _cuda("StreamBeginCapture", stream, _RELAXED)  # Python may free memory at any time.
         try:
             with runtime().use_raw_stream(self.device, stream.value):
                 calls()

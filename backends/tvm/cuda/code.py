@@ -102,7 +102,7 @@ class Code(Builder):
         return self._loop(0, count, tirx.ForKind.SERIAL, disable_unroll=True)
 
     def let(self, value: Expr) -> Expr:
-        return value if isinstance(value, int) else self._bind(value, "v")
+        return value if isinstance(value, int | Address) else self._bind(value, "v")
 
     def ptx(self, instruction: str, *operands: Expr) -> None:
         operands = tuple(tirx.address_of(self._at(x)) if isinstance(x, Address) else x for x in operands)

@@ -1,4 +1,4 @@
-"""From kernels to a cubin inside a library: TVM writes the CUDA source, and NVRTC compiles it. No GPU is needed."""
+"""From kernels to a cubin, without a GPU: TVM writes the CUDA source, and NVRTC compiles it."""
 
 import os
 import threading
@@ -45,7 +45,7 @@ def nvrtc(source: str, arch: str, *options: str) -> tuple[bytes, str]:
 
 
 def embed(host: Any, kernels: Any, target: Any, folder: Path) -> Path:
-    """An assembler file with the compiled kernels, in the form in which TVM's loader finds a `host`'s imports."""
+    """An assembler file that holds the compiled kernels where TVM's loader looks for a `host`'s imports."""
     with _environment:
         os.environ[_SOURCE_ONLY] = "1"
         try:

@@ -20,10 +20,8 @@ def _weights(schedule: Schedule, w: Tensor) -> Factor:
 
 
 def matmul(schedule: Schedule, formula: Formula, a: Tensor, b: Tensor) -> None:
-    def batch(tensor: Tensor) -> Tensor:
-        return tensor.broadcast((1, *tensor.shape))
-
-    multiply(schedule, formula.view(batch), *(Padded(batch(x)).factor(1) for x in (a, b.transpose(1, 0))))
+    rows, columns = (Padded(x.in_batch_of_one()).factor(1) for x in (a, b.transpose(1, 0)))
+    multiply(schedule, formula.view(Tensor.in_batch_of_one), rows, columns)
 
 
 def _windows(

@@ -73,7 +73,7 @@ class Padded:
 
 @dataclass(frozen=True)
 class Factor:
-    """[batch, *lines, *depth], whose depth starts at the axis `first`. Loads take four along the `vector` axis."""
+    """[batch, *lines, *depth], with the depth from the axis `first`. Loads take four along `vector`."""
 
     tensor: Tensor
     first: int

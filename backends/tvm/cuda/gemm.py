@@ -1,4 +1,4 @@
-"""One kernel for every matrix product. Its factors are views, so a convolution's windows are never copied out."""
+"""One kernel for every matrix product. Its factors are views, so windows are never copied out."""
 
 from __future__ import annotations
 
@@ -150,7 +150,7 @@ class Product:
                 code.ptx(MMA[self.precision], *totals, *factors, *totals)
 
     def _finish(self, code: Code, sums: Local, own: Address, lane: Index, corner: tuple[Index, ...]) -> None:
-        """Sums pass through the warp's `own` shared memory, so that a lane has a column, and stores coalesce."""
+        """Sums pass through the warp's `own` shared memory, so that each lane stores one column."""
         (part, item, top, column), shape, pitch = corner, self.formula.shape, WARP + COLUMNS
         g, t = code.unravel(lane, (8, 4))
         for turn in code.rolled(self.tile.tall):
@@ -178,8 +178,7 @@ def multiply(schedule: Schedule, formula: Formula, a: Factor, b: Factor, cells: 
     gpu, formula = gpu_of(schedule), formula.coalesce(1, formula.out.rank - 1)
     tile, parts = best_plan(gpu, formula.shape[0], a.lines, _steps(a, gpu.precision), b.lines, cells == 1)
     if parts == 1:
-        whole = formula.view(lambda tensor: tensor.broadcast((1, *tensor.shape)))
-        schedule.add(Product(a, b, whole, tile, gpu.precision, cells))
+        schedule.add(Product(a, b, formula.view(Tensor.in_batch_of_one), tile, gpu.precision, cells))
         return
     partial = Tensor.new((parts, *formula.shape))
     schedule.add(Product(a, b, Formula(partial), tile, gpu.precision))

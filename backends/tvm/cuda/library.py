@@ -1,4 +1,4 @@
-"""A module on a GPU. Every region has a fixed place there, so that its calls can be replayed as a CUDA graph."""
+"""A module on a GPU. Every region has a fixed place there, so that a CUDA graph can replay its calls."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -19,7 +19,9 @@ from netc.graph import Array, Shape
 
 
 class GpuLibrary(Library):
-    """`variables` stay in the `residence`. With none, a run fetches them, and puts the `updated` ones back."""
+    """`variables` stay in the `residence`. With none, a run fetches them and puts back the `updated`."""
+
+    device = "cuda"
 
     def __init__(
         self,
@@ -85,7 +87,7 @@ class GpuLibrary(Library):
         tensor = runtime().from_dlpack(given.__dlpack__())
         if str(tensor.dtype) != "float32" or tuple(tensor.shape) != shape or not tensor.is_contiguous():
             raise Error(f'on a GPU, the input "{name}" must be float32 of {list(shape)}, and contiguous')
-        transfer(port.pointer, tensor.data_ptr() + tensor.byte_offset, 4 * prod(shape))
+        transfer(port.pointer, tensor.data_ptr(), 4 * prod(shape))
 
     def _give(self, port: Buffer, shape: Shape, stay: bool) -> Any:
         if not stay:

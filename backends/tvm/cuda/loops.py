@@ -108,7 +108,7 @@ def combine_parts(schedule: Schedule, op: Primitive[...], parts: Tensor, finish:
 
 
 def _reduce(schedule: Schedule, op: Primitive[...], values: Formula, finish: Formula, together: bool) -> None:
-    """Few long sums go in two rounds, so that the whole GPU has work. Their order is the same on every run."""
+    """A few long sums go in two rounds, so that the whole GPU has work. No order is left to chance."""
     kept = finish.out.size
     count = values.out.size // kept
     side_by_side = 1 if together else min(WARP, 1 << (kept - 1).bit_length())
@@ -116,8 +116,7 @@ def _reduce(schedule: Schedule, op: Primitive[...], values: Formula, finish: For
     blocks = -(-kept * team // BLOCK)
     parts = min(4 * gpu_of(schedule).processors // blocks, count // (team * 16))
     if parts < 4:
-        whole = finish.view(lambda tensor: tensor.broadcast((1, *tensor.shape)))
-        schedule.add(Reduce(op, values, whole, team, together))
+        schedule.add(Reduce(op, values, finish.view(Tensor.in_batch_of_one), team, together))
         return
     partial = Tensor.new((parts, *finish.shape))
     schedule.add(Reduce(op, values, Formula(partial), team, together))

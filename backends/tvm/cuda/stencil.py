@@ -1,4 +1,4 @@
-"""Windows within one channel: pooling and depthwise convolution. Tensors end in channels, a thread to each."""
+"""Windows within one channel: pooling and depthwise convolution. Tensors end in channels."""
 
 from __future__ import annotations
 

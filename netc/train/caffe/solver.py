@@ -79,7 +79,7 @@ class CaffeSolver(Solver):
         self.rate = 0.0
 
     @property
-    def blobs(self) -> dict[str, list[Array]]:  # type: ignore[override]
+    def _blobs(self) -> dict[str, list[Array]]:  # type: ignore[override]
         return self._net.lowered.blobs
 
     def step(self, batch: Batch | None = None) -> float:
@@ -160,6 +160,7 @@ class CaffeSolver(Solver):
         hdf5 = self.proto.snapshot_format == self.proto.HDF5
         stem, ending = f"{self.snapshots.prefix}_iter_{self.iteration}", ".h5" if hdf5 else ""
         weights, state = f"{stem}.caffemodel{ending}", f"{stem}.solverstate{ending}"
+        self.engine.residence.release()
         histories = [array for history in self._optimizer.histories for array in history]
         kind = "HDF5" if hdf5 else "binary proto"
         log.info("Snapshotting to %s file %s", kind, weights)

@@ -94,7 +94,12 @@ class _Proposer(Detector):
 
 def on(engine: Engine) -> dict[str, Any]:
     """The keywords that put a Recognizer on an engine."""
-    return {"backend": engine.backend, "device": engine.device, "threads": engine.threads}
+    return {
+        "backend": engine.backend,
+        "device": engine.device,
+        "threads": engine.threads,
+        "precision": engine.precision,
+    }
 
 
 def results(recognizer: Recognizer[T], listing: Listing) -> Iterator[tuple[int, tuple[int, ...], T]]:

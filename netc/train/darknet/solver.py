@@ -42,7 +42,7 @@ class DarknetSolver(Solver):
     clear: start at update 0, whatever the weights have seen.
     test_epochs: score the data's `valid` list after every so many passes over its `train` list.
 
-    `blobs` has each layer's arrays, the very ones that steps change, and `seen` counts the pictures so far.
+    `seen` counts the pictures so far.
     """
 
     snapshots: Backups
@@ -220,7 +220,7 @@ class DarknetSolver(Solver):
         lowered = lower(model, self._inputs.shapes, trainable=True, partial=True, seed=self._seed)
         if weights and ranks.first:
             report_loading(_by_section(lowered), weights.file)
-        self.blobs = lowered.blobs
+        self._blobs = lowered.blobs
         ranks.share(parameter.value.array for parameter in lowered.parameters)
         self._optimizer = Optimizer(lowered.parameters, settings.rule, settings.decay, divisor=settings.batch)
         for parameter in lowered.parameters if settings.adam else ():
@@ -232,7 +232,7 @@ class DarknetSolver(Solver):
 
     def _compile(self, shapes: tuple[tuple[str, Shape], ...]) -> Step:
         seed = self._seed + self.iteration + (self.engine.ranks.rank << 64)
-        lowered = borrowing(self._model, self.blobs, dict(shapes), seed)
+        lowered = borrowing(self._model, self._blobs, dict(shapes), seed)
         for parameter, owner in zip(lowered.parameters, self._optimizer.parameters, strict=True):
             parameter.multipliers = owner.multipliers
         cost = lowered.objective
