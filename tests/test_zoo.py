@@ -51,8 +51,8 @@ def weights(case, tmp_path_factory):
         path.unlink()
 
 
-def wrong_blobs(case, weights, backend, outputs):
-    blobs = case.net(weights, outputs).compile(backend, threads=1).run(case.inputs())
+def wrong_blobs(case, weights, backend, outputs, device="cpu"):
+    blobs = case.net(weights, outputs).compile(backend, device, threads=1).run(case.inputs())
     errors = {name: case.error(name, blobs[name]) for name in outputs}
     return {name: error for name, error in errors.items() if error > TOLERANCE}
 

@@ -19,15 +19,19 @@ def noise(*shape, seed=0):
     return np.random.default_rng([seed, *shape]).standard_normal(shape, np.float32)
 
 
+def assert_close(outputs, expected):
+    for name, array in expected.items():
+        scale = np.sqrt(np.mean(array**2))
+        np.testing.assert_allclose(outputs[name], array, rtol=1e-4, atol=1e-4 * scale, err_msg=name)
+
+
 def check(graph, arch=None, threads=1):
     """Compare with NumPy, and give the names of the kernels that ran."""
     arrays = {name: noise(*x.shape, seed=i + 1) for i, (name, x) in enumerate(graph.inputs.items())}
     expected = evaluate(graph, {name: array.astype(float) for name, array in arrays.items()})
     program = tvm.build(simplify(graph), "cpu", threads, arch)
     for _ in range(2):  # The second run finds the arena dirty.
-        for name, actual in program.run(arrays).items():
-            scale = np.sqrt(np.mean(expected[name] ** 2))
-            np.testing.assert_allclose(actual, expected[name], rtol=1e-4, atol=1e-4 * scale, err_msg=name)
+        assert_close(program.run(arrays), expected)
     executable = tvm.prepare(simplify(graph), "cpu", threads, arch)
     return {type(step.work).__name__ for step in executable.steps[executable.layout.setup :]}
 

@@ -1,0 +1,122 @@
+"""Build a bundle for a machine with a GPU. Run it there as `python BUNDLE.zip`.
+
+That machine needs the same version of Python, NumPy and, for the comparison, PyTorch. It needs no network,
+no TVM compiler and no CUDA toolkit.
+"""
+
+import argparse
+import importlib.util
+import json
+import os
+import shutil
+import sys
+import tempfile
+from contextlib import suppress
+from dataclasses import asdict
+from importlib import metadata
+from pathlib import Path
+
+from benchmarks.gpu.jobs import JOBS, Job, Target
+from netc.backends import PRECISIONS
+from netc.backends.tvm.cache import library_for
+from netc.backends.tvm.cuda.card import toolkit_folders
+from netc.backends.tvm.executable import Executable
+from netc.backends.tvm.machine import native_architectures
+from tests.reference import SHARED
+
+PACKAGES = "netc", "netc.proto", "netc.frontends", "netc.backends", "benchmarks", "tvm_ffi", "google"
+
+# Libraries cannot be loaded from a zip. Without a package called tvm, netc looks for the runtime by name.
+MAIN = """\
+import os, subprocess, sys, tempfile, zipfile
+
+with tempfile.TemporaryDirectory() as folder:
+    zipfile.ZipFile(sys.argv[0]).extractall(folder)
+    os.chmod(f"{folder}/cache", 0o700)
+    paths = os.pathsep.join(filter(None, [f"{folder}/lib", os.environ.get("LD_LIBRARY_PATH")]))
+    environment = {**os.environ, "NETC_CACHE": f"{folder}/cache", "LD_LIBRARY_PATH": paths}
+    command = [sys.executable, *["-S"] * sys.flags.no_site, "-m", "benchmarks.gpu.measure"]
+    sys.exit(subprocess.run(command, cwd=folder, env=environment).returncode)
+"""
+
+
+class Compiled(Exception):
+    """Ends a job at the point where it would need the device."""
+
+
+def compile_only(executable: Executable, *_: object) -> None:
+    library_for(executable.source)
+    raise Compiled
+
+
+def fill_cache(job: Job, folder: Path, targets: list[Target]) -> None:
+    graph = None if job.trains else job.graph(folder)
+    for target in targets:
+        print(
+            f"Compiling {job.name}, batch {job.shape[0]}, for {target.arch} in {target.precision}",
+            file=sys.stderr,
+        )
+        with suppress(Compiled):
+            target.build(graph) if graph else job.solver(folder, target).step(job.batch)
+
+
+def place_of(name: str) -> Path:
+    spec = importlib.util.find_spec(name)
+    assert spec, name
+    return Path(next(iter(spec.submodule_search_locations or [spec.origin or ""])))
+
+
+def add_runtime(folder: Path) -> None:
+    unwanted = shutil.ignore_patterns("__pycache__", "include", "src", "3rdparty")
+    for name in PACKAGES:
+        shutil.copytree(place_of(name), folder / name.replace(".", "/"), ignore=unwanted, dirs_exist_ok=True)
+    shutil.copy(place_of("typing_extensions"), folder)
+    for name in "apache-tvm", "apache-tvm-ffi":  # The first one's version is part of the cache's keys.
+        source = metadata.distribution(name)
+        record = folder / f"{name.replace('-', '_')}-{source.version}.dist-info"
+        record.mkdir()
+        for file in "METADATA", "RECORD":
+            (record / file).write_text(source.read_text(file) or "")
+    (folder / "lib").mkdir()
+    libraries = [place_of("tvm") / "lib" / f"libtvm_runtime{part}.so" for part in ("", "_cuda")]
+    for library in (
+        *libraries,
+        *(path for each in toolkit_folders("lib") for path in each.glob("libcudart.so.*")),
+    ):
+        shutil.copy(library, folder / "lib")
+
+
+def main(argv: list[str] | None = None) -> None:
+    names = list(dict.fromkeys(job.name for job in JOBS))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("bundle", type=Path, help="the .zip to write")
+    parser.add_argument("--arch", default="sm_90")
+    parser.add_argument("--precision", nargs="+", choices=PRECISIONS, default=PRECISIONS)
+    parser.add_argument("--jobs", nargs="+", choices=names, default=names)
+    parser.add_argument("--tiny", action="store_true", help="narrow nets on small pictures, for the emulator")
+    args = parser.parse_args(argv)
+
+    jobs = [job.tiny() if args.tiny else job for job in JOBS if job.name in args.jobs]
+    cpu = next(arch for arch in native_architectures() if arch != "avx512")
+    targets = [Target(arch=cpu, start=compile_only)]
+    targets += [
+        Target(device="cuda", precision=each, arch=args.arch, start=compile_only) for each in args.precision
+    ]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        os.environ["NETC_CACHE"] = str(folder / "cache")
+        add_runtime(folder)
+        for job in jobs:
+            (folder / job.file).write_text(job.definition((SHARED / job.source).read_text(), args.tiny))
+            fill_cache(job, folder, targets)
+        plan = {"cpu": cpu, "arch": args.arch, "precisions": args.precision, "jobs": list(map(asdict, jobs))}
+        (folder / "plan.json").write_text(json.dumps({**plan, "seconds": 0 if args.tiny else 1}))
+        (folder / "__main__.py").write_text(MAIN)
+        bundle = Path(shutil.make_archive(str(args.bundle.absolute().with_suffix("")), "zip", folder))
+    print(
+        f"Wrote {bundle}, of {bundle.stat().st_size / 2**20:.1f} MiB. Run it with Python {sys.version[:4]}."
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,130 @@
+"""Each family of kernels on ragged shapes, against NumPy in float64."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from netc.backends import PRECISIONS, tvm
+from netc.backends.tvm.cuda import gemm
+from netc.graph import Graph, Window, ops
+from netc.graph.evaluate import evaluate
+from netc.graph.simplify import simplify
+from tests.backends.tvm.test_kernels import assert_close, convolutions, layer_and_gradients, noise
+from tests.backends.tvm.test_lowering import grow
+from tests.graph.primitive_cases import CASES, assert_same
+
+
+def coarse(array):
+    """Numbers that fp16 and tf32 hold exactly, so that every precision has to meet one tolerance."""
+    return array.astype(np.float16).astype(np.float32)
+
+
+def check(graph, precision="fp32"):
+    """Compare with NumPy, and give the kernels that ran."""
+    arrays = {name: coarse(noise(*x.shape, seed=i + 1)) for i, (name, x) in enumerate(graph.inputs.items())}
+    for value in graph.values:
+        if value.op is ops.constant and value.size > 1:
+            value.array[...] = coarse(value.array)
+    expected = evaluate(graph, {name: array.astype(float) for name, array in arrays.items()})
+    executable = tvm.prepare(simplify(graph), "cuda", precision=precision)
+    program = tvm.start(executable, "cuda")
+    for _ in range(2):  # The second run finds the arena dirty, and is a CUDA graph.
+        assert_close(program.run(arrays), expected)
+    return [step.work for step in executable.steps[executable.layout.setup :]]
+
+
+def names(kernels):
+    return {type(kernel).__name__ for kernel in kernels}
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize("tile", gemm.TILES, ids=lambda tile: f"{tile.rows}x{tile.columns}")
+def test_every_tile(tile, precision, monkeypatch):
+    monkeypatch.setattr(gemm, "best_plan", lambda *_: (tile, 1))
+    x, w = ops.input(name="x", shape=(2, 20, 11, 7)), noise(133, 20, 3, 3)
+    y = ops.conv(x, ops.as_value(w), window=Window.of((3, 3), 1, 1))
+    check(Graph({"x": x}, {"y": ops.relu(y + noise(133, 1, 1), slope=0.1)}), precision)
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize(
+    "layer",
+    [
+        ((2, 20, 9, 7), 76, Window.of((3, 3), 1, 1)),  # Vectors along the depth, and along the lines.
+        ((3, 6, 9, 8), 10, Window.of((2, 3), (2, 1), (1, 0), (2, 2), (1, 2)), 2, False),  # No vectors.
+    ],
+)
+def test_a_convolution_and_its_gradients(layer, precision):
+    check(layer_and_gradients(*layer), precision)
+
+
+def test_a_depthwise_convolution_and_its_gradients():
+    kernels = check(layer_and_gradients((2, 19, 9, 7), 19, Window.of((3, 3), 2, 1), 19))
+    assert names(kernels) == {"Stencil", "Reduce", "Map"}
+
+
+@pytest.mark.exhaustive
+@settings(max_examples=60)
+@given(convolutions(), st.booleans(), st.sampled_from(PRECISIONS))
+def test_any_convolution_and_its_gradients(convolution, constant, precision):
+    check(layer_and_gradients(*convolution, constant), precision)
+
+
+@pytest.mark.parametrize(("channels", "precision"), [(3, "fp32"), (12, "fp16")])
+def test_max_pooling_happens_inside_the_convolution(channels, precision):
+    x = ops.input(name="x", shape=(2, channels, 11, 14))
+    y = ops.conv(x, ops.as_value(noise(40, channels, 3, 3)), window=Window.of((3, 3), 1, 1))
+    y = ops.max_pool(ops.relu(y + noise(40, 1, 1), slope=0.1), window=Window.of((2, 2), 2))
+    assert names(check(Graph({"x": x}, {"y": y}), precision)) == {"Product", "Map"}
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_a_deep_product_is_cut_into_parts(precision):
+    a, b = ops.input(name="a", shape=(5, 3001)), ops.input(name="b", shape=(3001, 36))
+    product, total = check(Graph({"a": a, "b": b}, {"y": ops.tanh(a @ b * 0.01)}), precision)
+    assert product.formula.shape[0] == total.values.shape[-1] > 1
+
+
+@pytest.mark.parametrize("precision", ["tf32", "fp16"])
+def test_tensor_cores_round_their_factors_to_the_nearest(precision):
+    x = ops.input(name="x", shape=(2, 4))
+    program = tvm.build(Graph({"x": x}, {"y": x @ ops.as_value(np.eye(4))}), "cuda", precision=precision)
+    y = program.run({"x": 1 + np.float32([[0.4, 0.6, 1.4, 1.6]] * 2) / 1024})["y"]
+    assert ((y - 1) * 1024).tolist() == [[0, 1, 1, 2]] * 2
+
+
+def sums():
+    x = ops.input(name="x", shape=(7, 37, 611))
+    every = {f"{axes}": ops.reduce_sum(x * x, axes=axes) for axes in [(0,), (2,), (0, 2), (0, 1, 2)]}
+    tall = x.reshape(-1, 7)
+    return Graph({"x": x}, {**every, "tall": ops.reduce_max(tall, axes=(0,))})
+
+
+def test_long_sums_go_in_two_rounds_along_either_kind_of_axis():
+    assert {kernel.together for kernel in check(sums()) if kernel.finish.shape[0] > 1} == {False, True}
+
+
+def primitive_cases():
+    """Each case that brings a new primitive always runs, and the rest with --exhaustive."""
+    seen = set()
+    for name, case in CASES.items():
+        new = {value.op for value in case.graph().values} - seen
+        seen |= new
+        yield pytest.param(name, marks=() if new else pytest.mark.exhaustive)
+
+
+@pytest.mark.parametrize("name", list(primitive_cases()))
+def test_a_primitive_agrees_with_numpy(name):
+    graph, arrays = CASES[name].graph(), CASES[name].arrays()
+    assert_same(tvm.build(simplify(graph), "cuda").run(arrays), evaluate(graph, arrays))
+
+
+@pytest.mark.exhaustive
+@settings(max_examples=40)
+@given(st.data())
+def test_any_tangle_of_maps(data):
+    values = [ops.input(name="x", shape=(2, 20, 7, 6))]
+    for _ in range(12):
+        values.append(grow(data.draw, values))
+    check(Graph({"x": values[0]}, {"y": values[-1], "z": data.draw(st.sampled_from(values))}))

@@ -1,0 +1,117 @@
+"""Programs and saved modules on a GPU: DLPack, resident variables, and what is refused."""
+
+import numpy as np
+import pytest
+import tvm_ffi as ffi
+
+import netc
+from netc import backends
+from netc.backends import tvm
+from netc.backends.residence import Residence
+from netc.backends.tvm.cuda.card import Buffer, Card
+from netc.cli import main
+from netc.graph import Graph, ops
+from netc.module import load_compiled
+from tests.backends.tvm import test_lowering
+from tests.backends.tvm.deployment import ROOT, run_in_cpp, run_in_python
+from tests.backends.tvm.test_modules import INPUTS, assert_right, small_net
+
+
+def on_gpu(array):
+    (buffer := Card(0).allocate(array.shape)).upload(array)
+    return buffer.tensor
+
+
+def on_host(tensor):
+    Buffer(tensor).download(array := np.empty(tuple(tensor.shape), np.float32))
+    return array
+
+
+@pytest.fixture(scope="module")
+def module(tmp_path_factory):
+    path = tmp_path_factory.mktemp("module") / "net.so"
+    tvm.export(small_net(), path, "cuda")
+    return path
+
+
+def test_a_saved_module_runs_from_cpp(module, tmp_path):
+    assert_right(
+        {
+            "y": run_in_cpp(module, INPUTS["x"], tmp_path, "-ltvm_runtime_cuda -Wl,--allow-shlib-undefined")[
+                None
+            ]
+        }
+    )
+
+
+def test_a_saved_module_runs_without_the_compiler(module, tmp_path):
+    assert_right({"y": run_in_python(module, INPUTS["x"], tmp_path)[None]})
+
+
+def test_dlpack_tensors_give_new_dlpack_tensors(module):
+    run = load_compiled(module).run
+    first, _ = run({"x": on_gpu(INPUTS["x"])}), run({"x": on_gpu(INPUTS["x"] * 2)})
+    assert backends.on_gpu(first["y"])
+    assert_right({"y": on_host(first["y"])})
+
+
+def test_a_dlpack_tensor_of_another_shape_or_type_is_refused(module):
+    with pytest.raises(netc.Error, match="Add the batch axis"):
+        load_compiled(module).run({"x": on_gpu(INPUTS["x"][0])})
+    new = ffi.get_global_func("runtime.TVMTensorAllocWithScope")
+    halves = new(ffi.Shape(INPUTS["x"].shape), ffi.dtype("float16"), Card(0).device, None)
+    with pytest.raises(netc.Error, match="must be float32"):
+        load_compiled(module).run({"x": halves})
+
+
+def test_the_commands_compile_and_run_for_a_gpu(tmp_path):
+    module, inputs, outputs = (str(tmp_path / name) for name in ("edges.so", "in.npy", "out.npz"))
+    np.save(inputs, np.tile(np.arange(7, dtype=np.float32) * 5, (1, 3, 5, 1)))
+    line = f"compile {ROOT}/examples/edges.prototxt --shape picture=1,3,5,7 --device cuda --precision fp16 -o"
+    assert main([*line.split(), module]) == main(["run", module, "-i", inputs, "-o", outputs]) == 0
+    np.testing.assert_allclose(np.load(outputs)["edges"], np.full((1, 1, 3, 5), 40), 1e-5)
+
+
+def counting(array, residence):
+    total, x = ops.variable(array=array), ops.input(name="x", shape=())
+    graph = Graph({"x": x}, {"before": total}, {total: total + x})
+    program = backends.build(graph, "tvm", "cuda", residence=residence)
+    return lambda: program.run({"x": np.float32(1)})["before"][0]
+
+
+def test_without_a_residence_numpy_always_has_the_variables():
+    count = counting(array := np.zeros(3, np.float32), None)
+    assert (count(), array[0]) == (0, 1)
+    array += 10
+    assert (count(), array[0]) == (11, 12)
+
+
+def test_programs_share_variables_on_the_device_until_they_are_released():
+    array, residence = np.zeros(3, np.float32), Residence()
+    one, other = counting(array, residence), counting(array, residence)
+    assert (one(), other(), one(), array[0]) == (0, 1, 2, 0)
+    residence.release()
+    array *= 10
+    assert other() == 30
+
+
+def test_updates_read_the_variables_from_before(monkeypatch):
+    build = tvm.build
+    monkeypatch.setattr(tvm, "build", lambda graph: build(graph, "cuda"))
+    test_lowering.test_an_update_does_not_overwrite_what_it_still_has_to_read()
+
+
+def test_a_gpu_that_is_not_there_is_an_error():
+    with pytest.raises(netc.Error, match="there is no GPU 99"):
+        tvm.build(small_net(), "cuda:99")
+
+
+def test_code_for_another_generation_is_refused():
+    other = "sm_90" if Card(0).arch.startswith("sm_8") else "sm_80"
+    with pytest.raises(netc.Error, match=f"(?s)built for {other}.*--arch {Card(0).arch}"):
+        tvm.build(small_net(), "cuda", arch=other)
+
+
+def test_running_out_of_memory_is_an_error():
+    with pytest.raises(netc.Error, match=r"(?s)cannot give.*smaller batch"):
+        Card(0).allocate((1 << 40,))

@@ -1,0 +1,124 @@
+"""Without a GPU: real NVRTC on whole nets, what is refused, and the tests of on_device under the emulator."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import netc
+from benchmarks.gpu.__main__ import compile_only, fill_cache
+from benchmarks.gpu.jobs import JOBS, Target
+from netc.backends import PRECISIONS, tvm
+from netc.backends.tvm.cuda import compiler
+from netc.graph import Graph, ops
+from netc.module import default_backend
+from tests.backends.tvm.test_modules import small_net
+
+
+def test_the_kernels_under_the_emulator(shared, request):
+    """The emulator needs a process of its own."""
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        Path(__file__).with_name("on_device"),
+    ]
+    command += ["--exhaustive"] * request.config.option.exhaustive
+    environment = os.environ | {"NETC_TEST_GPU": "emulated"}
+    assert subprocess.run(command, env=environment, cwd=request.config.rootpath).returncode == 0
+
+
+def tensor_core_instructions(cubin):
+    """Since sm_70 an instruction is 16 bytes, and its first 12 bits are its opcode: 0x23c for HMMA."""
+    words = np.frombuffer(cubin[: len(cubin) // 16 * 16], "<u2")
+    return np.count_nonzero(words[::8] & 0xFFF == 0x23C)
+
+
+@pytest.fixture
+def compiled(monkeypatch, tmp_path):
+    """Each cubin that NVRTC has made, with ptxas's account of it."""
+    results, nvrtc = [], compiler.nvrtc
+    monkeypatch.setenv("NETC_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(
+        compiler, "nvrtc", lambda *job: results.append(nvrtc(*job, "-Xptxas=-v")) or results[-1]
+    )
+    return results
+
+
+ALWAYS = {("sm_80", "tf32"), ("sm_90", "fp16")}
+TARGETS = [
+    pytest.param(arch, precision, marks=() if (arch, precision) in ALWAYS else pytest.mark.exhaustive)
+    for arch in ("sm_80", "sm_90")
+    for precision in PRECISIONS
+]
+
+
+@pytest.mark.parametrize(("arch", "precision"), TARGETS)
+@pytest.mark.parametrize(
+    "name",
+    ["YOLOv3", "ResNet-50", "LeNet update", pytest.param("YOLOv3-tiny update", marks=pytest.mark.exhaustive)],
+)
+def test_a_net_compiles_to_tensor_cores_without_spills(name, arch, precision, compiled, shared, tmp_path):
+    job = next(job for job in JOBS if job.name == name)
+    (tmp_path / job.file).write_text(job.definition((shared / job.source).read_text(), tiny=False))
+
+    fill_cache(job, tmp_path, [Target(device="cuda", precision=precision, arch=arch, start=compile_only)])
+
+    ((cubin, log),) = compiled
+    frames = re.findall(r"(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads", log)
+    assert len(frames) == log.count(f"for '{arch}'") > 10
+    assert set(frames) == {("0", "0", "0")}
+    assert (tensor_core_instructions(cubin) > 0) == (precision != "fp32")
+
+
+def test_a_saved_module_holds_the_cubin_and_no_source(compiled, tmp_path):
+    tvm.export(small_net(), tmp_path / "net.so", "cuda", "sm_90")
+    ((cubin, _),), saved = compiled, (tmp_path / "net.so").read_bytes()
+    assert cubin.startswith(b"\x7fELF") and cubin in saved and b"__global__" not in saved
+    assert tensor_core_instructions(cubin) == 0
+    with pytest.raises(netc.Error, match="built for a GPU, not for cpu"):
+        tvm.load(tmp_path / "net.so", device="cpu")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (("cuda", "hopper"), 'no GPU architecture "hopper"'),
+        (("cuda", "sm_99"), "NVRTC cannot compile for sm_99"),
+        (("cuda", "sm_75", None, "fp16"), "need sm_80 or later"),
+        (("cuda", "sm_90", None, "int8"), 'no precision called "int8"'),
+        (("cpu", "sm_90"), "add --device cuda"),
+        (("cpu", None, None, "tf32"), "the CPU computes in fp32"),
+        (("gpu",), 'no device called "gpu"'),
+    ],
+)
+def test_a_target_that_cannot_be_had_is_refused(options, message, tmp_path):
+    with pytest.raises(netc.Error, match=message):
+        tvm.export(small_net(), tmp_path / "net.so", *options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_tensor_past_32_bit_indices_is_refused(tmp_path):
+    x = ops.input(name="x", shape=(3, 1 << 30))
+    with pytest.raises(netc.Error, match="smaller batch"):
+        tvm.export(Graph({"x": x}, {"y": x + x}), tmp_path / "net.so", "cuda", "sm_90")
+
+
+def test_a_machine_without_that_gpu_says_why():
+    with pytest.raises(netc.Error, match=r"no NVIDIA driver|GetDeviceCount|no GPU 99"):
+        tvm.build(small_net(), "cuda:99")
+
+
+def test_a_gpu_gets_onnx_runtime_unless_only_tvm_will_do():
+    assert [default_backend("cuda", precision) for precision in PRECISIONS] == [
+        "onnxruntime",
+        "onnxruntime",
+        "tvm",
+    ]
