@@ -5,6 +5,7 @@ Peers get netc's plain export, which for a YOLO ends at the raw heads. netc's ti
 
 import argparse
 import os
+import sys
 import tempfile
 from contextlib import chdir
 from functools import partial
@@ -38,14 +39,15 @@ SUITES = {
     ],
 }
 TOLERANCE = 1e-3
+PEER_TOLERANCE = 1e-2  # MNN's Winograd is off by more than 1e-3 on YOLOs. It stays in the race.
 
 
-def load(folder: Path, weights: Path | None, shape: tuple[int, ...], outputs: list[str] | None = None) -> Any:
+def load(folder: Path, weights: Path | None, shape: tuple[int, ...]) -> Any:
     case = reference.zoo().Case.load(folder)
     dialect = "alexeyab" if case.spec["framework"] == "darknet" else None
     with chdir(folder):
         inputs = dict.fromkeys(case.spec["inputs"], shape)
-        return netc.load(case.model, weights, inputs=inputs, outputs=outputs, dialect=dialect)
+        return netc.load(case.model, weights, inputs=inputs, dialect=dialect)
 
 
 def ours(folder: Path, weights: Path | None, x: Any, threads: int, arch: str | None) -> Run:
@@ -57,39 +59,82 @@ def ours(folder: Path, weights: Path | None, x: Any, threads: int, arch: str | N
     return lambda: list(program.run(feed).values())
 
 
+def on_onnxruntime(net: Any, x: Any) -> list[Any]:
+    module = net.compile("onnxruntime")
+    return list(module.run(dict.fromkeys(module.inputs, x)).values())
+
+
 def error(actual: Any, expected: Any) -> float:
     """The reference cases' measure, over all outputs."""
     pairs = ((np.ravel(a), e.ravel()) for a, e in zip(actual, expected, strict=True))
     return max(float(np.max(abs(a - e) / (abs(e) + np.sqrt(np.mean(e**2)) + 1e-12))) for a, e in pairs)
 
 
-def measure(net: str, batch: int, threads: int, args: argparse.Namespace) -> dict[str, float]:
+def measure(net: str, args: argparse.Namespace) -> dict[int, dict[str, float]]:
+    """Each engine's time, for each count of threads."""
     name, size = net.split(":")
     case = reference.zoo().Case.load(reference.SHARED / "zoo" / name)
     (spec,) = case.spec["inputs"].values()
-    shape = batch, spec["shape"][1], int(size), int(size)
+    shape = args.batch, spec["shape"][1], int(size), int(size)
     x = np.random.default_rng(0).uniform(spec["low"], spec["high"], shape).astype(np.float32)
     with tempfile.TemporaryDirectory() as scratch:
-        weights, model, single = (
-            case.weights(scratch),
-            Path(scratch, "net.onnx"),
-            Path(scratch, "single.onnx"),
-        )
-        loaded = load(case.folder, weights, shape)
-        heads = [y.name for y in netc.export.save(loaded, model, target="npu").skeleton.graph.output]
-        netc.export.save(load(case.folder, weights, (1, *shape[1:])), single, target="npu")
-        module = loaded.compile("onnxruntime")
-        decoded = list(module.run(dict.fromkeys(module.inputs, x)).values())
-        del loaded, module
+        weights = case.weights(scratch)
+        files = {batch: Path(scratch, f"batch{batch}.onnx") for batch in (1, args.batch)}
+        for batch, file in files.items():
+            saved = netc.export.save(load(case.folder, weights, (batch, *shape[1:])), file, target="npu")
+        heads = [y.name for y in saved.skeleton.graph.output]
+        decoded = on_onnxruntime(load(case.folder, weights, shape), x)
 
-        engines = {"netc": partial(ours, case.folder, weights, x, threads, args.arch)}
-        for peer in args.peers:
-            engines[peer] = partial(PEERS[peer], single if peer == "ncnn" else model, heads, x, threads)
-        times, results = race(engines, args.rounds)
-    assert error(results.pop("netc"), decoded) <= TOLERANCE, f"netc is wrong on {net}"
-    expected = results[args.peers[0]]
-    wrong = [peer for peer, result in results.items() if not error(result, expected) <= TOLERANCE]
-    return {engine: ms for engine, ms in times.items() if engine not in wrong}
+        times = {}
+        for threads in args.threads:
+            engines = {"netc": partial(ours, case.folder, weights, x, threads, args.arch)}
+            for peer in args.peers:
+                engines[peer] = partial(
+                    PEERS[peer], files[1 if peer == "ncnn" else args.batch], heads, x, threads
+                )
+            times[threads], results = race(engines, args.rounds)
+            assert error(results.pop("netc"), decoded) <= TOLERANCE, f"netc is wrong on {net}"
+            for peer, result in results.items():
+                if not error(result, results[args.peers[0]]) <= PEER_TOLERANCE:
+                    del times[threads][peer]
+            print(net, threads, times[threads], file=sys.stderr)
+    return times
+
+
+def speed_ups(times: dict[str, float]) -> tuple[float, float]:
+    """Over the first peer, and over the fastest."""
+    ms, *peers = times.values()
+    return peers[0] / ms, min(peers) / ms
+
+
+def print_table(rows: dict[str, dict[str, float]], peers: list[str]) -> None:
+    columns = ["Net", "netc", *peers, f"vs {peers[0]}", "vs fastest"]
+    print("|", " | ".join(columns), "|\n|---|" + "---:|" * (len(columns) - 1))
+    for net, times in rows.items():
+        cells = [f"{times[engine]:.1f}" if engine in times else "-" for engine in ("netc", *peers)]
+        print("|", " | ".join([net, *cells, *(f"{ratio:.2f}×" for ratio in speed_ups(times))]), "|")
+    means = (geometric_mean(column) for column in zip(*map(speed_ups, rows.values()), strict=True))
+    print(
+        "| Geometric mean |" + " |" * (len(peers) + 1), " | ".join(f"**{mean:.2f}×**" for mean in means), "|"
+    )
+
+
+def draw_chart(tables: dict[int, dict[str, dict[str, float]]], path: str) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7, 4), layout="constrained")
+    axes, height = figure.subplots(), 0.8 / len(tables)
+    for i, (threads, rows) in enumerate(tables.items()):
+        ratios = [speed_ups(times)[1] for times in rows.values()]
+        bars = axes.barh(np.arange(len(rows)) + i * height, ratios, height, label=f"{threads} thread(s)")
+        axes.bar_label(bars, fmt=" %.2f", fontsize=8)
+    axes.set_yticks(np.arange(len(rows)) + 0.4 - height / 2, rows)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set_xlabel("netc's speed, with each net's fastest peer at 1")
+    axes.invert_yaxis()
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside upper right", ncols=len(tables), frameon=False)
+    figure.savefig(path, dpi=110)
 
 
 def main() -> None:
@@ -97,27 +142,24 @@ def main() -> None:
     parser.add_argument("nets", nargs="*", default=["main"], help=f"{', '.join(SUITES)}, or CASE:SIZE")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, len(os.sched_getaffinity(0))])
     parser.add_argument("--batch", type=int, default=1)
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument(
         "--peers", nargs="+", choices=PEERS, default=list(PEERS), help="the first is the oracle"
     )
     parser.add_argument("--arch", help="hold netc to this architecture")
+    parser.add_argument("--chart", metavar="PICTURE")
     args = parser.parse_args()
 
-    for threads in args.threads:
-        columns = ["Net", "netc", *args.peers, f"vs {args.peers[0]}", "vs fastest"]
-        print(f"\nBatch {args.batch}, {threads} thread(s), ms; - is a peer that failed or was wrong.\n")
-        print("|", " | ".join(columns), "|\n|" + "---|" * len(columns), flush=True)
-        ratios = []
-        for net in (net for name in args.nets for net in SUITES.get(name, [name])):
-            times = measure(net, args.batch, threads, args)
-            ms = times.pop("netc")
-            ratios.append((times[args.peers[0]] / ms, min(times.values()) / ms))
-            cells = [f"{times[peer]:.1f}" if peer in times else "-" for peer in args.peers]
-            cells = [net.split("/")[1], f"{ms:.1f}", *cells, *(f"{ratio:.2f}x" for ratio in ratios[-1])]
-            print("|", " | ".join(cells), "|", flush=True)
-        means = (f"{geometric_mean(column):.2f}x" for column in zip(*ratios, strict=True))
-        print("| geometric mean |" + " |" * (len(args.peers) + 1), " | ".join(means), "|")
+    nets = [net for name in args.nets for net in SUITES.get(name, [name])]
+    times = {Path(net).name.removeprefix("trained-").replace(":", " at "): measure(net, args) for net in nets}
+    tables = {threads: {net: times[net][threads] for net in times} for threads in args.threads}
+    for threads, rows in tables.items():
+        print(
+            f"\nBatch {args.batch}, {threads} thread(s), in ms. A dash is a peer that failed or was wrong.\n"
+        )
+        print_table(rows, args.peers)
+    if args.chart:
+        draw_chart(tables, args.chart)
 
 
 if __name__ == "__main__":

@@ -69,9 +69,9 @@ def mnn(model: Path, outputs: list[str], x: Any, threads: int) -> Run:
     # The compiled converter, since its wrapper reports each use to its makers.
     converted = str(model.with_suffix(".mnn"))
     arguments = ["mnnconvert", "-f", "ONNX", "--modelFile", str(model), "--MNNModel", converted]
-    subprocess.run(
-        [sys.executable, "-c", "import sys, _tools; _tools.mnnconvert(sys.argv[1:])", *arguments], check=True
-    )
+    if not Path(converted).exists():
+        script = "import sys, _tools; _tools.mnnconvert(sys.argv[1:])"
+        subprocess.run([sys.executable, "-c", script, *arguments], check=True)
     interpreter = MNN.Interpreter(converted)
     session = interpreter.createSession({"numThread": threads, "precision": "high"})
     source = MNN.Tensor(x.shape, MNN.Halide_Type_Float, x, MNN.Tensor_DimensionType_Caffe)

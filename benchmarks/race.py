@@ -18,13 +18,12 @@ def _serve(engine: Engine, pipe: Connection) -> None:
     run = engine()
     pipe.send(run())
     while pipe.recv():
-        run()  # The others have had the caches since the last turn.
         seconds: list[float] = []
-        while len(seconds) < 2 or sum(seconds) < TURN:
+        while sum(seconds) < TURN or (len(seconds) < 3 and sum(seconds) < 1):
             start = time.perf_counter()
             run()
             seconds.append(time.perf_counter() - start)
-        pipe.send(median(seconds))
+        pipe.send(median(seconds[1:] or seconds))  # The first run finds the others' data in the caches.
 
 
 def race(engines: Mapping[str, Engine], rounds: int) -> tuple[dict[str, float], dict[str, Any]]:
