@@ -15,12 +15,10 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
-from typing import Any
-
-import numpy as np
 
 import netc
 from benchmarks.race import race
+from benchmarks.torch_nets import TorchNet, batch_for
 from tests.reference import SHARED
 
 JOBS = {
@@ -28,16 +26,6 @@ JOBS = {
     "fashion-yolo": ("tasks/fashion-boxes/fashion-yolo.cfg", (16, 3, 128, 160)),
     "YOLOv3-tiny": ("zoo/darknet/yolov3-tiny/yolov3-tiny.cfg", (4, 3, 416, 416)),
 }
-
-
-def batch_for(shape: tuple[int, ...]) -> dict[str, Any]:
-    rng = np.random.default_rng(0)
-    boxes = rng.uniform(0.2, 0.6, (shape[0], 6, 5)).astype(np.float32)
-    boxes[..., 4] = labels = rng.integers(0, 10, (shape[0], 1)).astype(np.float32)
-    return {
-        "data": rng.random(shape, np.float32),
-        **({"label": labels[:, 0]} if shape[1] == 1 else {"boxes": boxes}),
-    }
 
 
 def with_peak_memory(step: Callable[[], object]) -> Callable[[], float]:
@@ -70,67 +58,15 @@ def pytorch(model: Path, shape: tuple[int, ...], threads: int) -> Callable[[], f
     import torch
 
     torch.set_num_threads(threads)
-    layers, batch = netc.load(model, phase="train").proto.layer, batch_for(shape)
-    data = torch.from_numpy(batch["data"]).contiguous(memory_format=torch.channels_last)
-    modules: dict[int, Any] = {}
-
-    def loss() -> Any:
-        blobs, total = {"data": data}, 0
-        for number, layer in enumerate(layers):
-            bottoms = [blobs[name] for name in layer.bottom if name in blobs]
-            if layer.type == "SoftmaxWithLoss":
-                total += torch.nn.functional.cross_entropy(
-                    bottoms[0], torch.from_numpy(batch["label"]).long()
-                )
-            elif layer.type.startswith("Yolo") and bottoms:
-                total += bottoms[0].square().mean()
-            elif bottoms and layer.type not in ("Silence", "Detections"):
-                if number not in modules:
-                    modules[number] = torch_layer(torch, layer, bottoms[0].shape)
-                blobs.update(dict.fromkeys(layer.top, modules[number](*bottoms)))
-        return total
-
-    loss()
-    net = torch.nn.ModuleList(m for m in modules.values() if isinstance(m, torch.nn.Module))
-    net.to(memory_format=torch.channels_last)
-    optimizer = torch.optim.SGD(net.parameters(), lr=1e-3, momentum=0.9, weight_decay=5e-4, fused=True)
+    net = TorchNet(netc.load(model, phase="train").proto.layer, batch_for(shape), training=True)
+    batch, optimizer = net.tensors(batch_for(shape)), net.optimizer()
 
     def step() -> None:
         optimizer.zero_grad()
-        loss().backward()
+        sum(net.forward(batch)).backward()
         optimizer.step()
 
     return with_peak_memory(step)
-
-
-def torch_layer(torch: Any, layer: Any, shape: tuple[int, ...]) -> Any:
-    nn, conv, pool = torch.nn, layer.convolution_param, layer.pooling_param
-    match layer.type:
-        case "Convolution":
-            geometry = conv.kernel_size[0], (conv.stride or [1])[0], (conv.pad or [0])[0]
-            return nn.Conv2d(shape[1], conv.num_output, *geometry, bias=conv.bias_term)
-        case "InnerProduct":
-            return nn.Sequential(
-                nn.Flatten(), nn.Linear(np.prod(shape[1:]), layer.inner_product_param.num_output)
-            )
-        case "BatchNorm":
-            return nn.BatchNorm2d(shape[1])
-        case "Scale" | "Split":  # BatchNorm2d has the scale and the bias.
-            return nn.Identity()
-        case "ReLU":
-            slope = layer.relu_param.negative_slope
-            return nn.LeakyReLU(slope, inplace=True) if slope else nn.ReLU(inplace=True)
-        case "Pooling":
-            return nn.MaxPool2d(pool.kernel_size, pool.stride)
-        case "Upsample":
-            return nn.Upsample(scale_factor=layer.upsample_param.scale)
-        case "Concat":
-            return lambda *parts: torch.cat(parts, 1) if parts[1:] else parts[0]
-        case "Eltwise":
-            return torch.add
-    # Darknet's pooling with stride 1, which pads after the map alone.
-    assert "Pool" in layer.type, layer.type
-    return nn.Sequential(nn.ZeroPad2d((0, 1, 0, 1)), nn.MaxPool2d(2, 1))
 
 
 def main() -> None:
