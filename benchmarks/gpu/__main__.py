@@ -35,6 +35,7 @@ with tempfile.TemporaryDirectory() as folder:
     os.chmod(f"{folder}/cache", 0o700)
     paths = os.pathsep.join(filter(None, [f"{folder}/lib", os.environ.get("LD_LIBRARY_PATH")]))
     environment = {**os.environ, "NETC_CACHE": f"{folder}/cache", "LD_LIBRARY_PATH": paths}
+    environment["TVM_FFI_DISABLE_TORCH_C_DLPACK"] = "1"  # Beside PyTorch it would compile an extension.
     command = [sys.executable, *["-S"] * sys.flags.no_site, "-m", "benchmarks.gpu.measure"]
     sys.exit(subprocess.run(command, cwd=folder, env=environment).returncode)
 """

@@ -18,6 +18,7 @@ from netc.backends.tvm.tensor import Index
 from netc.errors import Error
 
 MOST_ELEMENTS = 1 << 30
+_PTX = PTXNamespace()
 _DEVICE_KERNEL = 2  # TVM's calling convention.
 
 
@@ -101,12 +102,16 @@ class Code(Builder):
         """A loop with a body so long that copies of it would only cost time to compile."""
         return self._loop(0, count, tirx.ForKind.SERIAL, disable_unroll=True)
 
+    def interleaved(self, count: Index) -> Iterator[Index]:
+        """A loop of which four turns at a time wait for memory together. Its body must not branch."""
+        return self._loop(0, count, tirx.ForKind.SERIAL, pragma_unroll=4)
+
     def let(self, value: Expr) -> Expr:
         return value if isinstance(value, int | Address) else self._bind(value, "v")
 
     def ptx(self, instruction: str, *operands: Expr) -> None:
         operands = tuple(tirx.address_of(self._at(x)) if isinstance(x, Address) else x for x in operands)
-        self.add(tirx.Evaluate(PTXNamespace()[instruction](*operands)))
+        self.add(tirx.Evaluate(_PTX[instruction](*operands)))
 
     # Memory
 

@@ -160,11 +160,11 @@ class Product:
                         pair = sums[first + 2 * half], sums[first + 2 * half + 1]
                         code.store_several(own + (g + 8 * half) * pitch + j * COLUMNS + 2 * t, pair)
             code.barrier()
-            for r in code.rolled(ROWS // self.cells):
-                row = code.let(code.divide(top + turn * ROWS, self.cells) + r)
-                for _ in code.when(row < self.a.lines // self.cells, column < self.b.lines):
+            start = code.divide(top + turn * ROWS, self.cells)
+            for _ in code.when(column < self.b.lines):
+                for r in code.interleaved(code.min(ROWS // self.cells, self.a.lines // self.cells - start)):
                     cells = [code.load(own + (r * self.cells + c) * pitch + lane) for c in range(self.cells)]
-                    index = part, item, *code.unravel(row, shape[2:-1]), column
+                    index = part, item, *code.unravel(start + r, shape[2:-1]), column
                     self.formula.store(code, index, 1, code.largest(cells))
             code.barrier()
 

@@ -74,11 +74,12 @@ class Reduce:
             cell = code.let(block * teams + team)
             index, wanted = code.unravel(cell, kept), cell < prod(kept)
             total = code.registers(1, 1, 0.0 if self.op is ops.add else -inf)
-            for turn in code.range(turns):
-                element = code.let((part * turns + turn) * self.team + member)
-                for _ in code.when(wanted, element < prod(reduced)):
-                    value = self.values.compute(code, (*index, *code.unravel(element, reduced)), 1)
-                    total[0] = combine(code, total[0], value)
+            first = code.let(part * turns * self.team + member)
+            for _ in code.when(wanted, first < prod(reduced)):
+                left = code.divide(prod(reduced) - 1 - first, self.team) + 1
+                for turn in code.interleaved(code.min(turns, left)):
+                    element = code.unravel(first + turn * self.team, reduced)
+                    total[0] = combine(code, total[0], self.values.compute(code, (*index, *element), 1))
             mine = code.shared(BLOCK) + thread if self.team > 1 else None
             for half in (self.team >> shift for shift in range(1, self.team.bit_length())):
                 assert mine

@@ -35,10 +35,9 @@ def test_the_kernels_under_the_emulator(shared, request):
     assert subprocess.run(command, env=environment, cwd=request.config.rootpath).returncode == 0
 
 
-def tensor_core_instructions(cubin):
-    """Since sm_70 an instruction is 16 bytes, and its first 12 bits are its opcode: 0x23c for HMMA."""
-    words = np.frombuffer(cubin[: len(cubin) // 16 * 16], "<u2")
-    return np.count_nonzero(words[::8] & 0xFFF == 0x23C)
+def uses_tensor_cores(cubin):
+    """An instruction is 16 bytes, and HMMA starts with 0x723c. A few such bytes may be data."""
+    return np.count_nonzero(np.frombuffer(cubin, "<u2", len(cubin) // 2)[::8] == 0x723C) >= 16
 
 
 @pytest.fixture
@@ -75,14 +74,14 @@ def test_a_net_compiles_to_tensor_cores_without_spills(name, arch, precision, co
     frames = re.findall(r"(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads", log)
     assert len(frames) == log.count(f"for '{arch}'") > 10
     assert set(frames) == {("0", "0", "0")}
-    assert (tensor_core_instructions(cubin) > 0) == (precision != "fp32")
+    assert uses_tensor_cores(cubin) == (precision != "fp32")
 
 
 def test_a_saved_module_holds_the_cubin_and_no_source(compiled, tmp_path):
     tvm.export(small_net(), tmp_path / "net.so", "cuda", "sm_90")
     ((cubin, _),), saved = compiled, (tmp_path / "net.so").read_bytes()
     assert cubin.startswith(b"\x7fELF") and cubin in saved and b"__global__" not in saved
-    assert tensor_core_instructions(cubin) == 0
+    assert not uses_tensor_cores(cubin)
     with pytest.raises(netc.Error, match="built for a GPU, not for cpu"):
         tvm.load(tmp_path / "net.so", device="cpu")
 
