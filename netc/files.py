@@ -15,17 +15,13 @@ AnyPath = str | os.PathLike[str]
 @contextmanager
 def reading(path: AnyPath) -> Iterator[BinaryIO]:
     """Open a user's file. A failure to read it is their fault to mend, not a traceback."""
+    if "\0" in str(path):
+        raise Error(f"no file can be called {str(path)[:80]!r}, which has a zero byte")
     try:
         with Path(path).open("rb") as file:
             yield file
     except OSError as error:
         raise Error(f"cannot read this file: {error.strerror or error}", Location(str(path))) from None
-
-
-def read_text(path: AnyPath) -> str:
-    """The file as UTF-8. Other bytes survive as surrogates, so that they still work in paths."""
-    with reading(path) as file:
-        return file.read().decode("utf-8-sig", "surrogateescape")
 
 
 @contextmanager

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -44,6 +45,15 @@ class Source:
         """As UTF-8. Other bytes survive as surrogates, so that they still work in paths."""
         return self.data.decode("utf-8-sig", "surrogateescape")
 
+    def lines(self) -> Iterator[tuple[str, Location]]:
+        """Each line that is not blank, with its place."""
+        if b"\0" in self.data:
+            cause = "this is not text: it has zero bytes, as weights, UTF-16 or a damaged file do"
+            raise Error(cause, Location(self.name), "Check the order of the files, and save text as UTF-8.")
+        for number, line in enumerate(re.split(r"\r{0,2}\n|\r", self.text), 1):
+            if line.strip():
+                yield line, Location(self.name, number, text=line)
+
     @cached_property
     def sha256(self) -> str:
         return hashlib.sha256(self.data).hexdigest()
@@ -81,6 +91,7 @@ class Weights:
 
     file: str
     blobs: Mapping[str, list[Array]]
+    trained: bool = True
 
 
 @dataclass(frozen=True)

@@ -113,14 +113,14 @@ class Section:
         return number
 
     def add(self, line: str, where: Location) -> None:
-        key, equals, text = line.partition("=")
-        if not equals:
+        key, _, text = line.partition("=")
+        if not text:
             self.warnings.append(InputWarning("this line has no key=value, and is ignored", where))
-        elif key in self and text:
+        elif key in self:
             if text != self.entries[key].text:
                 cause = f"{key} is set again: like Darknet, netc keeps the value of line {self.at(key).line}"
                 self.warnings.append(InputWarning(cause, where))
-        elif text:
+        else:
             self.entries[key] = Entry(text, where)
 
 
@@ -157,22 +157,8 @@ def read_data(path: AnyPath) -> Section:
     return section
 
 
-def read_lines(source: Source) -> Iterator[tuple[str, Location]]:
-    """Each line of a text file that is not blank, with its place."""
-    if b"\0" in source.data:
-        remedy = "Check the order of the files, and save text as UTF-8."
-        raise Error(
-            "this is not text: it has zero bytes, as weights, UTF-16 or a damaged file do",
-            Location(source.name),
-            remedy,
-        )
-    for number, line in enumerate(re.split(r"\r{0,2}\n|\r", source.text), 1):
-        if line.strip():
-            yield line, Location(source.name, number, text=line)
-
-
 def _lines(source: Source) -> Iterator[tuple[str, Location]]:
     """The lines that count, without their spaces: Darknet drops even those inside keys and numbers."""
-    for line, where in read_lines(source):
+    for line, where in source.lines():
         if not _COMMENT.match(line := "".join(line.split())):
             yield line, where

@@ -14,7 +14,7 @@ from google.protobuf.message import Message
 
 from netc.errors import Error
 from netc.frontends.darknet.builder import TRAINING, Blob, Builder, translates
-from netc.frontends.darknet.cfg import LARGEST_FILE, Section, read_lines
+from netc.frontends.darknet.cfg import LARGEST_FILE, Section
 from netc.ir import Source
 from netc.proto.schema import TEST, DetectionParameter, RegionParameter, YoloParameter
 
@@ -176,7 +176,7 @@ def _tree(section: Section, classes: int) -> list[int]:
             f"cannot find {written}", "tree", "Run from the folder it starts in, or put it beside the cfg."
         )
     parents: list[int] = []
-    for line, where in read_lines(Source.read(path, LARGEST_FILE, "tree")):
+    for line, where in Source.read(path, LARGEST_FILE, "tree").lines():
         match = re.match(r"\s*\S+\s+(-?[0-9]{1,9})", line)
         if not -1 <= (parent := int(match[1]) if match else -1) < len(parents):
             raise Error(

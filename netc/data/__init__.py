@@ -1,13 +1,21 @@
 """Data sets: reading them in batches beside the step, and making them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from netc.errors import Error
+from netc.errors import Error, Location
 from netc.graph import Array
+from netc.ir import Source
 
 Batch = Mapping[str, Array]
+
+LARGEST_LIST = 1 << 30
+
+
+def listed(file: str) -> Iterator[tuple[str, Location]]:
+    """The lines of a list of files, without the spaces around them, and their places."""
+    return ((line.strip(), where) for line, where in Source.read(file, LARGEST_LIST, "list").lines())
 
 
 def divide(batch: Batch, parts: int) -> list[Batch]:

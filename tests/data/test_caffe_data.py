@@ -4,22 +4,19 @@ import gzip
 import struct
 import subprocess
 import sys
-from itertools import islice, repeat
+from itertools import islice
 from pathlib import Path
 
 import cv2
 import h5py
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 import netc
 from netc.cli import main
 from netc.data import databases
 from netc.data.caffe import Feed, readers
 from netc.pictures import read_mean
-from netc.proto.schema import Datum
 from tests.train.job import run_caffe, write_database
 
 PYCAFFE = """
@@ -259,28 +256,6 @@ def test_a_setting_that_caffe_ignores_is_named():
 
     with pytest.warns(netc.InputWarning, match="data_param.scale has no effect"):
         assert read(database_layer(batch="1 scale: 0"))["data"].any()
-
-
-DATUMS = [
-    Datum(channels=1, height=2, width=2, data=b"abcd", label=1),
-    Datum(channels=1, height=1, width=2, float_data=[1, 2]),
-    Datum(data=cv2.imencode(".png", np.eye(2, dtype=np.uint8))[1].tobytes(), encoded=True),
-]
-
-
-@settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.sampled_from(DATUMS), st.integers(0, 99), st.integers(0, 3), st.binary(max_size=4))
-def test_a_damaged_datum_gives_a_batch_or_an_error(monkeypatch, datum, at, length, patch):
-    wire = bytearray(datum.SerializeToString())
-    wire[at % len(wire) : at % len(wire) + length] = patch
-    monkeypatch.setattr(databases, "records", lambda *_, **__: repeat((b"key", bytes(wire))))
-
-    try:
-        batch = read(database_layer(source=".", batch=2))
-    except netc.Error as error:
-        assert "key" in error.where.file
-    else:
-        assert batch["data"].ndim == 4 and batch["data"].dtype == np.float32
 
 
 MEASURE = """

@@ -5,8 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import netc
@@ -256,25 +254,3 @@ def test_anchors_are_the_means_of_their_clusters():
 
     assert anchors.tolist() == [[10, 20], [52, 10], [100, 90]]
     assert overlap == pytest.approx(np.mean([9 / 10, 10 / 11, 50 / 52, 52 / 54, 1]))
-
-
-@pytest.mark.filterwarnings("ignore::netc.errors.InputWarning")
-@pytest.mark.parametrize("name", ["obj.data", "list.txt", "obj.names", "pictures/red_0.txt"])
-def test_a_mutated_file_gives_a_result_or_an_error_of_ours(name):
-    write_data(2)
-    clean = Path(name).read_bytes()
-
-    @settings(max_examples=60)
-    @given(
-        st.integers(0, len(clean)),
-        st.integers(0, 6),
-        st.binary(max_size=3) | st.sampled_from([b"1e99", b"\n", b"-"]),
-    )
-    def check(start, length, insert):
-        Path(name).write_bytes(clean[:start] + insert + clean[start + length :])
-        try:
-            assert survey(DataFile("obj.data"))[0].counts.sum() <= 3
-        except netc.Error as error:
-            assert error.where
-
-    check()

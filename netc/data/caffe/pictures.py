@@ -10,9 +10,9 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from netc import pictures
+from netc.data import listed
 from netc.data.databases import Record
 from netc.errors import Error, Location, require
-from netc.files import read_text
 from netc.graph import Array
 from netc.ir import Source
 from netc.proto.schema import Datum
@@ -31,12 +31,10 @@ class Entry(NamedTuple):
 def read_list(file: str, root: str = "") -> list[Entry]:
     """Lines of "path label", whose pictures must all exist. As in Caffe, `root` is a plain prefix."""
     entries = []
-    for number, line in enumerate(read_text(file).split("\n"), 1):
-        if line.strip():
-            where = Location(file, number, text=line)
-            if not (match := _ENTRY.fullmatch(line.strip())):
-                raise Error("this line is not a picture's path followed by a whole number, its label", where)
-            entries.append(Entry(existing(root, match[1], where), int(match[2]), number))
+    for line, where in listed(file):
+        if not (match := _ENTRY.fullmatch(line)):
+            raise Error("this line is not a picture's path followed by a whole number, its label", where)
+        entries.append(Entry(existing(root, match[1], where), int(match[2]), where.line))
     if not entries:
         raise Error("this list has no pictures", Location(file))
     return entries

@@ -8,13 +8,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from netc.data import databases
+from netc.data import databases, listed
 from netc.data.caffe import pictures
 from netc.data.caffe.layer import LARGEST_SIDE, DataLayer, Reader
 from netc.data.caffe.transform import OLD_FIELDS, Transform
 from netc.data.prefetch import decoders
 from netc.errors import Error, Location, did_you_mean, require, warn
-from netc.files import read_text
 from netc.graph import Array
 
 T = TypeVar("T")
@@ -96,8 +95,7 @@ def hdf5_data(layer: DataLayer) -> Reader:
     if layer.proto.HasField("transform_param"):
         raise layer.error("takes no transform_param", "transform_param", "Transform the data in the files.")
     listing = str(layer.source("hdf5_data_param"))
-    lines = enumerate(read_text(listing).split("\n"), 1)
-    files = [pictures.existing("", x.strip(), Location(listing, n, text=x)) for n, x in lines if x.strip()]
+    files = [pictures.existing("", line, where) for line, where in listed(listing)]
     counts, row_shapes = _hdf5_sizes(files, tops, listing)
     # Rows are read a block at a time, so that memory does not grow with a file.
     block = max(_BLOCK_BYTES // max(sum(4 * int(np.prod(shape)) for shape in row_shapes), 1), 1)

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from netc.data import listed
 from netc.data.caffe import pictures
 from netc.data.caffe.layer import LARGEST_SIDE, DataLayer, Reader
 from netc.data.caffe.transform import Transform
 from netc.data.prefetch import decoders
 from netc.errors import Error, Location
-from netc.files import read_text
 from netc.graph import Array
 
 
@@ -110,12 +110,11 @@ def _round(x: np.float32) -> int:
 
 def _read_windows(file: str, root: str) -> list[_Window]:
     """For each picture: "#", its number, path, channels, height, width, a count, and so many windows."""
-    lines = enumerate(read_text(file).split("\n"), 1)
-    line, windows = 0, []
+    where, windows = Location(file), []
 
     def words() -> Iterator[str]:
-        nonlocal line
-        for line, text in lines:  # noqa: B007  (it is the place of any complaint)
+        nonlocal where
+        for text, where in listed(file):  # noqa: B007  (it is the place of any complaint)
             yield from text.split()
 
     rest = words()
@@ -124,15 +123,15 @@ def _read_windows(file: str, root: str) -> list[_Window]:
             if mark != "#":
                 raise ValueError
             int(next(rest))
-            picture = pictures.existing(root, next(rest), Location(file, line))
+            picture = pictures.existing(root, next(rest), where)
             *_, count = [int(next(rest)) for _ in range(4)]
             for _ in range(count):
                 label, overlap = int(next(rest)), float(next(rest))
                 x1, y1, x2, y2 = corners = tuple([int(next(rest)) for _ in range(4)])
                 if x2 < x1 or y2 < y1 or max(map(abs, (label, *corners))) >> 24:
                     raise ValueError
-                windows.append(_Window(picture, label, overlap, corners, line))
+                windows.append(_Window(picture, label, overlap, corners, where.line))
     except (ValueError, StopIteration):
         remedy = 'Write "# number path channels height width count", then each "label overlap x1 y1 x2 y2".'
-        raise Error("this window file goes wrong here", Location(file, line), remedy) from None
+        raise Error("this window file goes wrong here", where, remedy) from None
     return windows

@@ -8,15 +8,14 @@ from pathlib import Path
 from typing import TypeVar
 
 from netc import pictures
+from netc.data import listed
 from netc.errors import Error, Errors, Location, did_you_mean, require
 from netc.files import AnyPath
-from netc.frontends.darknet.cfg import read_data, read_lines
-from netc.ir import Source
+from netc.frontends.darknet.cfg import read_data
 from netc.names import read_names
 
 T = TypeVar("T")
 
-LARGEST_LIST = 1 << 30
 MOST_CLASSES = 1 << 20
 MOST_FAULTS_SHOWN = 10
 
@@ -86,8 +85,8 @@ class Listing:
         self.file = file
         self.paths: list[str] = []
         self._lines: list[int] = []
-        for line, where in read_lines(Source.read(file, LARGEST_LIST, "list of pictures")):
-            self.paths.append(line.strip().replace("\\", "/"))
+        for line, where in listed(file):
+            self.paths.append(line.replace("\\", "/"))
             self._lines.append(where.line)
         if not self.paths:
             raise Error("this list names no pictures", Location(file), "Give it one path on each line.")

@@ -9,7 +9,7 @@ import numpy as np
 
 from netc.data.darknet.files import Listing
 from netc.errors import Error, Location, warn
-from netc.frontends.darknet.cfg import LARGEST_FILE, read_lines
+from netc.frontends.darknet.cfg import LARGEST_FILE
 from netc.graph import Array
 from netc.ir import Source
 
@@ -40,7 +40,7 @@ class BoxLabels:
         if path is None:
             remedy = "Write its boxes there, or an empty file if it shows no object."
             raise Error(f'this picture has no label file "{places[0]}"', self.listing.at(index), remedy)
-        lines = read_lines(Source.read(path, LARGEST_FILE, "label file"))
+        lines = Source.read(path, LARGEST_FILE, "label file").lines()
         rows = [self._row(words, where) for line, where in lines if (words := line.partition("#")[0].split())]
         return np.array(rows, np.float32).reshape(-1, 5)
 

@@ -28,7 +28,7 @@ DETECTOR = cfg(f"[convolutional] filters=16 size=3 pad=1 activation=leaky [route
         lambda text: text.replace(b"=", b"\t= ").replace(b",", b",  "),
         lambda text: text.replace(b"=", "\N{NO-BREAK SPACE}=".encode()),
         lambda text: re.sub(rb"(?m)([\d\]])$", rb"\1 # a comment", text),
-        lambda text: text.replace(b"3,4", b"3,4,").replace(b"size=3", b"size=3.0\nsize=\nsize=3.0"),
+        lambda text: text.replace(b"3,4", b"3,4,").replace(b"size=3", b"size=3.0\nsize=3.0"),
     ],
 )
 def test_a_cfg_as_people_save_it_gives_the_clean_net(saved):
@@ -50,6 +50,8 @@ def test_a_data_file_is_read_like_a_cfg(tmp_path):
         ("filters=2 filters=3", "filters=2", ":7: .*keeps the value of line 6"),
         ("filters=2.9", "filters=2", r':6: .*reads "2.9" in filters as 2'),
         ("filters", "", ":6: .*no key=value"),
+        ("activation=", "activation=logistic", ":6: .*no key=value"),
+        ("filters= filters=2", "filters=2", ":6: .*no key=value"),
         ("[conv] [route] layers=-1#this,that", "[conv] [route] layers=-1,0", ':8: .*"that" in layers as 0'),
         (
             "filters=6 [yolo] classes=1 anchors=3",

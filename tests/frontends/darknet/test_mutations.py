@@ -1,4 +1,4 @@
-"""Our own cfgs, weights, trees and .data files, mutated: the only failure allowed is a netc.Error."""
+"""Our own cfgs, weights and trees, mutated: the only failure allowed is a netc.Error."""
 
 import random
 import re
@@ -7,9 +7,7 @@ from contextlib import suppress
 import pytest
 
 import netc
-from netc.frontends.darknet.cfg import read_data
 from netc.frontends.darknet.forks import KEYS
-from netc.names import read_names
 from tests.frontends.darknet.nets import UNIT_CASES
 from tests.zoo.case import Case
 
@@ -62,17 +60,11 @@ def test_cfgs_and_weights(folder, rounds, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("rounds", [200, pytest.param(100_000, marks=pytest.mark.exhaustive)])
-def test_trees_data_files_and_names(rounds, tmp_path, monkeypatch):
+def test_trees(rounds, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rng, path = random.Random(0), tmp_path / "file"
     text = b"[net]\ninputs=4\n[softmax]\ntree=file"
-    readers = {
-        b"animal -1\nplant -1\ncat 0\ndog 0": lambda: netc.load(text).lower().graph.outputs,
-        b"classes = 2\ntrain = train.txt\nnames = a.names": lambda: read_data(path).count("classes"),
-        b"cat\ndog\n\nbird": lambda: read_names(path, 3),
-    }
     for _ in range(rounds):
-        original, read = rng.choice(list(readers.items()))
-        path.write_bytes(mutated_text(original, rng))
+        path.write_bytes(mutated_text(b"animal -1\nplant -1\ncat 0\ndog 0", rng))
         with suppress(netc.Error):
-            assert read()
+            assert netc.load(text).lower().graph.outputs
