@@ -41,8 +41,9 @@ class Net:
 
     @property
     def trained(self) -> bool:
-        """Whether there are weights, in a file or in the prototxt. If not, the fillers give the values."""
-        return self.model.weights is not None or any(layer.blobs for layer in self.proto.layer)
+        """Whether there are weights, in a file or in the prototxt, other than the fillers' values."""
+        weights = self.model.weights
+        return weights.trained if weights else any(layer.blobs for layer in self.proto.layer)
 
     @property
     def sources(self) -> dict[str, str]:

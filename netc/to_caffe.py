@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from copy import deepcopy
 
 from netc.files import AnyPath, writing
-from netc.frontends.caffe import write_caffemodel, write_prototxt
+from netc.frontends.caffe import UNTRAINED, write_caffemodel, write_prototxt
 from netc.graph import Graph
 from netc.ir import Model, Origin
 from netc.layers import wiring
 from netc.net import Net, needed_part
-from netc.proto.schema import BlobShape, InputParameter, LayerParameter
+from netc.proto.schema import BlobShape, InputParameter, LayerParameter, NetParameter
 
 
 def save(net: Net, prototxt: AnyPath, caffemodel: AnyPath) -> None:
@@ -19,9 +19,10 @@ def save(net: Net, prototxt: AnyPath, caffemodel: AnyPath) -> None:
     model = needed_part(net.model, net.outputs)
     model = model.with_layers(_standalone(model, net, lowered.graph))
     mark = "" if net.trained else "# Untrained: the weights are the net's initial values.\n"
+    named = model.proto if net.trained else NetParameter(name=UNTRAINED, layer=model.proto.layer)
     with writing(prototxt) as text, writing(caffemodel) as weights:
         text.write((mark + write_prototxt(model)).encode())
-        write_caffemodel(weights, model.proto, lowered.blobs)
+        write_caffemodel(weights, named, lowered.blobs)
 
 
 def _standalone(model: Model, net: Net, graph: Graph) -> Iterator[tuple[LayerParameter, Origin]]:

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 import netc
 from netc import to_caffe
+from netc.cli import main
 from netc.graph.evaluate import evaluate
 from tests.small_net import PROTOTXT, caffemodel, conv, data
 from tests.zoo.case import TOLERANCE, Case
@@ -55,6 +56,23 @@ def test_a_net_that_was_written_gives_the_originals_results(path, tmp_path, monk
     assert copy.model.preprocessing == original.model.preprocessing
     for name, blob in evaluate(copy.lower().graph, case.inputs()).items():
         assert case.error(name, blob) <= case.spec.get("tolerance", TOLERANCE), name
+
+
+def test_the_mean_file_of_a_data_layer_that_became_an_input_is_kept():
+    source = '"Data" transform_param { mean_file: "my données/100%.binaryproto" scale: 0.5 }'
+
+    save(netc.load(PROTOTXT.replace('"Input"', source).encode(), caffemodel(), inputs={"data": (1, 2, 4, 5)}))
+
+    steps = netc.load("net.prototxt").model.preprocessing
+    assert (steps.mean_file, steps.scale) == ("my données/100%.binaryproto", 0.5)
+
+
+def test_initial_values_are_not_read_back_as_trained(capsys):
+    save(netc.load(PROTOTXT.encode()))
+
+    assert main(["compile", "net.prototxt", "-o", "net.onnx"]) == 0
+    assert "net.caffemodel: warning: these are only a net's initial values" in capsys.readouterr().err
+    assert netc.load("net.prototxt", caffemodel()).trained
 
 
 def test_real_caffe_runs_a_training_net_that_was_filtered_reshaped_and_cut(caffe):

@@ -18,6 +18,7 @@ from netc.proto.schema import NetParameter, SolverParameter
 
 __all__ = [
     "DIALECTS",
+    "UNTRAINED",
     "as_model",
     "parse",
     "read",
@@ -33,6 +34,8 @@ __all__ = [
 
 DIALECTS = "bvlc", "hed"
 MAX_LAYERS = 20_000
+# The net's name in a caffemodel of initial values. Caffe ignores it, and no snapshot inherits it.
+UNTRAINED = "netc: untrained"
 
 _LAYER_OR_COMMENT = re.compile(rb"#.*|\b(layer)s?\s*+:?\s*+[{<]")
 _SOLVER_TYPES = "SGD", "Nesterov", "AdaGrad", "RMSProp", "AdaDelta", "Adam"
@@ -61,8 +64,10 @@ def as_model(net: NetParameter, origin: Origin, dialect: str | None = None) -> M
 
 def read_weights(source: Source, net: NetParameter | None = None) -> Weights:
     """A caffemodel or an HDF5 file. With its `net`, the shared blobs that HDF5 omits are filled in."""
-    hdf5 = source.data.startswith(MAGIC)
-    return Weights(source.name, read_hdf5(source, net or NetParameter()) if hdf5 else read_caffemodel(source))
+    if source.data.startswith(MAGIC):
+        return Weights(source.name, read_hdf5(source, net or NetParameter()))
+    marked = source.data.startswith(NetParameter(name=UNTRAINED).SerializeToString())
+    return Weights(source.name, read_caffemodel(source), trained=not marked)
 
 
 def read_solver(path: AnyPath | bytes) -> tuple[SolverParameter, Origin]:

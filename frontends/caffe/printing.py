@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from itertools import groupby
+from urllib.parse import quote, unquote
 
 from google.protobuf import text_encoding, text_format
 
@@ -10,9 +11,10 @@ from netc.ir import Model, Preprocessing, Source
 
 # Caffe's schema has no place for these, and Caffe refuses a field that it lacks. So they go in a comment.
 _NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]\d+)?"
+_NOTE_WITHIN = 1 << 14  # Characters from the start.
 _NOTE = re.compile(
     rf"^# netc input: (RGB|BGR), (stretch|letterbox|crop)(, corners aligned)?, "
-    rf"times ({_NUMBER})(?: after subtracting((?: {_NUMBER})+))?\s*?$",
+    rf"times ({_NUMBER})(?: after subtracting((?: {_NUMBER})+))?(?:, mean file (\S+))?\s*?$",
     re.MULTILINE,
 )
 
@@ -20,14 +22,16 @@ _NOTE = re.compile(
 def _note(steps: Preprocessing) -> str:
     corners = ", corners aligned" * steps.align_corners
     mean = " ".join(map(str, (" after subtracting", *steps.mean))) if steps.mean else ""
-    return f"# netc input: {steps.order}, {steps.fit}{corners}, times {steps.scale}{mean}\n"
+    file = f", mean file {quote(steps.mean_file)}" if steps.mean_file else ""
+    return f"# netc input: {steps.order}, {steps.fit}{corners}, times {steps.scale}{mean}{file}\n"
 
 
 def noted_preprocessing(prototxt: Source) -> Preprocessing:
     """What `write_prototxt` noted, or else Caffe's habit."""
-    if note := _NOTE.search(prototxt.text[:1000]):
-        order, fit, corners, scale, mean = note.groups("")
-        return Preprocessing(order, float(scale), tuple(map(float, mean.split())), fit, bool(corners))  # type: ignore[arg-type]
+    if note := _NOTE.search(prototxt.text[:_NOTE_WITHIN]):
+        order, fit, corners, scale, mean, file = note.groups("")
+        means = tuple(map(float, mean.split()))
+        return Preprocessing(order, float(scale), means, fit, bool(corners), unquote(file))  # type: ignore[arg-type]
     return Preprocessing()
 
 

@@ -101,7 +101,7 @@ def load(args: Namespace, need_weights: bool = False) -> Net:
         dialect=args.dialect,
     )
     if need_weights and not net.trained:
-        raise Error("there are no weights beside this model", Location(args.model), "Name them with -w.")
+        raise Error(*_lack_of_weights(net))
     return net
 
 
@@ -114,8 +114,18 @@ def _weights_beside(model: Path) -> Path | None:
 
 def warn_if_untrained(net: Net) -> None:
     if not net.trained and net.lower(blank=True).parameters:
-        cause = "there are no weights beside this model, so the result is untrained"
-        warn(cause, Location(net.model.file), "Name them with -w.")
+        cause, where, remedy = _lack_of_weights(net)
+        warn(f"{cause}, so the result is untrained", where, remedy)
+
+
+def _lack_of_weights(net: Net) -> tuple[str, Location, str]:
+    if weights := net.model.weights:
+        return (
+            "these are only a net's initial values",
+            Location(weights.file),
+            "Name trained weights with -w.",
+        )
+    return "there are no weights beside this model", Location(net.model.file), "Name them with -w."
 
 
 def refuse_to_overwrite(output: str | Path, sources: Iterable[str]) -> None:
