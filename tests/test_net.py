@@ -4,6 +4,7 @@ import subprocess
 import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -23,6 +24,49 @@ def test_importing_netc_loads_nothing_heavy():
     )
 
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []
+
+
+GUEST = """
+import logging, os, pickle, random, signal, sys, warnings
+import numpy as np
+import netc
+from tests.small_net import PROTOTXT, caffemodel, data
+
+def state():
+    hooks = sys.excepthook, warnings.showwarning, [*map(signal.getsignal, signal.valid_signals())]
+    settings = sys.getrecursionlimit(), [*sys.path], [*warnings.filters], dict(os.environ), os.getcwd()
+    numbers = np.geterr(), random.getstate(), pickle.dumps(np.random.get_state())
+    return hooks, settings, numbers, logging.root.level, [*logging.root.handlers]
+
+before = state()
+net = netc.load(PROTOTXT.encode(), caffemodel())
+net.to_onnx()
+for backend in "onnxruntime", "tvm":
+    net.compile(backend, threads=1).run({"data": data()})
+assert "tvm" in sys.modules and state() == before
+"""
+
+
+def test_the_library_prints_nothing_and_leaves_the_process_as_it_was(tmp_path, monkeypatch):
+    monkeypatch.setenv("NETC_CACHE", str(tmp_path))
+
+    run = subprocess.run([sys.executable, "-c", GUEST], capture_output=True, cwd=Path(__file__).parents[1])
+
+    assert (run.stdout, run.stderr, run.returncode) == (b"", b"", 0)
+
+
+def test_threads_may_convert_at_once():
+    with ThreadPoolExecutor(4) as pool:
+        files = set(pool.map(lambda _: load().to_onnx().SerializeToString(), range(16)))
+
+    assert files == {load().to_onnx().SerializeToString()}
+
+
+def test_blobs_in_the_prototxt_must_fit():
+    net = netc.load(Path(__file__).parents[1] / "examples/edges.prototxt", inputs={"picture": (1, 1, 5, 7)})
+
+    with pytest.raises(netc.Error, match=r"needs \[1, 1, 1, 1\] for blob 0, but .* has \[1, 3, 1, 1\]"):
+        net.lower()
 
 
 def test_a_net_runs_from_bytes(backend):

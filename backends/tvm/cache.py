@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -37,7 +38,9 @@ def library_for(source: Source) -> bytes:
             entry.touch()
             return stored[32:]
 
+    hook = sys.excepthook
     require("tvm")
+    sys.excepthook = hook  # Importing TVM installs one of its own, which ends the program's children.
     from netc.backends.tvm.compiler import compile_library
 
     library = compile_library(source)

@@ -62,7 +62,7 @@ class Store:
     ) -> None:
         self.model, self.trainable, self.blank = model, trainable, blank
         self.strict = model.weights is not None and shared is None and not partial
-        self.borrowed = shared is not None
+        self.borrowed, self.partial = shared is not None, partial
         # A prototxt may hold blobs too, and a weights file then replaces them.
         weights = {
             layer.name: [to_array(blob, origin.of("blobs")) for blob in layer.blobs]
@@ -152,9 +152,9 @@ class Store:
         blobless = {layer.name for layer in lowered} - {layer.name for layer in lowered if layer.parameters}
         names = {layer.name for layer in self.model.proto.layer} - blobless
         self.loading.unused = unused = [name for name in self.given if name not in names]
-        if self.borrowed and self.loading.misfits:
-            raise Errors(self.loading.misfits)
         if not self.strict:
+            if self.loading.misfits and (self.borrowed or not self.partial):
+                raise Errors(self.loading.misfits)
             return
         faults = list(self.loading.misfits)
         for layer, filler in self._filled.items():
