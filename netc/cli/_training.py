@@ -106,6 +106,7 @@ def _start_ranks(ranks: int, argv: list[str]) -> NoReturn:
     else:
         raise Error("several GPUs need mpiexec", remedy='Install netc with its "mpi" extra.')
     command = [*launcher, "-n", str(ranks), sys.executable, "-m", "netc", *argv]
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # A hangup would kill mpiexec, and the ranks with it.
     os.execve(command[0], command, {"UCX_TLS": "self,sm", **os.environ})
 
 

@@ -75,3 +75,16 @@ def test_a_signal_to_the_launcher_snapshots_and_stops_all_ranks(stop):
 
     finish(run)
     assert len(list(Path().glob("out_iter_*"))) == 2
+
+
+def test_the_launcher_outlives_a_hangup():
+    write_job(max_iter=10**9, display=100)
+    run = start_training("-gpus", "0,1", "--device", "cpu")
+    wait_for(run, "Iteration 0, lr")
+
+    run.send_signal(signal.SIGHUP)
+    wait_for(run, "Iteration 100, lr")
+    run.terminate()
+
+    finish(run)
+    assert len(list(Path().glob("out_iter_*"))) == 2
