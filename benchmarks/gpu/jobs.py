@@ -95,8 +95,8 @@ class Job:
                     statistic += 1
             elif layer.type == "Scale":
                 first += 0.25 if layer.top[0] in branches else 1
-            else:
-                first *= 45 / np.sqrt(first[0].size)
+            else:  # Without large scores a softmax would be flat, whether they were right or wrong.
+                first *= (45 if layer.type == "Convolution" else 1000) / np.sqrt(first[0].size)
         return replace(net, model=replace(net.model, weights=Weights("seeded", blobs))).lower().graph
 
     def solver(self, folder: Path, target: Target) -> Solver:
