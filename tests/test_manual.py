@@ -14,7 +14,15 @@ RUNNERS = {"sh": ["sh", "-ec"], "python": [sys.executable, "-c"]}
 
 
 @pytest.mark.parametrize(
-    "page", ["docs/converting.md", "docs/library.md", "docs/targets.md", "docs/opencv.md", "docs/modules.md"]
+    "page",
+    [
+        "docs/converting.md",
+        "docs/library.md",
+        "docs/targets.md",
+        "docs/opencv.md",
+        "README.md",
+        "docs/modules.md",
+    ],
 )
 def test_the_commands_and_snippets_run(page, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
