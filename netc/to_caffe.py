@@ -18,8 +18,9 @@ def save(net: Net, prototxt: AnyPath, caffemodel: AnyPath) -> None:
     lowered = net.lower()
     model = needed_part(net.model, net.outputs)
     model = model.with_layers(_standalone(model, net, lowered.graph))
-    mark = "" if net.trained else "# Untrained: the weights are the net's initial values.\n"
-    named = model.proto if net.trained else NetParameter(name=UNTRAINED, layer=model.proto.layer)
+    untrained = lowered.parameters and not net.trained
+    mark = "# Untrained: the weights are the net's initial values.\n" if untrained else ""
+    named = NetParameter(name=UNTRAINED, layer=model.proto.layer) if untrained else model.proto
     with writing(prototxt) as text, writing(caffemodel) as weights:
         text.write((mark + write_prototxt(model)).encode())
         write_caffemodel(weights, named, lowered.blobs)

@@ -71,7 +71,7 @@ def test_initial_values_are_not_read_back_as_trained(capsys):
     save(netc.load(PROTOTXT.encode()))
 
     assert main(["compile", "net.prototxt", "-o", "net.onnx"]) == 0
-    assert "net.caffemodel: warning: these are only a net's initial values" in capsys.readouterr().err
+    assert "net.caffemodel: warning: these are only initial values" in capsys.readouterr().err
     assert netc.load("net.prototxt", caffemodel()).trained
 
 

@@ -120,11 +120,7 @@ def warn_if_untrained(net: Net) -> None:
 
 def _lack_of_weights(net: Net) -> tuple[str, Location, str]:
     if weights := net.model.weights:
-        return (
-            "these are only a net's initial values",
-            Location(weights.file),
-            "Name trained weights with -w.",
-        )
+        return "these are only initial values", Location(weights.file), "Name trained weights with -w."
     return "there are no weights beside this model", Location(net.model.file), "Name them with -w."
 
 
