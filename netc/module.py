@@ -94,11 +94,11 @@ def _remedy(name: str, shape: Sequence[int | str], given: Shape) -> str:
     )
 
 
-def default_backend(device: str, precision: str = "fp32") -> str:
-    """TVM's kernels for GPUs have yet to run on hardware, so only fp16, which needs them, chooses them."""
+def default_backend(device: str) -> str:
+    """TVM's kernels for GPUs have yet to run on hardware, so nobody gets them unasked."""
     from netc.backends import tvm
 
-    return "tvm" if precision == "fp16" or (device == "cpu" and tvm.available()) else "onnxruntime"
+    return "tvm" if device == "cpu" and tvm.available() else "onnxruntime"
 
 
 def compile_graph(

@@ -98,7 +98,7 @@ class Net:
         """Compile for "tvm", the default on a CPU, or for "onnxruntime", the default on a GPU."""
         return compile_graph(
             lambda shapes: self.lower(shapes).graph,
-            backend or default_backend(device, precision),
+            backend or default_backend(device),
             device,
             threads,
             precision,

@@ -145,6 +145,6 @@ def backend(args: Namespace, long_job: bool) -> str:
     from netc.module import default_backend
 
     chosen: str | None = args.backend
-    if not chosen and not long_job and args.precision != "fp16" and find_spec("onnxruntime"):
+    if not chosen and not long_job and find_spec("onnxruntime"):
         return "onnxruntime"
-    return chosen or default_backend(args.device, args.precision)
+    return chosen or default_backend(args.device)

@@ -86,9 +86,7 @@ def _why_not(args: Namespace, gpu: str) -> str:
         return "This machine has no NVIDIA driver."
     x, device = ops.input(name="x", shape=(1,)), f"cuda:{gpu}"
     try:
-        backends.build(
-            Graph({"x": x}, {"y": x + x}), args.backend or default_backend(device, args.precision), device
-        )
+        backends.build(Graph({"x": x}, {"y": x + x}), args.backend or default_backend(device), device)
     except Exception as error:  # ONNX Runtime's own have no narrower base.
         return f"The back end says: {error.cause if isinstance(error, Error) else error}."
     return ""

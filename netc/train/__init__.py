@@ -41,9 +41,7 @@ def solver(
     from netc.train.caffe import CaffeSolver
     from netc.train.darknet import DarknetSolver
 
-    engine = Engine(
-        backend or default_backend(device, precision), device, threads, ranks or Ranks.detect(), precision
-    )
+    engine = Engine(backend or default_backend(device), device, threads, ranks or Ranks.detect(), precision)
     if is_darknet(model_source(definition)):
         if snapshot or not isinstance(weights, str | bytes | os.PathLike | None):
             raise Error("a cfg starts from one weights file", remedy="Give it as weights, also to resume.")

@@ -115,9 +115,9 @@ def test_a_machine_without_that_gpu_says_why():
         tvm.build(small_net(), "cuda:99")
 
 
-def test_a_gpu_gets_onnx_runtime_unless_only_tvm_will_do():
-    assert [default_backend("cuda", precision) for precision in PRECISIONS] == [
-        "onnxruntime",
-        "onnxruntime",
-        "tvm",
-    ]
+def test_a_gpu_gets_onnx_runtime_unless_tvm_is_asked_for():
+    assert default_backend("cuda") == "onnxruntime"
+    with pytest.raises(netc.Error, match="Use --backend tvm"):
+        netc.load(Path(__file__).parents[4] / "examples/edges.prototxt").compile(
+            device="cuda", precision="fp16"
+        )
