@@ -97,8 +97,10 @@ def random_nets(seed):
         try:
             with warnings.catch_warnings(action="error"):
                 made = longer.lower(outputs=tops).graph.outputs
-        except netc.Error:
-            refused.append(longer)
+        except netc.Error as error:
+            # Caffe goes on from the mean of no cells, with 0 or NaN. netc refuses that on purpose.
+            if "last window that lies outside" not in error.cause:
+                refused.append(longer)
         except UserWarning:
             continue
         else:
@@ -112,6 +114,11 @@ def is_sound(results):
     return results is not None and all(x.size and np.isfinite(x).all() for x in results.values())
 
 
+def learns(results):
+    """Some objectives are constant, such as the sum of a softmax. Their gradients are only rounding."""
+    return is_sound(results) and any(abs(x).max() > 1e-4 for key, x in results.items() if key[:2] == "d ")
+
+
 @pytest.mark.parametrize(
     "start", [0, *(pytest.param(n, marks=pytest.mark.exhaustive) for n in range(60, 1200, 60))]
 )
@@ -119,7 +126,7 @@ def test_random_nets_learn_as_in_caffe_and_only_what_caffe_cannot_run_is_refused
     nets, refusals = zip(*map(random_nets, range(start, start + 60)), strict=True)
     refused = [net for some in refusals for net in some]
     results = run_caffe(caffe, [*nets, *refused], tmp_path)
-    compared = [(net, expected) for net, expected in zip(nets, results, strict=False) if is_sound(expected)]
+    compared = [(net, expected) for net, expected in zip(nets, results, strict=False) if learns(expected)]
     assert len(compared) > 45
     for net, expected in compared:
         assert_like_caffe(net, expected)
