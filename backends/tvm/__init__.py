@@ -78,7 +78,8 @@ def export(
     arch: str | None = None,
     threads: int | None = None,
     precision: str = "fp32",
+    trained: bool = True,
 ) -> None:
     """Write a module that `load` runs without compiling, on up to so many `threads`."""
     executable = prepare(simplify(graph), device, threads, arch, precision)
-    save(executable, library_for(executable.source), path)
+    save(executable, library_for(executable.source), path, trained)

@@ -19,14 +19,14 @@ from netc.backends.tvm.library import CpuLibrary, Library
 from netc.backends.tvm.machine import native_architectures
 from netc.backends.tvm.schedule import Host
 from netc.backends.tvm.tensor import extent
-from netc.errors import Error, Location
+from netc.errors import Error, Location, warn
 from netc.files import AnyPath, reading, writing
 
 FORMAT = 1
 _INDEX = "netc.json"
 
 
-def save(executable: Executable, library: bytes, path: AnyPath) -> None:
+def save(executable: Executable, library: bytes, path: AnyPath, trained: bool) -> None:
     for step in executable.steps:
         if isinstance(step.work, Host):
             remedy = "Compile the net to .onnx, or end it before that layer with --blob."
@@ -34,6 +34,7 @@ def save(executable: Executable, library: bytes, path: AnyPath) -> None:
     machine, arrays = executable.source.machine, {**executable.arrays, **executable.weights}
     index = {
         "format": FORMAT,
+        "trained": trained,
         "arch": machine.arch,
         "threads": machine.threads,
         "gpu": machine.gpu and asdict(machine.gpu),
@@ -72,6 +73,8 @@ def load(path: AnyPath, threads: int | None = None, device: str | None = None) -
             library = file.read(index["library_bytes"])
     except (zipfile.BadZipFile, KeyError, ValueError, EOFError):
         raise Error("this is not a whole module of netc's", where, remedy) from None
+    if not index["trained"]:
+        warn("this module is untrained", where, "Compile it again, and name its weights with -w.")
     if zlib.crc32(library) != index["library_crc"]:
         raise Error("this module is damaged", where, remedy)
     if index["arch"] not in native_architectures():

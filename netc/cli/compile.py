@@ -52,7 +52,8 @@ def _write_module(net: Net, args: Namespace) -> None:
     from netc.backends import tvm
 
     net.check_static(".so")
-    tvm.export(net.lower().graph, args.output, args.device or "cpu", args.arch, args.threads, args.precision)
+    lowered, target = net.lower(), (args.device or "cpu", args.arch, args.threads, args.precision)
+    tvm.export(lowered.graph, args.output, *target, trained=net.trained or not lowered.parameters)
     say(f"Wrote {args.output}")
 
 

@@ -14,6 +14,7 @@ import netc
 from netc.backends import tvm
 from netc.backends.tvm import cache, compiler
 from netc.backends.tvm.machine import native_architectures
+from netc.cli import main
 from netc.graph import Graph, Window, ops
 from netc.graph.evaluate import evaluate
 from tests.backends.tvm.test_kernels import noise
@@ -120,6 +121,13 @@ def test_a_module_of_the_first_format_still_runs():
 def test_a_damaged_module_is_refused(module, tmp_path, damage):
     (tmp_path / "net.so").write_bytes(damage(module.read_bytes()))
     with pytest.raises(netc.Error, match=r"(?s)net\.so.*Compile it again"):
+        tvm.load(tmp_path / "net.so")
+
+
+def test_a_module_compiled_without_weights_says_so(tmp_path):
+    (tmp_path / "net.cfg").write_text("[net]\nwidth=4\nheight=4\nchannels=3\n[convolutional]\n")
+    assert main(["compile", str(tmp_path / "net.cfg"), "-o", str(tmp_path / "net.so")]) == 0
+    with pytest.warns(netc.InputWarning, match="untrained"):
         tvm.load(tmp_path / "net.so")
 
 
