@@ -74,6 +74,7 @@ def write_hdf5(*counts):
 
 
 def test_sources_and_transforms_give_caffes_batches(caffe):
+    pytest.importorskip("plyvel")
     write_pictures()
     main(["dataset", "images", "list.txt", "raw"])
     main(["dataset", "images", "list.txt", "level", "--backend", "leveldb", "--gray"])
