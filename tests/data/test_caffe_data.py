@@ -157,6 +157,7 @@ def test_idx_files_become_a_database_packed_or_not(capsys):
 
 @pytest.mark.parametrize("kind", databases.KINDS)
 def test_readers_share_a_database_go_round_it_and_leave_it_as_it_was(kind, monkeypatch):
+    pytest.importorskip("plyvel" if kind == "leveldb" else kind)
     monkeypatch.setattr(databases, "_CHUNK_BYTES", 100)
     write_database(count=7, kind=kind)
     before = {path: path.read_bytes() for path in Path("db").iterdir()}
