@@ -1,6 +1,8 @@
 """Fixtures for what lies outside the repository: the reference cases, Caffe and Darknet."""
 
 import os
+import random
+import secrets
 import shutil
 from pathlib import Path
 
@@ -50,6 +52,12 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("NETC_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def repeatable_seeds(monkeypatch):
+    """A solver that is given no seed draws one. In a test it draws the same on every run."""
+    monkeypatch.setattr(secrets, "randbits", random.Random(0).getrandbits)
 
 
 @pytest.fixture(params=BACKENDS)

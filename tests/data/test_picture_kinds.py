@@ -15,7 +15,7 @@ from netc.cli import main
 from netc.data.darknet import BoxLabels, DetectionLoader, Listing
 from tests.data.test_caffe_data import database_layer, list_layer, read
 from tests.data.test_darknet_data import sections
-from tests.train.squares import write_cfg
+from tests.train.squares import DETECTOR, write_cfg
 
 # Flat blocks of 8 x 8 come through JPEG unchanged.
 GREY = np.kron(np.arange(20, 240, 30, np.uint8).reshape(2, 4), np.ones((16, 16), np.uint8))
@@ -66,7 +66,9 @@ def test_caffes_training(net, flags):
 
 
 def test_detect(capsys):
-    netc.solver(write_cfg(), backend="onnxruntime", threads=1).save("net.weights")
+    # An untrained batch norm divides by a variance of 0, which would leave every score at 0 or 1.
+    cfg = write_cfg(DETECTOR.replace("batch_normalize=1", ""))
+    netc.solver(cfg, backend="onnxruntime", threads=1).save("net.weights")
 
     assert main(["detect", "net.cfg", PLAIN, *FILES, "--json", "--thresh", "0", "--nms", "1"]) == 0
 
