@@ -3,13 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, repeat, takewhile
 from typing import Generic, TypeVar
 
 import numpy as np
 
 from netc import pictures
-from netc.data.prefetch import prefetch
+from netc.data.prefetch import Prefetch
 from netc.errors import Error, Location
 from netc.graph import Array, Shape
 from netc.ir import Preprocessing
@@ -55,16 +54,11 @@ class Recognizer(ABC, Generic[Result]):
 
     def stream(self, tagged: Iterable[tuple[Tag, Array]]) -> Iterator[tuple[Tag, Result]]:
         """The result for each picture, with its tag. Reading, the net and interpreting each have a thread."""
-        items = _ahead(
+        items = Prefetch(
             (tag, *pictures.prepare(picture, self.shape, self.preprocessing)) for tag, picture in tagged
         )
-        outputs = _ahead((tag, self._run(item), placement) for tag, item, placement in items)
+        outputs = Prefetch((tag, self._run(item), placement) for tag, item, placement in items)
         return ((tag, self.interpret(output, placement)) for tag, output, placement in outputs)
 
     def _run(self, item: Array) -> Array:
         return np.asarray(self.module.run({self.input: item[None]})[self.output][0])
-
-
-def _ahead(items: Iterator[Tag]) -> Iterator[Tag]:
-    endless = prefetch(chain(items, repeat(None)))
-    return takewhile(lambda item: item is not None, endless)  # type: ignore[arg-type]

@@ -51,6 +51,10 @@ class Solver(ABC):
         """Write the weights, in the original framework's format."""
 
     @abstractmethod
+    def pause_loading(self) -> None:
+        """Wait for the batches in hand. No data is read after that, until the next step."""
+
+    @abstractmethod
     def prepare(self) -> None:
         """Check the data and the weights, so that what can fail does so before the first step."""
 
@@ -77,8 +81,9 @@ class Solver(ABC):
 
         `progress` gets each update's loss. Log lines go to the logger "netc.train".
         """
-        self.prepare()
         with ExitStack() as stack:
+            stack.callback(self.pause_loading)
+            self.prepare()
             if self.engine.ranks.first:
                 size = sum(array.nbytes for array in self._weights)
                 stack.enter_context(self.snapshots.claim(self.iteration, self.max_iter, size, overwrite))

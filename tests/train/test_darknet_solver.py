@@ -1,10 +1,15 @@
 """What a cfg says about training, beyond the zoo's cases, and what `step` refuses."""
 
+import shutil
+import time
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import netc
+from netc import pictures
 from netc.errors import InputWarning
 from tests.train.squares import CLASSIFIER, DETECTOR, write_cfg, write_data
 
@@ -105,3 +110,56 @@ def test_a_cfg_that_cannot_train_is_refused(layers, options, message):
 def test_a_key_that_is_not_followed_is_named():
     with pytest.warns(InputWarning, match="net.cfg:7: .*without ema_alpha"):
         solver(ema_alpha=0.9998)
+
+
+@pytest.fixture
+def slow_reads(monkeypatch, tmp_path):
+    """The pictures that were read from this test's folder, slowly enough for steps to wait for them."""
+    paths, read = [], pictures.read
+
+    def slowly(path):
+        if Path(path).is_relative_to(tmp_path):
+            paths.append(path)
+            time.sleep(0.03)
+        return read(path)
+
+    monkeypatch.setattr(pictures, "read", slowly)
+    return paths
+
+
+@pytest.mark.parametrize("stops_early", [False, True])
+def test_nothing_is_read_once_a_run_has_ended(slow_reads, stops_early, tmp_path):
+    data = write_data(folder=tmp_path / "pictures")
+    ours = netc.solver(write_cfg(max_batches=6), data=data, backend="onnxruntime", threads=1)
+    ours.stop_requested = stops_early
+
+    ours.solve(chart=False)
+    slow_reads.clear()
+    time.sleep(0.2)
+
+    assert not slow_reads
+    assert np.isfinite(ours.step())
+    ours.pause_loading()
+
+
+def test_pictures_that_go_after_the_last_step_get_no_warning(slow_reads, recwarn, tmp_path):
+    data = write_data(40, tmp_path / "pictures")
+    ours = netc.solver(write_cfg(), data=data, backend="onnxruntime", threads=1)
+    for _ in range(4):
+        ours.step()
+
+    shutil.rmtree("pictures")
+    ours.pause_loading()
+
+    assert not recwarn
+    for _ in range(2):
+        with pytest.raises(netc.Error, match="cannot read this file"):
+            [ours.step() for _ in range(4)]
+
+
+def test_a_step_names_the_damaged_picture_that_it_goes_without():
+    ours = netc.solver(write_cfg(), data=write_data(10), backend="onnxruntime", threads=1)
+    Path("pictures/red_0.png").write_bytes(b"")
+
+    with pytest.warns(InputWarning, match="red_0.png.*goes on without it"):
+        [ours.step() for _ in range(10)]

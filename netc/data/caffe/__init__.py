@@ -7,7 +7,7 @@ from netc.data import Batch
 from netc.data.caffe.layer import DataLayer, Reader
 from netc.data.caffe.readers import data, hdf5_data, image_data
 from netc.data.caffe.windows import window_data
-from netc.data.prefetch import prefetch
+from netc.data.prefetch import Prefetch
 from netc.errors import Location
 from netc.graph import Array
 from netc.ir import Model
@@ -26,6 +26,7 @@ class Feed:
             if proto.type in _READERS:
                 training = (proto.phase if proto.HasField("phase") else model.proto.state.phase) == TRAIN
                 self._layers.append(DataLayer(proto, origin, training, (seed, number), rank, ranks))
+        self._loading: dict[int, Prefetch[list[Sequence[Array]]]] = {}
         self._tops = [list(layer.proto.top) for layer in self._layers]
 
     @property
@@ -50,13 +51,16 @@ class Feed:
             if top in tops:
                 yield from self._reader(number).survey(tops.index(top))
 
+    def pause(self) -> None:
+        for runs in self._loading.values():
+            runs.pause()
+
     def _reader(self, number: int) -> Reader:
         if number not in self._readers:
             layer = self._layers[number]
             reader = _READERS[layer.proto.type](layer)
-            self._readers[number] = reader._replace(
-                batches=chain.from_iterable(prefetch(_runs(reader.batches)))
-            )
+            self._loading[number] = runs = Prefetch(_runs(reader.batches))
+            self._readers[number] = reader._replace(batches=chain.from_iterable(runs))
         return self._readers[number]
 
 

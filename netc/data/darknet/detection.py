@@ -72,7 +72,7 @@ class DetectionLoader(Loader):
         fill = _GREY if self.on_grey else self.cv2.mean(picture)
         pixels = self.cv2.warpAffine(picture, matrix, (end - start).tolist(), borderValue=fill)
 
-        rows = self.labels(index)
+        rows = self.labels(index, quiet=True)
         centres, halves = (rows[:, :2] * scale + offset) * frame, rows[:, 2:4] * np.abs(scale) * frame / 2
         low, high = np.maximum(centres - halves, start), np.minimum(centres + halves, end)
         visible = (high - low >= 1).all(axis=1)

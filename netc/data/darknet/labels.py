@@ -34,17 +34,18 @@ class BoxLabels:
     classes: int
     pjreddie: bool = False
 
-    def __call__(self, index: int) -> Array:
+    def __call__(self, index: int, quiet: bool = False) -> Array:
         places = label_files(self.listing.paths[index], self.pjreddie)
         path = next(filter(os.path.lexists, places), None)
         if path is None:
             remedy = "Write its boxes there, or an empty file if it shows no object."
             raise Error(f'this picture has no label file "{places[0]}"', self.listing.at(index), remedy)
         lines = Source.read(path, LARGEST_FILE, "label file").lines()
-        rows = [self._row(words, where) for line, where in lines if (words := line.partition("#")[0].split())]
+        boxes = ((line.partition("#")[0].split(), where) for line, where in lines)
+        rows = [self._row(words, where, quiet) for words, where in boxes if words]
         return np.array(rows, np.float32).reshape(-1, 5)
 
-    def _row(self, words: list[str], where: Location) -> tuple[float, ...]:
+    def _row(self, words: list[str], where: Location, quiet: bool) -> tuple[float, ...]:
         try:
             label, x, y, w, h = map(float, words)
         except ValueError:
@@ -55,7 +56,7 @@ class BoxLabels:
         if not (0 <= x <= 1 and 0 <= y <= 1 and 0 <= w <= _LARGEST_SIDE and 0 <= h <= _LARGEST_SIDE):
             remedy = "Give its centre and size as fractions of the picture, from 0 to 1, and not in pixels."
             raise Error("this box is not inside its picture", where, remedy)
-        if not w * h:
+        if not (w * h or quiet):
             warn("this box has no area, so nothing is learnt from it", where)
         return x, y, w, h, label
 

@@ -1,7 +1,8 @@
 """What the batches of detectors and of classifiers share: drawing pictures, and changing their colours."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.random import Generator
 from netc import pictures
 from netc.data import Batch
 from netc.data.darknet.files import Listing
-from netc.data.prefetch import decoders, prefetch
+from netc.data.prefetch import Prefetch, decoders
 from netc.errors import Error, require, warn
 from netc.frontends.darknet.cfg import Section
 from netc.graph import Array
@@ -54,7 +55,7 @@ class Loader(ABC):
         self.saturation, self.exposure = positive(options, "saturation"), positive(options, "exposure")
         self.flip, self.blur = options.flag("flip", True), min(options.integer("blur", 0, least=0), 255)
         self.mosaic, self.mixup = options.flag("mosaic"), options.flag("mixup")
-        self._damaged: set[int] = set()
+        self._damaged, self._untold = set[int](), deque[Error]()
 
     @abstractmethod
     def check(self) -> None:
@@ -64,7 +65,7 @@ class Loader(ABC):
     def sample(self, size: Size, mixing: bool, rng: Generator) -> tuple[Array, Array]:
         """A picture of bytes with its truth. While `mixing`, the cfg may have it made of several."""
 
-    def batches(self, rows: int, sizes: Iterable[Size], rng: Generator) -> Iterator[Batch]:
+    def batches(self, rows: int, sizes: Iterable[Size], rng: Generator) -> Prefetch[Batch]:
         """A batch of each size, made ahead of its use. Half of them are mixed."""
         threads = decoders()
 
@@ -73,7 +74,7 @@ class Loader(ABC):
             truths = threads.map(partial(self._fill, size, mixing), data, rng.spawn(rows))
             return {self.truths: np.stack(list(truths)), "data": data}
 
-        return prefetch(map(batch, sizes))
+        return Prefetch(map(batch, sizes))
 
     def _fill(self, size: Size, mixing: bool, planes: Array, rng: Generator) -> Array:
         picture, truth = self.sample(size, mixing, rng)
@@ -92,10 +93,16 @@ class Loader(ABC):
                 if len(self._damaged) >= len(self.listing) // 10:
                     raise
                 self._damaged.add(index)
-                warn(f"{error.cause}; training goes on without it", error.where)
+                self._untold.append(error)
             else:
                 grey = self.channels == 1
                 return index, self.cv2.cvtColor(picture, self.cv2.COLOR_RGB2GRAY) if grey else picture
+
+    def warn_of_damage(self) -> None:
+        """The loading threads do not, since they read ahead for steps that may never be taken."""
+        while self._untold:
+            error = self._untold.popleft()
+            warn(f"{error.cause}; training goes on without it", error.where)
 
     def mirrors(self, rng: Generator) -> bool:
         return self.flip and rng.random() < 0.5

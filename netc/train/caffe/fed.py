@@ -53,7 +53,7 @@ class FedNet(Generic[Compiled]):
         start: Callable[[dict[str, Shape], int], Lowered],
         compile: Callable[[Lowered], Compiled],
     ) -> None:
-        self.model, self._feed, self._seeds = model, feed, count(seed)
+        self.model, self.feed, self._seeds = model, feed, count(seed)
         self._start, self._compile = start, compile
         self._first: Lowered | None = None
         self._held: Batch | None = None
@@ -64,14 +64,14 @@ class FedNet(Generic[Compiled]):
     def lowered(self) -> Lowered:
         """The net at the shapes of its first batch."""
         if self._first is None:
-            self._held = self._feed.next({})
+            self._held = self.feed.next({})
             return self._lowered(_shapes(self._held))
         return self._first
 
     def next(self, given: Batch | None = None) -> tuple[Compiled, Batch]:
         """The next batch, in which `given` stands in for data layers, and what runs it."""
         if self._held is None or given:
-            batch: Batch = self._feed.next(given or {})
+            batch: Batch = self.feed.next(given or {})
         else:
             batch, self._held = self._held, None
         compiled, labels = self._compiled(_shapes(batch))
@@ -84,9 +84,9 @@ class FedNet(Generic[Compiled]):
 
     def survey(self) -> None:
         """Check that the net feeds itself, and as many labels as can be had in a moment."""
-        self._check_inputs(self.lowered, self._feed.tops)
+        self._check_inputs(self.lowered, self.feed.tops)
         for each in _labels(self.lowered):
-            for labels, where in self._feed.survey(each.blob):
+            for labels, where in self.feed.survey(each.blob):
                 each.check(labels, where)
 
     def _lower(self, shapes: Shapes) -> Lowered:

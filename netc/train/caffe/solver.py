@@ -117,6 +117,10 @@ class CaffeSolver(Solver):
             results.append(means)
         return results
 
+    def pause_loading(self) -> None:
+        for feed in self._net.feed, *(tester.net.feed for tester in self._testers):
+            feed.pause()
+
     def prepare(self) -> None:
         where = self.settings.origin.of("max_iter")
         if self.iteration > self.max_iter:

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import count, repeat
 from math import inf
 
@@ -15,6 +15,7 @@ import numpy as np
 from netc import passes
 from netc.data import Batch
 from netc.data.darknet import ClassificationLoader, DataFile, DetectionLoader, Loader
+from netc.data.prefetch import Prefetch
 from netc.errors import Error, warn
 from netc.files import AnyPath
 from netc.frontends import darknet, model_source, weights_source
@@ -73,6 +74,7 @@ class DarknetSolver(Solver):
             self._exam = keys and Examination(keys, network.model, self._inputs.classes)
             self._loader = self._exam and self._open(self._exam)
 
+        self._batches: Prefetch[Batch] | None = None
         self.seen, self.rate = 0 if clear else network.seen, 0.0
         backups = Backups.of(network.model.file, stored.name if stored else None, keys, self.settings)
         super().__init__(engine, backups, self.seen // self.settings.batch, self.settings.max_batches)
@@ -83,7 +85,7 @@ class DarknetSolver(Solver):
 
     def step(self, batch: Batch | None = None) -> float:
         """One update. A given batch has `data`, and `boxes`, `labels` or `targets`, for all subdivisions."""
-        parts = self._inputs.passes(next(self._batches) if batch is None else batch, self._subdivisions)
+        parts = self._inputs.passes(self._next_batch() if batch is None else batch, self._subdivisions)
         step = self._step_for(tuple((name, array.shape) for name, array in parts[0].items()))
         seen = (np.array(self.seen + self._inputs.rows * done, np.float32) for done in count(1))
         t = self.iteration + 1
@@ -103,6 +105,10 @@ class DarknetSolver(Solver):
         weights = Weights("", {name: [x.copy() for x in arrays] for name, arrays in self.blobs.items()})
         model = replace(self._network.model, weights=weights)
         return Net(_in_phase(model, "test"), model)
+
+    def pause_loading(self) -> None:
+        if self._batches:
+            self._batches.pause()
 
     def prepare(self) -> None:
         settings, options = self.settings, self.settings.options
@@ -208,11 +214,14 @@ class DarknetSolver(Solver):
             raise Error("this solver has no data", remedy=remedy)
         return self._loader
 
-    @cached_property
-    def _batches(self) -> Iterator[Batch]:
-        sizes = map(self.settings.size, count(self.iteration), repeat(self._start))
-        rng = np.random.default_rng([self._seed, self.iteration, self.engine.ranks.rank, 2])
-        return self._data_set.batches(self.settings.batch, sizes, rng)
+    def _next_batch(self) -> Batch:
+        if self._batches is None:
+            sizes = map(self.settings.size, count(self.iteration), repeat(self._start))
+            rng = np.random.default_rng([self._seed, self.iteration, self.engine.ranks.rank, 2])
+            self._batches = self._data_set.batches(self.settings.batch, sizes, rng)
+        batch = next(self._batches)
+        self._data_set.warn_of_damage()
+        return batch
 
     def _start_from(self, weights: Weights | None) -> None:
         """Make the arrays that all input sizes share. Nothing here keeps the file's own bytes."""
