@@ -2,13 +2,13 @@
 
 import importlib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from types import ModuleType
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Location:
     """A place in a user's file. A binary file has no line, and `text` is the line itself."""
 
@@ -74,6 +74,13 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     spelling = {name.lower(): name for name in known}
     matches = get_close_matches(word.lower(), spelling, n=1)
     return "".join(f'Did you mean "{spelling[match]}"?' for match in matches)
+
+
+def check_choice(kind: str, word: object, known: Collection[str]) -> None:
+    """Refuse a word that is not among the `known` ones of its kind."""
+    if word not in list(known):
+        remedy = did_you_mean(str(word), known) or f"Choose one of {', '.join(known)}."
+        raise Error(f'there is no {kind} called "{word}"', remedy=remedy)
 
 
 def require(module: str, extra: str = "cpu") -> ModuleType:

@@ -24,6 +24,14 @@ def reading(path: AnyPath) -> Iterator[BinaryIO]:
         raise Error(f"cannot read this file: {error.strerror or error}", Location(str(path))) from None
 
 
+def make_folder(path: AnyPath) -> None:
+    """With its parents, unless it is there."""
+    try:
+        Path(path).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Error(f"cannot make this folder: {error.strerror}", Location(str(path))) from None
+
+
 @contextmanager
 def writing(path: AnyPath) -> Iterator[BinaryIO]:
     """Open a draft, which takes the place of `path` once the block has run to its end."""

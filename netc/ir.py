@@ -59,7 +59,7 @@ class Source:
         return hashlib.sha256(self.data).hexdigest()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Origin:
     """Where a message was written, and each of its fields, by a path such as "pooling_param.stride".
 

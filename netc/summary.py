@@ -39,7 +39,7 @@ def totals(rows: Sequence[Row]) -> str:
     return f"{len(rows)} layers, {parameters:,} parameters, {flops / 1e9:.3f} BFLOPS"
 
 
-def _new_values(roots: list[Value], seen: set[Value]) -> Iterator[Value]:
+def _new_values(roots: Sequence[Value], seen: set[Value]) -> Iterator[Value]:
     pending = list(roots)
     while pending:
         if (value := pending.pop()) not in seen:

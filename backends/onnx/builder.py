@@ -14,13 +14,13 @@ from onnx import helper
 
 from netc.backends.onnx.sizes import Factor, Polynomial, Sizes
 from netc.backends.onnx.style import Style
-from netc.graph import Array, Graph, Value, ops
+from netc.graph import Array, Dim, Graph, Value, ops
 
 BOOL, BYTE, INT64, FLOAT, HALF = map(np.dtype, ("bool", "uint8", "int64", "float32", "float16"))
 Type = np.dtype[Any]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Tensor:
     """An input, a node's output, or a constant. A constant's array takes its type as it is written."""
 
@@ -29,7 +29,7 @@ class Tensor:
     array: Array | None = None
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Node:
     operator: str
     inputs: tuple[Tensor | None, ...]
@@ -56,10 +56,10 @@ class Builder:
         self.tensors: dict[Value, Tensor] = {}
         self.nodes: dict[Hashable, Node] = {}
         self.form = Sizes()
-        self.readers: dict[Value, list[Value]] = defaultdict(list)
+        self.slices: dict[tuple[Value, int], list[Value]] = defaultdict(list)  # By what they cut, and where.
         for value in graph.values:
-            for x in value.inputs:
-                self.readers[x].append(value)
+            if value.op is ops.slice:
+                self.slices[value.inputs[0], value.attrs["axis"]].append(value)
         self.counts = {value.attrs["count"].name for value in graph.values if "count" in value.attrs}
         self._constants: dict[Hashable, Tensor] = {}
         self._symbols: dict[str, tuple[Tensor, int]] = {}
@@ -68,7 +68,7 @@ class Builder:
         """Let `tensor` stand for `value`, and tell the symbols that its shape is the first to hold."""
         self.tensors[value] = tensor
         for axis, size in enumerate(value.shape):
-            match self.form(size).terms:
+            match isinstance(size, Dim) and self.form(size).terms:
                 case [((str(symbol),), 1)]:
                     self._symbols.setdefault(symbol, (tensor, axis))
 
@@ -115,7 +115,7 @@ class Builder:
         return self._constants.setdefault((type, array.shape, array.tobytes()), Tensor(type, array=array))
 
     def is_static(self, size: int) -> bool:
-        return self.form(size).number is not None
+        return not isinstance(size, Dim) or self.form(size).number is not None
 
     def ints(self, *sizes: int) -> Tensor:
         """A vector of int64, worked out at run time where a size is dynamic."""

@@ -66,6 +66,8 @@ def convert(
         ir_version=helper.find_min_ir_version_for(opsets),
         producer_name="netc",
     )
+    for node in b.nodes.values():
+        node.outputs.clear()  # They point back at it, and the cycle would keep the weights in memory.
     return File(model, {name: (t.array, t.type) for t, name in names.of.items() if t.array is not None})
 
 

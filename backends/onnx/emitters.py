@@ -9,7 +9,6 @@ import numpy as np
 from netc.backends.onnx.builder import BOOL, FLOAT, INT64, Builder, Tensor
 from netc.errors import Error
 from netc.graph import Dim, Rules, Shape, Value, Window, ops
-from netc.graph.dim import symbols
 
 emits = Rules()
 
@@ -115,7 +114,7 @@ def reshape(b: Builder, x: Value, *, shape: Shape) -> Tensor:
     if open_axes := [axis for axis, size in enumerate(shape) if size == 0 or not b.is_static(size)]:
         copied = [axis for axis in open_axes if axis < x.rank and kept[axis]]
         # A count may be 0 at run time. Then it cannot be written, nor can another size be inferred.
-        empty = [axis for axis in open_axes if shape[axis] == 0 or symbols(shape[axis]) & b.counts]
+        empty = [axis for axis in open_axes if shape[axis] == 0 or b.counts & b.form(shape[axis]).symbols]
         for axis in copied:
             target[axis] = 0
         target[min(open_axes, key=lambda axis: (axis not in empty, axis in copied, -axis))] = -1

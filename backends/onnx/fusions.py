@@ -52,11 +52,12 @@ def parametric_relu(b: Builder, value: Value) -> Tensor | None:
 
 
 def split(b: Builder, value: Value) -> Tensor | None:
-    """Slices that share out a whole axis between them."""
+    """Slices that share out a whole axis between them. The first of them binds the others."""
     if value.op is not ops.slice:
         return None
     (x,), axis = value.inputs, value.attrs["axis"]
-    slices = [v.attrs for v in b.readers[x] if v.op is ops.slice and v.attrs["axis"] == axis]
+    siblings = b.slices.pop((x, axis), [])
+    slices = [sibling.attrs for sibling in siblings]
     parts = sorted({(each["start"], each["length"]) for each in slices})
     sizes = [x.shape[axis], *(each[key] for each in slices for key in ("start", "length"))]
     if len(parts) < 2 or not all(map(b.is_static, sizes)) or any(each.get("step", 1) > 1 for each in slices):
@@ -66,7 +67,10 @@ def split(b: Builder, value: Value) -> Tensor | None:
         return None
     inputs, attributes = ([b.ints(*lengths)], {}) if b.opset >= 13 else ([], {"split": lengths})
     outputs = b.outputs("Split", b.native(x), *inputs, gives=[None] * len(parts), axis=axis, **attributes)
-    return outputs[starts.index(value.attrs["start"])]
+    by_start = dict(zip(starts, outputs, strict=True))
+    for sibling in siblings:
+        b.bind(sibling, by_start[sibling.attrs["start"]])
+    return b.tensors[value]
 
 
 FUSIONS = weights_with_bias, batch_normalization, parametric_relu, split

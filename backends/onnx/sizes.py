@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import cast
 
 from netc.graph import Dim
-from netc.graph.dim import dims
+from netc.graph.dim import formulas
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,12 @@ class Polynomial:
         """Its value, if that depends on no symbol."""
         return None if any(factors for factors, _ in self.terms) else sum(c for _, c in self.terms)
 
+    @property
+    def symbols(self) -> set[str]:
+        factors = (factor for factors, _ in self.terms for factor in factors)
+        named = ({f} if isinstance(f, str) else f.dividend.symbols | f.divisor.symbols for f in factors)
+        return set().union(*named)
+
     def __add__(self, other: Polynomial) -> Polynomial:
         return Polynomial.of(self.terms + other.terms)
 
@@ -74,7 +80,7 @@ class Polynomial:
 
 
 def _number(number: int) -> Polynomial:
-    return Polynomial.of([((), number)])
+    return Polynomial((((), number),) if number else ())
 
 
 def _factor(factor: Factor) -> Polynomial:
@@ -102,14 +108,8 @@ class Sizes:
     def __call__(self, size: int) -> Polynomial:
         if not isinstance(size, Dim):
             return _number(int(size))
-        # On a stack of its own, since a deep net's formulas pass Python's recursion limit.
-        pending = [size]
-        while id(size) not in self._known:
-            dim = pending[-1]
-            if unknown := [part for part in dims(dim.formula) if id(part) not in self._known]:
-                pending += unknown
-            else:
-                self._known[id(pending.pop())] = dim, self._work_out(dim)
+        for dim in formulas(size, self._known):
+            self._known[id(dim)] = dim, self._work_out(dim)
         return self._known[id(size)][1]
 
     def _work_out(self, dim: Dim) -> Polynomial:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, MutableSequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import accumulate
 from typing import Any, TypeVar
 
-from google.protobuf import text_encoding, text_format
+from google.protobuf import text_format
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from google.protobuf.message import Message
+from google.protobuf.text_encoding import CUnescape
 
 from netc.errors import Error, Location, did_you_mean
 from netc.ir import Origin, Source
@@ -33,7 +36,9 @@ HARMLESS = frozenset(
 
 M = TypeVar("M", bound=Message)
 
-_TOKEN = re.compile(r"""#.*|[\w.+-]+|"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|\S""")
+# A token, after any spaces and comments. The end of the file is "".
+_TOKEN = re.compile(r"""(?:\s++|#.*)*+([\w.+-]+|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|\S|\Z)""")
+_WORD = re.compile(r"[\w.+-]")
 _CLOSERS = {"{": "}", "<": ">"}
 _FIELD_NAME = re.compile(r"[A-Za-z_]\w{0,63}")
 _PLACED_ENTRIES = 1000  # Later numbers of a long list, such as a blob's values, share the place of the first.
@@ -43,163 +48,187 @@ _PARTS = "NetParameter", "LayerParameter", "V1LayerParameter"
 
 def parse(source: Source, kind: type[M]) -> tuple[M, Origin]:
     """A message of this kind, and where its fields were. Unknown fields are noted in the origin."""
-    message, notes = kind(), _Notes(Location(source.name))
-    _Reader(source).fields(message, notes, "", "")
-    return message, notes.origin()
+    message, notes = kind(), _Notes()
+    reader = _Reader(source)
+    reader.fields(message, notes, "", "")
+    return message, notes.origin(reader.text, Location(source.name))
+
+
+class _Text:
+    """A file's text, which tells the line and column of an offset."""
+
+    def __init__(self, source: Source) -> None:
+        self.file = source.name
+        self.lines = source.text.split("\n") if b"\n" in source.data else source.text.splitlines()
+        self.starts = list(accumulate((len(line) + 1 for line in self.lines), initial=0))
+
+    def at(self, offset: int) -> Location:
+        index = bisect_right(self.starts, offset) - 1
+        return Location(self.file, index + 1, offset - self.starts[index] + 1, self.lines[index])
+
+
+@dataclass(frozen=True, slots=True)
+class _Places(Mapping[str, Location]):
+    """Offsets, which become Locations only when asked for. Most never are."""
+
+    text: _Text
+    offsets: dict[str, int]
+
+    def __getitem__(self, path: str) -> Location:
+        return self.text.at(self.offsets[path])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.offsets)
+
+    def __len__(self) -> int:
+        return len(self.offsets)
 
 
 @dataclass
 class _Notes:
     """An Origin in the making."""
 
-    where: Location
-    fields: dict[str, Location] = field(default_factory=dict)
+    offsets: dict[str, int] = field(default_factory=dict)
     unknown: dict[str, Descriptor] = field(default_factory=dict)
     extra: dict[str, list[str]] = field(default_factory=dict)
     parts: dict[str, list[Origin]] = field(default_factory=dict)
 
-    def origin(self) -> Origin:
-        return Origin(**vars(self))
-
-
-def _tokens(source: Source) -> Iterator[tuple[str, int, int, str]]:
-    """Each token with its line, its column and the line's text. The end of the file is ""."""
-    lines = source.text.splitlines() if b"\n" not in source.data else source.text.split("\n")
-    for number, line in enumerate(lines, 1):
-        for match in _TOKEN.finditer(line):
-            if (token := match.group())[0] != "#":
-                yield token, number, match.start() + 1, line
-    yield "", len(lines), 0, ""
+    def origin(self, text: _Text, where: Location) -> Origin:
+        return Origin(where, _Places(text, self.offsets), self.unknown, self.extra, self.parts)
 
 
 class _Reader:
-    """Recursive descent, led by the schema. Inside an unknown field, `message` is None."""
+    """Recursive descent, led by the schema. Inside an unknown field, `message` is None.
+
+    `here` is the offset of the current token, and `start` that of the field being read.
+    """
 
     def __init__(self, source: Source) -> None:
-        self.file, self.tokens = source.name, _tokens(source)
-        self.open_blocks: list[Location] = []
-        self.token, *self.place = next(self.tokens)
-
-    @property
-    def here(self) -> Location:
-        return Location(self.file, *self.place)  # type: ignore[arg-type]
+        self.text = _Text(source)
+        self.matches = _TOKEN.finditer("\n".join(self.text.lines))
+        self.open_blocks: list[int] = []
+        self.token, self.here = "", 0
+        self.take()
 
     def take(self) -> str:
-        token = self.token
-        self.token, *self.place = next(self.tokens)
+        token, match = self.token, next(self.matches)
+        self.token, self.here = match[1], match.start(1)
         return token
 
     def skip(self, *tokens: str) -> bool:
         return self.token in tokens and bool(self.take())
 
+    def error(self, cause: str, offset: int, remedy: str = "") -> Error:
+        return Error(cause, self.text.at(offset), remedy)
+
     def unexpected(self, wanted: str) -> Error:
         if not self.token and self.open_blocks:
             remedy = "Add the missing }, or check that the file is whole."
-            return Error("this block is never closed", self.open_blocks[-1], remedy)
+            return self.error("this block is never closed", self.open_blocks[-1], remedy)
         if self.token in _QUOTES:
-            return Error("this string is never closed", self.here, "End it on the same line.")
+            return self.error("this string is never closed", self.here, "End it on the same line.")
         found = repr(self.token[:40]) if self.token else "the end of the file"
-        return Error(f"expected {wanted}, but found {found}", self.here)
+        return self.error(f"expected {wanted}, but found {found}", self.here)
 
     def fields(self, message: Message | None, notes: _Notes, prefix: str, closer: str) -> None:
         while self.token != closer:
             if not _FIELD_NAME.fullmatch(self.token):
                 raise self.unexpected("the name of a field")
-            where, name = self.here, self.take()
+            start, name = self.here, self.take()
             colon = self.skip(":")
             if not self.skip("["):
-                self.entry(message, name, notes, prefix + name, where, colon)
+                self.entry(message, name, notes, prefix + name, start, colon)
             elif not self.skip("]"):
-                self.entry(message, name, notes, prefix + name, where, colon)
+                self.entry(message, name, notes, prefix + name, start, colon)
                 while not self.skip("]"):
                     if not self.skip(","):
                         raise self.unexpected('"," or "]"')
                     self.entry(message, name, notes, prefix + name, self.here, colon)
             self.skip(",", ";")
 
-    def entry(
-        self, message: Message | None, name: str, notes: _Notes, path: str, where: Location, colon: bool
-    ) -> None:
+    def entry(self, message: Any, name: str, notes: _Notes, path: str, start: int, colon: bool) -> None:
         """One value of a field."""
-        first = notes.fields.setdefault(path, where)
+        first = notes.offsets.setdefault(path, start)
         if not colon and self.token not in _CLOSERS:
             raise self.unexpected(f'":" or "{{" after {name}')
-        if message is None or name not in message.DESCRIPTOR.fields_by_name:
+        if message is None or (spec := message.DESCRIPTOR.fields_by_name.get(name)) is None:
             if message is not None and name in HARMLESS:
-                notes = _Notes(where)
+                notes = _Notes()
             elif message is not None:
-                notes.unknown[path] = message.DESCRIPTOR  # type: ignore[assignment]
-            self.extra(notes, path, where)
-            return
-        spec: Any = message.DESCRIPTOR.fields_by_name[name]
-        target = getattr(message, name)
-        if isinstance(target, MutableSequence):
+                notes.unknown[path] = message.DESCRIPTOR
+            self.extra(notes, path, start)
+        elif not spec.has_presence:  # A repeated field.
+            target = getattr(message, name)
             entry_path = f"{path}.{len(target)}"
             if len(target) < _PLACED_ENTRIES:
-                notes.fields[entry_path] = where
+                notes.offsets[entry_path] = start
             if spec.message_type:
-                self.submessage(target.add(), notes, entry_path, where)  # type: ignore[attr-defined]
+                self.submessage(target.add(), notes, entry_path, start)
             else:
-                self.value(spec, where, target.append)
+                self.value(spec, start, target.append)
         elif message.HasField(name):
-            raise Error(f"{name} is given twice", where, f"Keep this one or the one on line {first.line}.")
+            remedy = f"Keep this one or the one on line {self.text.at(first).line}."
+            raise self.error(f"{name} is given twice", start, remedy)
         elif spec.message_type:
-            self.submessage(target, notes, path, where)
+            self.submessage(getattr(message, name), notes, path, start)
         else:
-            self.value(spec, where, partial(setattr, message, name))
+            self.value(spec, start, partial(setattr, message, name))
 
-    def submessage(self, message: Message, notes: _Notes, path: str, where: Location) -> None:
+    def submessage(self, message: Message, notes: _Notes, path: str, start: int) -> None:
         message.SetInParent()
         if message.DESCRIPTOR.name in _PARTS:
-            self.block(message, part := _Notes(where), "", where)
-            notes.parts.setdefault(path.rstrip(".0123456789"), []).append(part.origin())
+            self.block(message, part := _Notes(), "", start)
+            origin = part.origin(self.text, self.text.at(start))
+            notes.parts.setdefault(path.rstrip(".0123456789"), []).append(origin)
         else:
-            self.block(message, notes, f"{path}.", where)
+            self.block(message, notes, f"{path}.", start)
 
-    def value(self, spec: FieldDescriptor, where: Location, store: Callable[[object], None]) -> None:
-        text = self.scalar(quoted=spec.cpp_type == FieldDescriptor.CPPTYPE_STRING, name=spec.name)
+    def value(self, spec: FieldDescriptor, start: int, store: Callable[[object], None]) -> None:
+        text = self.string(spec.name) if spec.cpp_type == spec.CPPTYPE_STRING else self.word(spec.name)
         if len(text) > MAX_NAME and spec.name in ("name", "top"):
-            raise Error(f"this name is longer than netc's limit of {MAX_NAME} characters", where)
+            raise self.error(f"this name is longer than netc's limit of {MAX_NAME} characters", start)
         try:
             store(_convert(text, spec))
         except (ValueError, OverflowError):
-            raise _bad_value(text, spec, where) from None
+            raise _bad_value(text, spec, self.text.at(start)) from None
 
-    def extra(self, notes: _Notes, path: str, where: Location) -> None:
+    def extra(self, notes: _Notes, path: str, start: int) -> None:
         if self.token in _CLOSERS:
-            self.block(None, notes, f"{path}.", where)
+            self.block(None, notes, f"{path}.", start)
         else:
-            notes.extra.setdefault(path, []).append(self.scalar(self.token.startswith(_QUOTES), path))
+            text = self.string(path) if self.token.startswith(_QUOTES) else self.word(path)
+            notes.extra.setdefault(path, []).append(text)
 
-    def block(self, message: Message | None, notes: _Notes, prefix: str, where: Location) -> None:
+    def block(self, message: Message | None, notes: _Notes, prefix: str, start: int) -> None:
         if self.token not in _CLOSERS:
             raise self.unexpected('"{"')
-        self.open_blocks.append(where)
+        self.open_blocks.append(start)
         if len(self.open_blocks) > MAX_NESTING:
             remedy = "Look for a missing } above."
-            raise Error(f"blocks are nested deeper than netc's limit of {MAX_NESTING}", where, remedy)
+            raise self.error(f"blocks are nested deeper than netc's limit of {MAX_NESTING}", start, remedy)
         self.fields(message, notes, prefix, _CLOSERS[self.take()])
         self.take()
         self.open_blocks.pop()
         if message is not None and (missing := message.FindInitializationErrors()):  # type: ignore[attr-defined]
-            raise Error(f"this block needs {' and '.join(missing)}", where)
+            raise self.error(f"this block needs {' and '.join(missing)}", start)
 
-    def scalar(self, quoted: bool, name: str) -> str:
-        """A bare word, or adjacent strings joined and unescaped."""
-        if not quoted:
-            if not re.match(r"[\w.+-]", self.token):
-                raise self.unexpected(f"a value without quotes for {name}")
-            return self.take()
-        where, parts = self.here, []
+    def word(self, name: str) -> str:
+        if not _WORD.match(self.token):
+            raise self.unexpected(f"a value without quotes for {name}")
+        return self.take()
+
+    def string(self, name: str) -> str:
+        """Adjacent strings, joined and unescaped."""
+        start, parts = self.here, []
         while self.token.startswith(_QUOTES) and self.token not in _QUOTES:
             parts.append(self.take()[1:-1])
         if not parts:
             raise self.unexpected(f"a string in quotes for {name}")
         try:
-            return b"".join(map(text_encoding.CUnescape, parts)).decode()
+            return b"".join([CUnescape(part) if "\\" in part else part.encode() for part in parts]).decode()
         except UnicodeError:
             remedy = "Save the file as UTF-8, and write the backslashes of a path as / or \\\\."
-            raise Error("this string has a bad escape, or is not UTF-8", where, remedy) from None
+            raise self.error("this string has a bad escape, or is not UTF-8", start, remedy) from None
 
 
 def _convert(text: str, spec: FieldDescriptor) -> object:

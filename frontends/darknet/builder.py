@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -52,6 +53,9 @@ class Builder:
         self.boxes: list[tuple[Section, Blob]] = []
         self.stride = 1.0
         self.strided_shortcut = False
+        self.filters: dict[
+            int, tuple[int, Shape]
+        ] = {}  # Of each convolution: whose they are, and their shape.
         self.stop = max((i for i, each in enumerate(self.sections) if each.flag("stopbackward")), default=-1)
         self._inputs: dict[str, Blob] = {}
         self._layers_of: list[list[LayerParameter]] = [[]]
@@ -73,6 +77,22 @@ class Builder:
     def fixed(self) -> bool:
         """Whether training leaves this section as it is. In pjreddie's fork a stopped one still decays."""
         return self.index < self.stop and not self.pjreddie
+
+    @cached_property
+    def kinds(self) -> set[str]:
+        return {section.kind for section in self.sections}
+
+    @cached_property
+    def joined(self) -> set[int]:
+        """The sections that a route, a shortcut or one of their kin reads."""
+        joined = set()
+        for index, section in enumerate(self.sections):
+            if section.kind == "route":
+                references = section.integers("layers", past_comments=True)
+            else:
+                references = [-1, *section.integers("from")[:1]] if "from" in section else []
+            joined |= {each + index if each < 0 else each for each in references}
+        return joined
 
     def layers_of(self, index: int) -> list[LayerParameter]:
         return self._layers_of[index]

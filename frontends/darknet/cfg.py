@@ -16,10 +16,11 @@ LARGEST_NUMBER = 2**31 - 1
 
 _WHOLE = re.compile(r"[+-]?[0-9]+")
 _REAL = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_HARMLESS_REST = re.compile(r"(\.0*)?f?($|[#;])")
 _COMMENT = re.compile(r"[#;]")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Entry:
     """The value of a key, and its line."""
 
@@ -74,7 +75,10 @@ class Section:
         return otherwise
 
     def integer(self, key: str, default: int | None = None, least: int = -LARGEST_NUMBER) -> int:
-        number = int(self._number(key, self.text(key, None if default is None else str(default)), _WHOLE))
+        self.asked.add(key)
+        number = default
+        if number is None or key in self.entries:
+            number = int(self._number(key, self.text(key), _WHOLE))
         if number < least:
             raise self.error(f"{key} is {number}, but must be at least {least}", key)
         return number
@@ -108,7 +112,7 @@ class Section:
         number = float(prefix[0]) if prefix else 0.0
         if (abs(number) > LARGEST_NUMBER and pattern is _WHOLE) or abs(number) > 3.4e38:
             raise self.error(f"{key} is too large for a 32-bit number", key)
-        if not prefix or not re.match(r"(\.0*)?f?($|[#;])", text[prefix.end() :]):
+        if not prefix or not _HARMLESS_REST.match(text, prefix.end()):
             self.warn(f'like Darknet, netc reads "{text[:40]}" in {key} as {number:g}', key)
         return number
 

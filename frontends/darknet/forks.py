@@ -180,10 +180,9 @@ def as_read_by(fork: str, section: Section) -> Section:
         cause = f"[{section.kind}] exists only in {owner}'s Darknet, but this cfg is read as {fork}'s"
         raise section.error(cause, remedy=f'Choose the dialect "{owner}".')
     keys = KEYS[section.kind]
-    known = keys.of(fork)
     seen = Section(section.kind, section.where, warnings=list(section.warnings))
     for key, entry in section.entries.items():
-        if key in known:
+        if key in keys.owners and keys.owners[key] in (None, fork):
             seen.entries[key] = entry
         elif owner := keys.owners.get(key):
             remedy = (
@@ -194,5 +193,5 @@ def as_read_by(fork: str, section: Section) -> Section:
             )
         else:
             cause = f'[{section.kind}] has no key "{key}": like Darknet, netc ignores it'
-            seen.warnings.append(InputWarning(cause, entry.where, did_you_mean(key, known)))
+            seen.warnings.append(InputWarning(cause, entry.where, did_you_mean(key, keys.of(fork))))
     return seen

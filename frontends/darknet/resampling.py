@@ -113,7 +113,7 @@ def reorg(net: Builder, section: Section, x: Blob) -> Blob:
 
     order = "CHANNELS_LAST" if section.flag("flatten") else "SCRAMBLED"
     # From March 2018 to May 2019, AlexeyAB's [reorg] was today's [reorg3d], and [reorg_old] its [reorg].
-    if section.kind == "reorg" and any(each.kind == "reorg_old" for each in net.sections):
+    if section.kind == "reorg" and "reorg_old" in net.kinds:
         section.warn(
             "in the Darknet that had [reorg_old], [reorg] meant today's [reorg3d], and netc reads it so"
         )

@@ -133,7 +133,7 @@ def convolutional(net: Builder, section: Section, x: Blob) -> Blob:
     geometry = Geometry.of(section, (1, 1) if section.flag("antialiasing") else stride)
     shape = geometry.filters(section, x.shape[0], filters)
     owner = _owner(net, section, shape)
-    normalized = any([(owner or section).flag("batch_normalize"), (owner or section).flag("cbn")])
+    normalized = net.sections[owner].flag("batch_normalize") | net.sections[owner].flag("cbn")
 
     initial = filler(shape, normal=net.pjreddie)
     fields = {
@@ -152,52 +152,39 @@ def convolutional(net: Builder, section: Section, x: Blob) -> Blob:
     rows = _loaded_filters(section, filters)
     weights = Slot(section, net.last.name, 0, shape, form, spread=spread(shape), rows=rows)
     bias, batch_norm = _finish(net, y, normalized)
-    if owner:
+    if owner != net.index:
         _share(net, owner)
     else:
         net.slots += [bias, *batch_norm, weights]
 
     # Darknet hands the signs straight to the next layer, unless another section needs the values.
-    bare = section.flag("bin_output") and xnor and not _is_joined(net)
+    bare = section.flag("bin_output") and xnor and net.index not in net.joined
     y = antialias(net, activate(net, y, "logistic", **({"include": TRAINING} if bare else {})), stride)
     return net.add("Coordinates", y, role="coordconv") if section.flag("coordconv") else y
 
 
-def _owner(net: Builder, section: Section, shape: Shape) -> Section | None:
-    """The section whose weights this one shares."""
-    if "share_index" not in section:
-        return None
-    index = net.source("share_index", section.integer("share_index"))
-    while "share_index" in (owner := net.sections[index]):
-        reference = owner.integer("share_index")
-        index = reference + index if reference < 0 else reference
-    shapes = [slot.shape for slot in net.slots if slot.section is owner]
-    if owner.kind != "convolutional" or shapes[-1] != shape:
-        cause = f"share_index names layer {index}, which is not a convolution with filters of {list(shape)}"
-        raise section.error(cause, "share_index")
+def _owner(net: Builder, section: Section, shape: Shape) -> int:
+    """The section whose weights this one has: an earlier one that it shares them with, or itself."""
+    owner = net.index
+    if "share_index" in section:
+        index = net.source("share_index", section.integer("share_index"))
+        owner, theirs = net.filters.get(index, (index, ()))
+        if theirs != shape:
+            cause = (
+                f"share_index names layer {index}, which is not a convolution with filters of {list(shape)}"
+            )
+            raise section.error(cause, "share_index")
+    net.filters[net.index] = owner, shape
     return owner
 
 
-def _share(net: Builder, owner: Section) -> None:
+def _share(net: Builder, owner: int) -> None:
     """Give the current section's blobs the names, and so the contents, of the owner's."""
-    index = next(i for i, section in enumerate(net.sections) if section is owner)
-    theirs, ours = ([layer for layer in net.layers_of(i) if layer.param] for i in (index, net.index))
+    theirs, ours = ([layer for layer in net.layers_of(i) if layer.param] for i in (owner, net.index))
     for source, layer in zip(theirs, ours, strict=True):
         for i, (spec, copy) in enumerate(zip(source.param, layer.param, strict=True)):
             spec.name = f"{source.name}/blob{i}"
             copy.CopyFrom(spec)
-
-
-def _is_joined(net: Builder) -> bool:
-    """Whether a route, a shortcut or one of their kin reads the current section."""
-    for index, section in enumerate(net.sections[net.index + 1 :], net.index + 1):
-        if section.kind == "route":
-            references = section.integers("layers", past_comments=True)
-        else:
-            references = [-1, *section.integers("from")[:1]] if "from" in section else []
-        if net.index in references or net.index - index in references:
-            return True
-    return False
 
 
 @translates("deconvolutional")

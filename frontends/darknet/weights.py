@@ -46,7 +46,7 @@ _VARIANCES = Form.VARIANCE, Form.CPU_VARIANCE
 _STATISTICS = Form.MEAN, *_VARIANCES
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Slot:
     """One array of the file, which is blob `index` of a layer."""
 

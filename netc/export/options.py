@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
 
-from netc.errors import Error, did_you_mean
+from netc.errors import Error, check_choice
 from netc.export.targets import TARGETS, Target
 from netc.graph import Graph, ops
 from netc.ir import Model, Preprocessing
@@ -49,14 +49,14 @@ class Options:
     @classmethod
     def of(cls, choices: Mapping[str, Any]) -> Options:
         for name in choices:
-            _check("option", name, [field.name for field in fields(cls)])
+            check_choice("option", name, [field.name for field in fields(cls)])
         return cls(**choices)
 
     def __post_init__(self) -> None:
-        _check("target", self.target, TARGETS)
-        _check("precision", self.precision, PRECISIONS)
-        _check("channel order", self.order or "RGB", ("RGB", "BGR"))
-        _check("fit", self.fit or "crop", ("stretch", "letterbox", "crop"))
+        check_choice("target", self.target, TARGETS)
+        check_choice("precision", self.precision, PRECISIONS)
+        check_choice("channel order", self.order or "RGB", ("RGB", "BGR"))
+        check_choice("fit", self.fit or "crop", ("stretch", "letterbox", "crop"))
         if self.opset not in (None, *OPSETS):
             raise Error(
                 f"cannot write opset {self.opset}", remedy=f"Choose from {OPSETS[0]} to {OPSETS[-1]}."
@@ -89,9 +89,3 @@ class Options:
         return replace(
             model.preprocessing, **{key: value for key, value in given.items() if value is not None}
         )
-
-
-def _check(kind: str, word: str, known: Collection[str]) -> None:
-    if word not in known:
-        remedy = did_you_mean(str(word), known) or f"Choose one of {', '.join(known)}."
-        raise Error(f'there is no {kind} called "{word}"', remedy=remedy)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import reduce
+from itertools import filterfalse
 
 from netc.graph import ops
 from netc.graph.gradients import GRADIENTS
@@ -49,7 +50,7 @@ def _total(shares: list[Value]) -> Value:
     for axis in range(shares[0].rank if len(pads) > 1 else 0):
         if _tile(pads, axis):
             joined = ops.concat(*(pad.inputs[0] for pad in pads), axis=axis)
-            shares = [joined, *(share for share in shares if share not in pads)]
+            shares = [joined, *filterfalse(set(pads).__contains__, shares)]
             break
     return reduce(ops.add, shares)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import Any, cast
 
 Arithmetic = Callable[[int, int], int]
@@ -64,35 +64,50 @@ def _derive(arithmetic: Arithmetic, a: object, b: object) -> int:
     return Dim(arithmetic(int(a), int(b)), formula=(arithmetic, a, b))
 
 
-def dims(item: object) -> Iterator[Dim]:
+def dims(item: object) -> list[Dim]:
     """The Dims in a size, a shape or an attribute."""
-    if isinstance(item, Dim):
-        yield item
-    elif isinstance(item, tuple):
-        for part in item:
-            yield from dims(part)
+    found, parts = [], [item]
+    for part in parts:
+        if isinstance(part, tuple):
+            parts += part
+        elif isinstance(part, Dim):
+            found.append(part)
+    return found
+
+
+def formulas(item: object, known: Container[int] = ()) -> list[Dim]:
+    """The Dims that `item` depends on, each after its operands, but for those whose id is `known`.
+
+    Dims go by identity, since they hash as their examples, and on a stack, since formulas get deep.
+    """
+    order: dict[int, Dim] = {}
+    pending = dims(item)
+    while pending:
+        if id(dim := pending[-1]) in known:
+            pending.pop()
+        elif operands := [x for x in dims(dim.formula) if id(x) not in order and id(x) not in known]:
+            pending += operands
+        else:
+            order[id(dim)] = pending.pop()
+    return list(order.values())
 
 
 def symbols(item: object) -> set[str]:
     """The names of the symbols that a size, a shape or an attribute depends on."""
-    names, seen, pending = set(), set(), list(dims(item))
-    while pending:
-        dim = pending.pop()
-        if dim.formula is None:
-            names.add(dim.name)
-        elif id(dim) not in seen:
-            seen.add(id(dim))
-            pending.extend(dims(dim.formula))
-    return names
+    return {dim.name for dim in formulas(item) if dim.formula is None}
 
 
 def resolve(item: Any, sizes: Mapping[str, int]) -> Any:
     """A size, a shape or an attribute, with each Dim worked out from the `sizes` of the symbols."""
-    match item:
-        case Dim(formula=(arithmetic, a, b)):
-            return arithmetic(resolve(a, sizes), resolve(b, sizes))
-        case Dim():
-            return sizes.get(item.name, int(item))
-        case tuple():
-            return tuple(resolve(part, sizes) for part in item)
-    return item
+    numbers: dict[int, int] = {}
+
+    def plain(item: Any) -> Any:
+        return tuple(map(plain, item)) if isinstance(item, tuple) else numbers.get(id(item), item)
+
+    for dim in formulas(item):
+        if dim.formula:
+            arithmetic, a, b = dim.formula
+            numbers[id(dim)] = arithmetic(plain(a), plain(b))
+        else:
+            numbers[id(dim)] = sizes.get(dim.name, int(dim))
+    return plain(item)

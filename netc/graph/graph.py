@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -64,46 +64,55 @@ def walk(roots: Iterable[Value]) -> list[Value]:
 def _postorder(roots: list[Value], needs: Callable[[Value], Iterable[Value]]) -> list[Value]:
     """Depth first, on a stack of its own, since deep nets pass Python's recursion limit."""
     order, seen = [], set()
-    stack = [(root, False) for root in reversed(roots)]
-    while stack:
-        value, ready = stack.pop()
-        if ready:
-            order.append(value)
-        elif value not in seen:
-            seen.add(value)
-            stack.append((value, True))
-            stack.extend((x, False) for x in reversed(list(needs(value))))
+    path, pending = [], [iter(roots)]
+    while pending:
+        for value in pending[-1]:
+            if value not in seen:
+                seen.add(value)
+                path.append(value)
+                pending.append(iter(needs(value)))
+                break
+        else:
+            pending.pop()
+            if path:
+                order.append(path.pop())
     return order
 
 
-def rewrite(graph: Graph, *rules: Callable[[Value, Counter[Value]], Value | None]) -> Graph:
+_Rule = Callable[[Value, Counter[Value]], Value | None]
+
+
+def rewrite(graph: Graph, *rules: _Rule) -> Graph:
     """Offer each value, inputs first, to the rules, and again whatever they replace it with.
 
     A rule gets the value and the counts of uses, and returns a replacement or None.
     """
     new: dict[Value, Value] = {}
     uses: Counter[Value] = Counter()
-
-    def settle(value: Value) -> Value:
-        if value in uses:
-            return value
-        value = value.with_inputs(*map(settle, value.inputs))
-        uses.update({x: 1 for x in value.inputs if not uses[x]})
-        with originating(value.origin):
-            for rule in rules:
-                if (replacement := rule(value, uses)) is not None:
-                    return settle(replacement)
-        uses[value] = 0
-        return value
-
     for old in graph.values:
-        rebuilt = old.with_inputs(*(new[x] for x in old.inputs))
-        new[old] = settle(rebuilt)
+        new[old] = value = _settle(old.with_inputs(*map(new.__getitem__, old.inputs)), rules, uses)
         # A value that stands in for its own reader takes that reader's uses in place of one of its own.
-        inherited = uses[new[old]]
-        uses[new[old]] = graph.uses[old] + max(inherited - 1, 0)
+        uses[value] = graph.uses[old] + max(uses[value] - 1, 0)
+    if all(new[value] is value for value in graph.results):
+        return graph
     return Graph(
         graph.inputs,
         {name: new[value] for name, value in graph.outputs.items()},
         {variable: new[value] for variable, value in graph.updates.items()},
     )
+
+
+def _settle(value: Value, rules: Sequence[_Rule], uses: Counter[Value]) -> Value:
+    """What the rules leave of a value. Those in `uses` are settled already."""
+    if value in uses:
+        return value
+    if not all(map(uses.get, value.inputs)):
+        value = value.with_inputs(*[_settle(x, rules, uses) for x in value.inputs])
+        for x in value.inputs:
+            uses[x] = uses[x] or 1
+    with originating(value.origin):
+        for rule in rules:
+            if (replacement := rule(value, uses)) is not None:
+                return _settle(replacement, rules, uses)
+    uses[value] = 0
+    return value

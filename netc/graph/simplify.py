@@ -12,11 +12,15 @@ from netc.graph.value import Value, originating
 
 def simplify(graph: Graph) -> Graph:
     """The same results from fewer values. Differentiate first: this drops autodiff's markers."""
+    return rewrite(tidy(graph), fold_scale_into_weights)
+
+
+def tidy(graph: Graph) -> Graph:
+    """All of `simplify` that copies no weights. A batch norm is left as conv(x, w) * a + b."""
     # Markers go first, so that what they alone kept alive does not count as a reader.
     graph = rewrite(graph, drop_markers)
     # Chains of constants merge before any of them is folded, so that weights are copied once.
-    graph = rewrite(graph, drop_identities, spell_as_add_or_mul, merge_constants)
-    return rewrite(graph, fold_scale_into_weights)
+    return rewrite(graph, drop_identities, spell_as_add_or_mul, merge_constants)
 
 
 def drop_markers(value: Value, _: Counter[Value]) -> Value | None:

@@ -6,8 +6,7 @@ and an index is a whole number.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from math import prod
@@ -26,17 +25,21 @@ Rule = TypeVar("Rule", bound=Callable[..., Any])
 _origin = ContextVar("origin", default="")
 
 
-@contextmanager
-def originating(layer: str) -> Iterator[None]:
+class originating:
     """Credit the values made in this block to a layer, for names in exports and profiles."""
-    token = _origin.set(layer)
-    try:
-        yield
-    finally:
-        _origin.reset(token)
+
+    # Rewrites enter a block for each value, and a generator's would cost three times as much.
+    def __init__(self, layer: str) -> None:
+        self._layer = layer
+
+    def __enter__(self) -> None:
+        self._token = _origin.set(self._layer)
+
+    def __exit__(self, *_: object) -> None:
+        _origin.reset(self._token)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, slots=True)
 class Value:
     """One node of an immutable DAG. Values compare and hash by identity."""
 
@@ -144,12 +147,13 @@ class Primitive(Generic[P]):
         return meaning
 
     def __call__(self, *operands: P.args, **attrs: P.kwargs) -> Value:
-        inputs = tuple(ops.as_value(operand) for operand in operands)  # type: ignore[arg-type]
+        inputs = tuple(map(ops.as_value, operands))  # type: ignore[arg-type]
         shape = self.shape_rule(*inputs, **attrs)
-        static = not any(True for _ in dims((shape, *attrs.values())))
-        if self.meaning and self is not ops.host and static and all(x.op is ops.constant for x in inputs):
+        arrays = [x.attrs["array"] for x in inputs if x.op is ops.constant]
+        foldable = len(arrays) == len(inputs) and self is not ops.host
+        if foldable and self.meaning and not dims((shape, *attrs.values())):
             with np.errstate(all="ignore"):
-                return ops.as_value(self.meaning(*(x.array for x in inputs), **attrs))
+                return ops.as_value(self.meaning(*arrays, **attrs))
         return Value(self, inputs, attrs, shape)
 
     def __repr__(self) -> str:

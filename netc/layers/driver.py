@@ -11,6 +11,7 @@ from netc.layers import wiring
 from netc.layers.caffe.sources import named_data
 from netc.layers.inputs import Inputs, Shapes
 from netc.layers.layer import Context, Layer
+from netc.layers.memory import Memory
 from netc.layers.parameters import Blobs, Loading, Parameter, Store
 from netc.layers.registry import REGISTRY, Lowering, type_of
 
@@ -85,25 +86,18 @@ def lower(
     store = Store(model, shared, trainable, blank, partial)
     context = Context(model, Inputs(inputs, needed), store, stateful, seed)
     layers = [Layer(context, index) for index in kept]
-    blobs: dict[str, Value] = {}
-    views: dict[str, set[str]] = defaultdict(set)
+    memory = Memory(owners)
     for layer, lowering in zip(layers, _lowerings(layers), strict=True):
         with originating(layer.name):
-            _apply(lowering, layer, [blobs[bottom] for bottom in layer.proto.bottom])
-            for name, top in zip(layer.proto.top, layer.tops, strict=False):
-                blobs[name] = top
-                views[owners[name]].add(name)
-            for name in wiring.overwrites(layer.proto):
-                for view in views[owners[name]]:
-                    if blobs[view].size == blobs[name].size:
-                        blobs[view] = blobs[name].reshape(*blobs[view].shape)
+            _apply(lowering, layer, [memory.read(bottom) for bottom in layer.proto.bottom])
+        memory.write(layer.proto, layer.tops)
         store.account(layer)
 
     made, cut_away = context.inputs.values, sources - needed
     _check_names(model, "input", inputs, {*made, *cut_away})
     store.finish(layers)
     used = {name: value for name, value in made.items() if name not in cut_away}
-    graph = Graph(used, {name: blobs[name] for name in outputs}, context.updates)
+    graph = Graph(used, {name: memory.read(name) for name in outputs}, context.updates)
     return Lowered(graph, layers, store.parameters, store.loading)
 
 
@@ -149,7 +143,7 @@ def _apply(lowering: Lowering, layer: Layer, bottoms: list[Value]) -> None:
         cause = f"has {len(proto.propagate_down)} values of propagate_down for {len(bottoms)} bottom(s)"
         raise layer.error(cause, "propagate_down", "Give one for each bottom.")
     flows = proto.propagate_down or [True] * len(bottoms)
-    layer.bottoms = [x if flow else ops.stop_gradient(x) for x, flow in zip(bottoms, flows, strict=True)]
+    layer.bottoms = tuple(x if flow else ops.stop_gradient(x) for x, flow in zip(bottoms, flows, strict=True))
 
     try:
         result = lowering.function(layer, *layer.bottoms)
@@ -162,15 +156,15 @@ def _apply(lowering: Lowering, layer: Layer, bottoms: list[Value]) -> None:
     if layer.unread:
         raise Errors(layer.error(f"has no field {path}", path) for path in sorted(layer.unread))
 
-    tops = [result] if isinstance(result, Value) else list(result)
+    tops = (result,) if isinstance(result, Value) else tuple(result)
     if len(proto.top) > len(tops):
         raise layer.error(f"has {len(proto.top)} top(s), but gives {len(tops)}", "top")
     layer.tops = tops[: max(len(proto.top), lowering.loss)]
     for top in layer.tops:
         layer.check_size(top.shape)
 
-    implied = [float(lowering.loss and index == 0) for index in range(len(layer.tops))]
-    layer.loss_weights = list(proto.loss_weight) or implied
+    implied = (float(lowering.loss and index == 0) for index in range(len(layer.tops)))
+    layer.loss_weights = tuple(proto.loss_weight or implied)
     if len(layer.loss_weights) != len(layer.tops):
         cause = f"has {len(proto.loss_weight)} values of loss_weight for {len(layer.tops)} top(s)"
         raise layer.error(cause, "loss_weight", "Give one for each top.")

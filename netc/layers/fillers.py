@@ -6,23 +6,21 @@ from math import prod, sqrt
 import numpy as np
 from numpy.random import Generator
 
-from netc.errors import Error, did_you_mean
+from netc.errors import Error, check_choice
 from netc.graph import Array, Shape
 from netc.proto.schema import FillerParameter
 
-Filler = FillerParameter | float | Callable[[Generator, Shape], Array]
+Filler = FillerParameter | float
 
 
-def fill(filler: Filler, rng: Generator, shape: Shape) -> Array:
-    """A new float32 array."""
-    if callable(filler):
-        return np.asarray(filler(rng, shape), np.float32)
+def fill(filler: Filler, stream: Callable[[], Generator], shape: Shape) -> Array:
+    """A new float32 array. Seeding a generator costs more than most constants, so it is asked for late."""
     if not isinstance(filler, FillerParameter):
         return np.full(shape, filler, np.float32)
-    if filler.type not in _FILLERS:
-        remedy = did_you_mean(filler.type, _FILLERS) or f"Choose one of {', '.join(_FILLERS)}."
-        raise Error(f'there is no filler called "{filler.type}"', remedy=remedy)
-    return _FILLERS[filler.type](filler, rng, shape)
+    if filler.type == "constant":
+        return fill(filler.value, stream, shape)
+    check_choice("filler", filler.type, ["constant", *_FILLERS])
+    return _FILLERS[filler.type](filler, stream(), shape)
 
 
 def _uniform(rng: Generator, shape: Shape, low: float, high: float) -> Array:
@@ -73,7 +71,6 @@ def _xavier(filler: FillerParameter, rng: Generator, shape: Shape) -> Array:
 
 
 _FILLERS: dict[str, Callable[[FillerParameter, Generator, Shape], Array]] = {
-    "constant": lambda filler, _, shape: np.full(shape, filler.value, np.float32),
     "uniform": lambda filler, rng, shape: _uniform(rng, shape, filler.min, filler.max),
     "gaussian": _gaussian,
     "xavier": _xavier,

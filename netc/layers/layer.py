@@ -40,22 +40,21 @@ class Context:
 class Layer:
     """One layer of a net. Fields are named by a path, such as "crop_param.offset", which locates a fault."""
 
+    # What lowering leaves behind.
+    bottoms: tuple[Value, ...] = ()
+    tops: tuple[Value, ...] = ()
+    loss_weights: tuple[float, ...] = ()
+    parameters: tuple[Parameter, ...] = ()
+    arrays: tuple[Array, ...] = ()
+
     def __init__(self, context: Context, index: int) -> None:
-        self._context, self._index = context, index
+        self._context, self.index = context, index
         model = context.model
         self.proto, self.origin = model.proto.layer[index], model.origins[index]
         self.name = self.proto.name
-        self.training = (
-            self.proto.phase if self.proto.HasField("phase") else model.proto.state.phase
-        ) == TRAIN
-        self.trainable = context.store.trainable
-        self.unread = set(self.origin.extra)
-
-        self.bottoms: list[Value] = []
-        self.tops: list[Value] = []
-        self.loss_weights: list[float] = []
-        self.parameters: list[Parameter] = []
-        self.arrays: list[Array] = []
+        phase = self.proto.phase if self.proto.HasField("phase") else model.proto.state.phase
+        self.training, self.trainable = phase == TRAIN, context.store.trainable
+        self.unread = dict(self.origin.extra)
 
     def error(self, cause: str, field: str = "", remedy: str = "") -> Error:
         """An error to raise, whose `cause` goes on from the layer's type and name."""
@@ -97,7 +96,7 @@ class Layer:
 
     def settings(self, field: str, kind: type[Setting]) -> list[Setting]:
         """All values of a field that the schema lacks: one of a plug-in's own `*_param`."""
-        self.unread.discard(field)
+        self.unread.pop(field, None)
         words = self.origin.extra.get(field, [])
         try:
             return [_TRUTHS[word.lower()] if kind is bool else kind(word) for word in words]
@@ -143,12 +142,12 @@ class Layer:
 
     def count(self, what: str, example: int) -> Dim:
         """A new size that only a run can tell, for `ops.nonzero` or `ops.suppress`."""
-        return Dim(int(example), f"{what}_{self._index}")
+        return Dim(int(example), f"{what}_{self.index}")
 
     @cached_property
     def rng(self) -> np.random.Generator:
         """This layer's own stream, so that cutting other layers away does not change it."""
-        return np.random.default_rng([self._context.seed, self._index])
+        return np.random.default_rng([self._context.seed, self.index])
 
     @property
     def stored(self) -> Sequence[Array]:
@@ -160,9 +159,9 @@ class Layer:
         shape = tuple(shape)
         self.check_blob(shape)
         parameter = self._context.store.parameter(self, shape, filler, learned)
-        self.parameters.append(parameter)
         array = parameter.value.array
-        self.arrays.append(array if array.shape == shape else array.reshape(shape))
+        self.parameters += (parameter,)
+        self.arrays += (array if array.shape == shape else array.reshape(shape),)
         return parameter.value.reshape(*shape)
 
     def state(self, shape: Sequence[int]) -> Value:

@@ -26,7 +26,7 @@ _MOST_LISTED = 10
 Blobs = Mapping[str, Sequence[Array]]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Parameter:
     """One array of the net, under the name of the first layer that has it."""
 
@@ -75,9 +75,10 @@ class Store:
         self.loading = Loading()
         self._drawn = 0
         self._named: dict[str, Parameter] = {}
-        self._filled: dict[Layer, Filler] = {}
-        self._misfitting: set[Layer] = set()
-        self._claimed: dict[str, Layer] = {}
+        # Layers go by their indices. They hold the store, and a cycle would keep the weights in memory.
+        self._filled: dict[int, Filler] = {}
+        self._misfitting: set[int] = set()
+        self._claimed: dict[str, int] = {}
 
         # Of several copies of a shared blob, the last in the file wins. A PERMISSIVE one has no shape.
         specs = {layer.name: layer.param for layer in reversed(model.proto.layer) if layer.param}
@@ -90,7 +91,8 @@ class Store:
 
     def stored(self, layer: Layer) -> Sequence[Array]:
         """The arrays given for a layer. Of several layers with one name, the first to ask gets them."""
-        return self.given.get(layer.name, ()) if self._claimed.setdefault(layer.name, layer) is layer else ()
+        first = self._claimed.setdefault(layer.name, layer.index)
+        return self.given.get(layer.name, ()) if first == layer.index else ()
 
     def parameter(self, layer: Layer, shape: Shape, filler: Filler, learned: bool) -> Parameter:
         """The layer's next blob."""
@@ -114,7 +116,7 @@ class Store:
         stored = self.stored(layer)
         array = self._by_name.get(spec.name, stored[index] if index < len(stored) else None)
         if array is None:
-            self._filled.setdefault(layer, filler)
+            self._filled.setdefault(layer.index, filler)
         elif _fits(array, shape) or (spec.name and array.shape == (prod(shape),)):
             array = array if array.shape == shape else array.reshape(shape)
             return np.array(array, np.float32, order="C") if self.trainable and not self.borrowed else array
@@ -125,11 +127,11 @@ class Store:
         self._drawn += prod(shape)
         if self._drawn > MOST_INITIAL_VALUES:
             raise layer.error(f"takes the net past the limit of {MOST_INITIAL_VALUES} values from fillers")
-        return fill(filler, layer.rng, shape)
+        return fill(filler, lambda: layer.rng, shape)
 
     def _misfit(self, layer: Layer, needs: str, has: str) -> None:
         remedy = "Use the weights that were trained for this net, at an input size that it was made for."
-        self._misfitting.add(layer)
+        self._misfitting.add(layer.index)
         self.loading.misfits.append(layer.error(f"{needs}, but {self._source} has {has}", remedy=remedy))
 
     @property
@@ -142,9 +144,9 @@ class Store:
         stored = self.stored(layer) if count else ()
         if stored and len(stored) != count:
             self._misfit(layer, f"has {count} blob(s)", str(len(stored)))
-        elif layer in self._filled:
+        elif layer.index in self._filled:
             self.loading.missing.append(layer.name)
-        elif count and layer not in self._misfitting:
+        elif count and layer.index not in self._misfitting:
             self.loading.loaded.append(layer.name)
 
     def finish(self, lowered: Sequence[Layer]) -> None:
@@ -157,11 +159,11 @@ class Store:
                 raise Errors(self.loading.misfits)
             return
         faults = list(self.loading.misfits)
-        for layer, filler in self._filled.items():
-            if self.stored(layer) or layer.name in self._excused:
+        for layer in lowered:
+            if layer.index not in self._filled or self.stored(layer) or layer.name in self._excused:
                 continue
             cause = f"has no weights in {self._source}"
-            if _is_spelt_out(layer, filler):
+            if _is_spelt_out(layer, self._filled[layer.index]):
                 layer.warn(f"{cause}, and keeps the values of its filler")
             else:
                 remedy = did_you_mean(layer.name, unused) if len(faults) < _MOST_LISTED else ""
@@ -182,7 +184,7 @@ def _fits(array: Array, shape: Shape) -> bool:
     def significant(sizes: Shape) -> list[int]:
         return [prod(sizes)] if prod(sizes) in (1, *sizes) else list(dropwhile(lambda n: n == 1, sizes))
 
-    return significant(array.shape) == significant(shape)
+    return array.shape == shape or significant(array.shape) == significant(shape)
 
 
 def _is_spelt_out(layer: Layer, filler: Filler) -> bool:

@@ -15,20 +15,22 @@ def insert_splits(model: Model) -> Model:
 
 def _uses(model: Model) -> Counter[tuple[int, int]]:
     """How often each top, by layer and index, is a bottom. A written loss weight is a use too."""
-    uses = Counter[tuple[int, int]]()
+    uses = []
     latest: dict[str, tuple[int, int]] = {}
     for i, layer in enumerate(model.proto.layer):
-        uses.update(latest[bottom] for bottom in layer.bottom)
-        latest.update((top, (i, j)) for j, top in enumerate(layer.top))
-        uses.update((i, j) for j, weight in enumerate(layer.loss_weight) if weight)
-    return uses
+        uses += [latest[bottom] for bottom in layer.bottom]
+        uses += [(i, j) for j, weight in enumerate(layer.loss_weight) if weight]
+        latest |= {top: (i, j) for j, top in enumerate(layer.top)}
+    return Counter(uses)
 
 
 def _with_splits(model: Model, uses: Counter[tuple[int, int]]) -> Iterator[tuple[LayerParameter, Origin]]:
     copies: dict[str, Iterator[str]] = {}
     for i, (written, origin) in enumerate(model.layers):
-        layer = deepcopy(written)
-        layer.bottom[:] = [next(copies[bottom]) if bottom in copies else bottom for bottom in layer.bottom]
+        layer = written
+        if written.loss_weight or any(bottom in copies for bottom in written.bottom):
+            layer = deepcopy(written)
+            layer.bottom[:] = [next(copies[name]) if name in copies else name for name in written.bottom]
         splits = []
         for j, top in enumerate(layer.top):
             copies.pop(top, None)

@@ -7,7 +7,7 @@ from netc.proto.schema import FillerParameter
 
 
 def filled(text, shape=(200, 50, 3, 3)):
-    array = fill(text_format.Parse(text, FillerParameter()), np.random.default_rng(0), shape)
+    array = fill(text_format.Parse(text, FillerParameter()), lambda: np.random.default_rng(0), shape)
     assert (array.shape, array.dtype, array.flags.c_contiguous) == (shape, np.float32, True)
     return array
 

@@ -13,16 +13,21 @@ ELEMENTWISE: set[Primitive[...]] = set()
 
 
 def broadcast_shape(*shapes: Shape) -> Shape:
-    rank = max(map(len, shapes))
-    columns = list(zip(*((1,) * (rank - len(shape)) + shape for shape in shapes), strict=True))
-    if any(len(set(column) - {1}) > 1 for column in columns):
-        raise Error(f"the shapes {' and '.join(str(list(shape)) for shape in shapes)} do not match")
-    return tuple(max(column, key=lambda size: (size != 1, isinstance(size, Dim))) for column in columns)
+    """Of equal sizes, a dynamic one is kept."""
+    sizes = [1] * max(map(len, shapes))
+    for shape in shapes:
+        for axis, size in enumerate(shape, len(sizes) - len(shape)):
+            known = sizes[axis]
+            if size != known and size != 1 != known:
+                raise Error(f"the shapes {' and '.join(str(list(shape)) for shape in shapes)} do not match")
+            if known == 1 != size or (size == known and isinstance(size, Dim) > isinstance(known, Dim)):
+                sizes[axis] = size
+    return tuple(sizes)
 
 
 def _elementwise(name: str, meaning: Callable[..., Any]) -> Primitive[...]:
     def shape_rule(*inputs: Value, **_: float) -> Shape:
-        return broadcast_shape(*(x.shape for x in inputs))
+        return broadcast_shape(*[x.shape for x in inputs])
 
     shape_rule.__name__ = name
     primitive = Primitive(shape_rule)

@@ -57,4 +57,5 @@ def as_value(operand: Operand) -> Value:
         return operand
     if isinstance(operand, Dim):
         return size(of=operand)
-    return constant(array=np.asarray(operand, np.float32))
+    array = np.asarray(operand, np.float32)
+    return Value(constant, (), {"array": array}, array.shape)

@@ -64,7 +64,7 @@ def dummy_data(layer: Layer) -> list[Value]:
         if layer.is_fed(name):
             return layer.input(name, shape)
         layer.check_blob(shape)
-        draw = partial(fill, filler, layer.rng, shape)
+        draw = partial(fill, filler, lambda: layer.rng, shape)
         first = draw()
         return ops.as_value(first) if filler.type == "constant" else ops.host(function=draw, shape=shape)
 

@@ -1,0 +1,35 @@
+"""The contents of the blobs while a net is lowered. Writing to a view in place changes all the others."""
+
+from collections.abc import Mapping, Sequence
+
+from netc.graph import Value, originating
+from netc.layers import wiring
+from netc.proto.schema import LayerParameter
+
+
+class Memory:
+    """A view catches up with the writes when it is read, since there may be thousands of both."""
+
+    def __init__(self, owners: Mapping[str, str]) -> None:
+        self._owners = owners
+        self._time = 0
+        self._values: dict[str, Value] = {}
+        self._as_of: dict[str, int] = {}
+        # By storage and size: when it was last overwritten, by which layer, and with what.
+        self._writes: dict[tuple[str, int], tuple[int, str, Value]] = {}
+
+    def read(self, blob: str) -> Value:
+        value = self._values[blob]
+        time, writer, contents = self._writes.get((self._owners[blob], value.size), (0, "", value))
+        if time > self._as_of[blob]:
+            with originating(writer):
+                self._values[blob], self._as_of[blob] = contents.reshape(*value.shape), time
+        return self._values[blob]
+
+    def write(self, layer: LayerParameter, tops: Sequence[Value]) -> None:
+        self._time += 1
+        for blob, value in zip(layer.top, tops, strict=False):
+            self._values[blob], self._as_of[blob] = value, self._time
+        for blob in wiring.overwrites(layer):
+            value = self._values[blob]
+            self._writes[self._owners[blob], value.size] = self._time, layer.name, value
