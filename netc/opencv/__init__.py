@@ -28,6 +28,7 @@ __all__ = [
 ]
 
 dnn = sys.modules[__name__]
+DNN_BACKEND_HALIDE = 1  # OpenCV 5 has dropped it, but old scripts list it among their choices.
 
 
 def __getattr__(name: str) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 
 from netc.errors import Error, require
 from netc.graph import Array
+from netc.opencv.errors import also_opencvs
 from netc.opencv.net import Net
 from netc.opencv.readers import readNet
 
@@ -78,6 +79,7 @@ class Model:
     def _is_rcnn(self) -> bool:
         return "im_info" in self._net.source.declared_inputs
 
+    @also_opencvs()
     def predict(self, frame: Array) -> tuple[Array, ...]:
         if len(self._size) != 2:
             raise Error("the size of the net's input is not known", remedy="Call setInputSize first.")
@@ -118,6 +120,7 @@ class DetectionModel(Model):
     def getNmsAcrossClasses(self) -> bool:
         return self._across_classes
 
+    @also_opencvs()
     def detect(
         self, frame: Array, confThreshold: float = 0.5, nmsThreshold: float = 0.0
     ) -> tuple[Any, Any, Any]:

@@ -10,12 +10,14 @@ import numpy as np
 
 import netc.net
 from netc import backends
+from netc.data import shapes_of
 from netc.errors import Error, Location, did_you_mean, require, warn
 from netc.export import opencv_layers
 from netc.export.layouts import as_in_opencv
 from netc.graph import Array, Shape
 from netc.ir import Weights
 from netc.opencv.custom import with_custom_layers
+from netc.opencv.errors import also_opencvs
 
 _MEMORY_FOR_SHAPES = 1 << 29  # Each shape that is kept compiled has its own copy of the weights.
 _MOST_SHAPES = 32
@@ -60,11 +62,13 @@ class Net:
         size = sum(len(file.data) for file in source.files)
         self._program = lru_cache(min(_MEMORY_FOR_SHAPES // size + 2, _MOST_SHAPES))(self._compile)
 
+    @also_opencvs()
     def setInput(self, blob: Array, name: str = "", scalefactor: float = 1.0, mean: Any = 0) -> None:
+        """From an array or a UMat."""
         names = [*self.source.declared_inputs]
         if (name := name or next(iter(names), "")) not in names:
             raise self._lacks("input", name, names)
-        array = np.array(blob, np.float32, order="C")
+        array = np.array(blob.get() if hasattr(blob, "get") else blob, np.float32, order="C")
         if np.any(mean):
             # Like any Scalar of OpenCV's, it is 0 for the channels that it leaves out.
             means = np.pad(np.ravel(mean), (0, array.shape[1]))[: array.shape[1]]
@@ -73,12 +77,13 @@ class Net:
             array *= scalefactor
         self._inputs[name] = array
 
+    @also_opencvs()
     def forward(self, outputName: str | Sequence[str] = "", outBlobNames: Sequence[str] = ()) -> Any:
         """The output of the last layer or of a named one or, for a list of names, a tuple of outputs."""
         if not outBlobNames and isinstance(outputName, str):
             return self.forward([outputName or self.getUnconnectedOutLayersNames()[-1]])[0]
         names, clock = tuple(outBlobNames or outputName), require("cv2").getTickCount
-        program = self._program(names, *((name, array.shape) for name, array in self._inputs.items()))
+        program = self._program(names, *shapes_of(self._inputs))
         start = clock()
         outputs = program.run(self._inputs)
         self._ticks = clock() - start
@@ -127,6 +132,7 @@ class Net:
         numbered = [*enumerate(self._layers.values(), 1)]
         return ({x.source: i for i, x in numbered} | {x.name: i for i, x in numbered}).get(layer, -1)
 
+    @also_opencvs()
     def getLayer(self, layerId: int | str) -> Layer:
         if layerId in (0, "_input"):
             return Layer(self, "_input", "", "")

@@ -8,6 +8,7 @@ from netc.errors import Error, require
 from netc.files import AnyPath
 from netc.graph import Array
 from netc.net import load
+from netc.opencv.errors import also_opencvs
 from netc.opencv.net import Net
 
 File = AnyPath | bytes | bytearray | memoryview | Array | None
@@ -65,6 +66,7 @@ def _given(*spellings: File) -> str | bytes | None:
     return None
 
 
+@also_opencvs()
 def _read(
     definition: str | bytes | None,
     weights: str | bytes | None,

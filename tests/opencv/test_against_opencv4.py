@@ -80,3 +80,26 @@ def test_layers_have_their_old_names_and_outputs_their_old_shapes(name, old_pyth
     assert list(net.getLayerNames()) == [layer for layer in layers if not layer.startswith("permute_")]
     assert list(net.getUnconnectedOutLayersNames()) == names
     assert [list(y.shape) for y in net.forward(names)] == shapes
+
+
+def test_every_constant_keeps_its_value(old_python):
+    code = "import cv2, json; print(json.dumps({k: v for k, v in vars(cv2.dnn).items() if k.isupper()}))"
+    old = printed(old_python, code)
+
+    assert {name: getattr(opencv.dnn, name) for name in old} == old != {}
+
+
+def test_the_face_detector_gives_its_old_rows(old_python, shared, tmp_path):
+    """The published deploy file with seeded weights, which suit pixels from 0 to 1."""
+    case = Case.load(shared / "zoo/caffe/res10-ssd-face")
+    arguments = case.model, case.weights(tmp_path), shared / "zoo/images/person.jpg"
+    code = """if True:
+        import cv2, json, sys
+        net = cv2.dnn.readNetFromCaffe(*sys.argv[1:3])
+        net.setInput(cv2.dnn.blobFromImage(cv2.imread(sys.argv[3]), 1 / 255, (300, 300), (104, 177, 123)))
+        print(json.dumps(net.forward()[0, 0, :20].tolist()))"""
+
+    old = printed(old_python, code, *arguments)
+    new = printed(sys.executable, code.replace("import cv2", "import netc.opencv as cv2"), *arguments)
+
+    np.testing.assert_allclose(new, old, atol=1e-4)

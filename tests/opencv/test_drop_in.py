@@ -1,3 +1,4 @@
+import pickle
 from pathlib import Path
 
 import cv2
@@ -151,5 +152,18 @@ def test_asking_for_cuda_without_one_goes_on_with_the_cpu(monkeypatch):
     ],
 )
 def test_mistakes_are_named(mistake, message):
-    with pytest.raises(netc.Error, match=message):
+    with pytest.raises(netc.Error, match=message) as caught:
         mistake(opencv.readNetFromCaffe(CLASSIFIER))
+    assert isinstance(caught.value, cv2.error)
+
+
+def test_old_code_catches_errors_and_they_survive_pickling():
+    with pytest.raises(cv2.error, match="cannot read this file") as caught:
+        opencv.readNetFromCaffe("absent.prototxt")
+
+    assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
+
+
+def test_a_umat_is_an_input_too():
+    net = opencv.readNetFromCaffe(CLASSIFIER)
+    assert_array_equal(forward(net, cv2.UMat(X)), forward(net, X))
