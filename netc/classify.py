@@ -35,3 +35,8 @@ class Classifier(Recognizer[Array]):
             if parent >= 0:
                 scores[child] *= scores[parent]
         return np.where(np.isin(np.arange(len(scores)), self._parents), 0, scores)
+
+
+def ranking(scores: Array) -> Array:
+    """The classes, best first."""
+    return np.argsort(-scores, kind="stable")

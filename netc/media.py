@@ -4,20 +4,22 @@ import colorsys
 import os
 import shutil
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
-from netc.errors import Error, Location, require
+from netc.errors import Error, Location, require, warn
 from netc.files import reading, writing
 from netc.graph import Array
 
 PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".jp2"}
 VIDEO_CODECS = {".mp4": "mp4v", ".m4v": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}
 VIDEO_SUFFIXES = {*VIDEO_CODECS, ".webm", ".mpg", ".mpeg", ".wmv", ".flv", ".ts"}
+SUFFIXES = PICTURE_SUFFIXES | VIDEO_SUFFIXES
 
 
 def is_video(path: str) -> bool:
@@ -33,7 +35,7 @@ def find(paths: Iterable[str]) -> list[str]:
                 files.append(path)
             continue
         inside = sorted(each for each in Path(path).glob("[!.]*") if each.is_file())
-        media = [str(each) for each in inside if each.suffix.lower() in PICTURE_SUFFIXES | VIDEO_SUFFIXES]
+        media = [str(each) for each in inside if each.suffix.lower() in SUFFIXES]
         if not media:
             raise Error("there are no pictures or videos in this folder", Location(path))
         files += media
@@ -53,12 +55,30 @@ def _capture(path: str) -> Iterator[Any]:
         capture.release()
 
 
+def length(path: str) -> float:
+    """How many pictures a file says that it holds. A video that does not say may be endless."""
+    if is_video(path):
+        with suppress(Error), _capture(path) as capture:
+            return _declared_frames(capture) or inf
+    return 1
+
+
+def _declared_frames(capture: Any) -> int:
+    return max(int(capture.get(require("cv2").CAP_PROP_FRAME_COUNT)), 0)
+
+
 def frames(path: str) -> Iterator[Array]:
     """The pictures of a video."""
-    cv2 = require("cv2")
+    cv2, count = require("cv2"), 0
     with _capture(path) as capture:
         while (frame := capture.read()[1]) is not None:
+            count += 1
             yield cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)
+        if not count:
+            raise Error("this video has no frames, or it is damaged", Location(path))
+        # Some formats tell only a duration, from which OpenCV estimates the count.
+        if count < 0.9 * (declared := _declared_frames(capture)):
+            warn(f"this video ends after {count} of its {declared} frames", Location(path))
 
 
 def _writable(video: bool) -> Collection[str]:
@@ -67,10 +87,8 @@ def _writable(video: bool) -> Collection[str]:
 
 def writable_name(path: str) -> str:
     """The file's name, with one more suffix if netc cannot write its format."""
-    more = (
-        "" if Path(path).suffix.lower() in _writable(is_video(path)) else ".mp4" if is_video(path) else ".png"
-    )
-    return Path(path).name + more
+    name, video = Path(path).name, is_video(path)
+    return name if Path(path).suffix.lower() in _writable(video) else name + (".mp4" if video else ".png")
 
 
 def check_writable(path: str, video: bool) -> None:

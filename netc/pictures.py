@@ -34,8 +34,8 @@ def decode(data: bytes, flags: int, where: Location) -> Array:
     return pixels
 
 
-def read(path: AnyPath) -> Array:
-    """The picture in a file, turned upright by its EXIF data, whatever its depth and channels."""
+def read(path: AnyPath | bytes) -> Array:
+    """From a path or a file's contents, turned upright by its EXIF data, whatever the depth and channels."""
     cv2, source = require("cv2"), Source.read(path, LARGEST_FILE, "picture")
     pixels: Array = cv2.cvtColor(
         decode(source.data, cv2.IMREAD_COLOR, Location(source.name)), cv2.COLOR_BGR2RGB

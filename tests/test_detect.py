@@ -1,6 +1,8 @@
 """Picking boxes from a detector's output."""
 
+import itertools
 import json
+from threading import Barrier
 
 import numpy as np
 import pytest
@@ -81,3 +83,31 @@ def test_names_as_people_save_them(tmp_path):
     assert read_names(tmp_path / "names", 3) == ["cat", "", "hot dog"]
     with pytest.raises(netc.Error, match="2 names, but the net has 4 classes"):
         read_names(tmp_path / "names", 4)
+
+
+def test_a_name_that_is_not_utf_8_is_placed(tmp_path):
+    (tmp_path / "names").write_bytes("cat\rBär\r".encode("latin-1"))
+    with pytest.warns(netc.InputWarning, match="names:2: .*not UTF-8"):
+        assert read_names(tmp_path / "names", 2) == ["cat", "B?r"]
+
+
+def test_reading_the_net_and_picking_boxes_go_on_at_once(monkeypatch):
+    text = cfg("[conv] filters=6 activation=linear [yolo] classes=1 num=1", "width=1 height=1 channels=1")
+    detector, all_three = Detector(netc.load(text), backend="onnxruntime"), Barrier(3, timeout=30)
+
+    def meeting(function, at):
+        """The function, which waits for the other two when it has come to the picture `at`."""
+        calls = itertools.count()
+
+        def wrapped(*arguments):
+            if next(calls) == at:
+                all_three.wait()
+            return function(*arguments)
+
+        return wrapped
+
+    monkeypatch.setattr(detector, "interpret", meeting(detector.interpret, 0))
+    monkeypatch.setattr(detector.module, "run", meeting(detector.module.run, 1))
+    read = meeting(lambda number: (number, np.zeros((1, 1, 3), np.uint8)), 2)
+
+    assert [tag for tag, _ in detector.stream(map(read, range(5)))] == [0, 1, 2, 3, 4]

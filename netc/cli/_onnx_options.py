@@ -5,11 +5,8 @@ from dataclasses import fields
 from typing import Any
 
 from netc.cli import _pictures
-from netc.cli._onnx_usage import usage
 from netc.export import TARGETS, Options
 from netc.names import read_names
-
-__all__ = ["add_options", "options", "usage"]
 
 
 def add_options(parser: ArgumentParser) -> None:

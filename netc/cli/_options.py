@@ -9,16 +9,20 @@ import traceback
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import netc
+from netc.cli._arguments import add_flag, comma_separated
 from netc.errors import Error, Location, warn
 from netc.files import reading
 
 if TYPE_CHECKING:
     from netc.net import Net
+
+PICTURES_THAT_REPAY_COMPILING = 500
 
 _WEIGHTS_SUFFIXES = {".cfg": [".weights"], ".prototxt": [".caffemodel", ".caffemodel.h5", ".h5"]}
 
@@ -39,14 +43,16 @@ def add_model(parser: ArgumentParser) -> None:
         "--blob", action="append", metavar="NAME", help="an output; the rest is cut away (may repeat)"
     )
     group.add_argument("--phase", type=str.lower, choices=("test", "train"), default="test")
-    group.add_argument(
-        "--stage", action="extend", type=lambda text: text.split(","), default=[], metavar="A,B"
-    )
-    group.add_argument("--level", type=int, default=0)
+    add_state(group)
     group.add_argument(
         "--dialect", help="alexeyab, pjreddie, pjreddie-cpu or hed (default: told from the file)"
     )
     add_plugin(group)
+
+
+def add_state(parser: Any) -> None:
+    add_flag(parser, "stage", action="extend", type=comma_separated, default=[], metavar="A,B")
+    add_flag(parser, "level", type=int, default=0)
 
 
 def _shape(text: str) -> tuple[str, tuple[int | str, ...]]:
@@ -87,29 +93,38 @@ def is_compiled(model: str) -> bool:
 
 def load(args: Namespace, need_weights: bool = False) -> Net:
     """The net that the options of `add_model` describe."""
-    if is_compiled(args.model):
+    state = {"phase": args.phase, "stages": args.stage, "level": args.level, "dialect": args.dialect}
+    return read(args.model, args.weights, need_weights, inputs=dict(args.shape), outputs=args.blob, **state)
+
+
+def read(model: str, weights: str | None, need_weights: bool, **keywords: Any) -> Net:
+    """As `netc.load`, but by default with the weights that lie beside the model."""
+    kind = name_parts(model)[1]
+    if is_compiled(model):
         remedy = "Give the cfg or prototxt that it was made from."
-        raise Error("this command does not take a compiled file", Location(args.model), remedy)
-    net = netc.load(
-        args.model,
-        args.weights or _weights_beside(Path(args.model)),
-        inputs=dict(args.shape),
-        outputs=args.blob,
-        phase=args.phase,
-        stages=args.stage,
-        level=args.level,
-        dialect=args.dialect,
-    )
+        raise Error("this command does not take a compiled file", Location(model), remedy)
+    if kind == ".data":
+        remedy = (
+            "Give the cfg alone. The commands train, test, detector and classifier take DATA CFG WEIGHTS."
+        )
+        raise Error("this describes a data set, and not a net", Location(model), remedy)
+    suffixes = _WEIGHTS_SUFFIXES.get(kind, chain(*_WEIGHTS_SUFFIXES.values()))
+    net = netc.load(model, weights or beside(model, suffixes), **keywords)
     if need_weights and not net.trained:
         raise Error(*_lack_of_weights(net))
     return net
 
 
-def _weights_beside(model: Path) -> Path | None:
-    stem, kind = re.findall(r"(?is)^(.*?)(\.[^.]*)?(?:\.txt)?$", model.name)[0]
-    suffixes = _WEIGHTS_SUFFIXES.get(kind.lower(), [x for group in _WEIGHTS_SUFFIXES.values() for x in group])
-    candidates = (model.parent / (stem + spelling) for x in suffixes for spelling in (x, x.upper()))
-    return next((path for path in candidates if os.path.lexists(path)), None)
+def name_parts(path: str) -> tuple[str, str]:
+    """A file's stem and its suffix in lower case, apart from the ".txt" that browsers add."""
+    stem, suffix = re.findall(r"(?is)^(.*?)(\.[^.]*)?(?:\.txt)?$", Path(path).name)[0]
+    return stem, suffix.lower()
+
+
+def beside(model: str, suffixes: Iterable[str]) -> Path | None:
+    """The first file that has the model's name and one of the suffixes."""
+    names = (name_parts(model)[0] + spelling for x in suffixes for spelling in (x, x.upper()))
+    return next(filter(os.path.lexists, (Path(model).parent / name for name in names)), None)
 
 
 def warn_if_untrained(net: Net) -> None:
@@ -122,6 +137,10 @@ def _lack_of_weights(net: Net) -> tuple[str, Location, str]:
     if weights := net.model.weights:
         return "these are only initial values", Location(weights.file), "Name trained weights with -w."
     return "there are no weights beside this model", Location(net.model.file), "Name them with -w."
+
+
+def files_of(net: Net) -> list[str]:
+    return [source.name for source in net.files]
 
 
 def refuse_to_overwrite(output: str | Path, sources: Iterable[str]) -> None:

@@ -1,22 +1,17 @@
 """What the commands that look at pictures share: their options, their input and their JSON."""
 
 import json
-import os
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from netc import media, pictures
 from netc.cli import _options, say
-from netc.errors import Error
+from netc.errors import Error, Location, warn
 from netc.graph import Array
 from netc.names import read_names
 from netc.net import Net
-
-# From this many pictures on, TVM's speed repays its time to compile.
-_LONG_JOB = 500
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -52,12 +47,6 @@ def load(args: Namespace) -> tuple[Net, list[str]]:
     return _options.load(args, need_weights=True), files
 
 
-def fraction(text: str) -> float:
-    if not 0 <= (number := float(text)) <= 1:
-        raise ArgumentTypeError(f"{text} is not between 0 and 1")
-    return number
-
-
 def preparation(args: Namespace) -> dict[str, Any]:
     """The fields of a Preprocessing that the options of `add_preparation` give."""
     given = {
@@ -76,9 +65,9 @@ def compile_options(args: Namespace, net: Net, files: list[str]) -> dict[str, An
     steps = replace(net.model.preprocessing, **preparation(args))
     if not (steps.mean or steps.mean_file or steps.scale != 1 or args.scale):
         say("This net does not say how its pictures are prepared. If it needs them, give --mean and --scale.")
-    backend = _options.backend(args, long_job=len(files) >= _LONG_JOB or any(map(media.is_video, files)))
+    long_job = sum(map(media.length, files)) >= _options.PICTURES_THAT_REPAY_COMPILING
     return {
-        "backend": backend,
+        "backend": _options.backend(args, long_job),
         "device": args.device,
         "threads": args.threads,
         "precision": args.precision,
@@ -86,11 +75,14 @@ def compile_options(args: Namespace, net: Net, files: list[str]) -> dict[str, An
     }
 
 
-def class_names(args: Namespace, classes: int) -> list[str]:
-    beside = Path(args.model).with_suffix(".names")
-    if args.names or os.path.lexists(beside):
-        return read_names(args.names or beside, classes)
-    return [str(index) for index in range(classes)]
+def class_names(args: Namespace, classes: int, exact: bool = False) -> list[str]:
+    """Darknet's list for ImageNet goes on after a classifier's classes, so only some lists are `exact`."""
+    path = args.names or _options.beside(args.model, [".names"])
+    names = read_names(path, classes) if path else [str(index) for index in range(classes)]
+    if exact and len(names) > classes:
+        cause = f"this has {len(names)} names, but the net has {classes} classes"
+        warn(cause, Location(str(path)), "Give the list that the net was trained with.")
+    return names
 
 
 @dataclass(frozen=True)

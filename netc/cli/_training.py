@@ -15,20 +15,16 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import count, takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from netc.cli import _options, say
+from netc.cli._arguments import add_flag
 from netc.errors import Error, InputWarning, require, warn
 
 if TYPE_CHECKING:
     from netc.train import Engine, Solver
 
 _EFFECTS = "stop", "snapshot", "none"
-
-
-def add_flag(parser: Any, name: str, *others: str, **options: Any) -> None:
-    """An option that takes one dash, as Caffe's and Darknet's do, or two."""
-    parser.add_argument(*(dashes + each for each in (name, *others) for dashes in ("--", "-")), **options)
 
 
 def add_engine(parser: ArgumentParser) -> None:
@@ -55,7 +51,7 @@ def _gpus(text: str) -> list[str]:
     return numbers
 
 
-def engine(args: Namespace, long_job: bool = True, together: bool = False) -> Engine:
+def engine(args: Namespace, long_job: bool, together: bool = False) -> Engine:
     """Where to compute. Processes that work `together` are started here if several GPUs are named."""
     from netc.train import Engine, Ranks
 
@@ -109,7 +105,7 @@ def _start_ranks(ranks: int, argv: list[str]) -> NoReturn:
 
 
 def train(
-    args: Namespace, make_solver: Callable[[Engine], Solver], long_job: bool = True, glog: bool = False
+    args: Namespace, make_solver: Callable[[Engine], Solver], long_job: bool, glog: bool = False
 ) -> None:
     """Run a solver to its end, or until a signal stops it."""
     chosen = engine(args, long_job, together=True)

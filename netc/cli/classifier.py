@@ -2,7 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from netc.cli import _darknet, _training, printable
+from netc.cli import _darknet, _darknet_scores, _training, printable
+from netc.errors import Error, Errors
 
 _MODES = {"train": "DATA CFG [WEIGHTS]", "predict": "DATA CFG WEIGHTS [IMAGE]", "valid": "DATA CFG WEIGHTS"}
 
@@ -12,9 +13,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from netc import pictures
-    from netc.classify import Classifier
-    from netc.train.darknet.scoring import on
+    from netc.classify import Classifier, ranking
+    from netc.cli._pictures import frames
 
     files = _darknet.files(args, _MODES[args.mode])
     if args.mode == "train":
@@ -23,12 +23,13 @@ def run(args: Namespace) -> None:
     exam, net = _darknet.load(args, *files[:3])
     _darknet.expect(exam, net, detector=False)
     if args.mode == "valid":
-        _darknet.test(args, exam, net)
+        _darknet_scores.report(args, exam, net)
         return
-    classifier = Classifier(net, **on(_training.engine(args, long_job=False)))
-    for path in _darknet.picture_paths(files[3]):
-        scores = classifier(pictures.read(path))
-        best = (-scores).argsort(kind="stable")[: args.top or exam.data.keys.count("top")]
-        print(
-            printable("\n".join([f"{path}:", *(f"{exam.names[i]}: {scores[i]:f}" for i in best)])), flush=True
-        )
+    classifier, faults = Classifier(net, **_training.engine(args, long_job=False).keywords), list[Error]()
+    for frame, picture in frames(_darknet.picture_paths(files[3]), faults):
+        scores = classifier(picture)
+        best = ranking(scores)[: args.top or exam.data.keys.count("top")]
+        lines = [f"{frame}:", *(f"{exam.names[i]}: {scores[i]:f}" for i in best)]
+        print(printable("\n".join(lines)), flush=True)
+    if faults:
+        raise Errors(faults)

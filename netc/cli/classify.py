@@ -2,33 +2,27 @@
 
 from argparse import ArgumentParser, Namespace
 
-import numpy as np
-
-from netc.classify import Classifier
+from netc.classify import Classifier, ranking
 from netc.cli import _pictures, printable
+from netc.cli._arguments import positive
 from netc.errors import Error, Errors
 
 
 def configure(parser: ArgumentParser) -> None:
     _pictures.configure(parser)
     parser.add_argument(
-        "--top", type=int, default=5, metavar="K", help="how many classes to print (default: 5)"
+        "--top", type=positive, default=5, metavar="K", help="how many classes to print (default: 5)"
     )
 
 
 def run(args: Namespace) -> None:
-    if args.top < 1:
-        raise Error(f"cannot print the top {args.top} classes", remedy="Give --top a count of 1 or more.")
     net, files = _pictures.load(args)
     classifier = Classifier(net, **_pictures.compile_options(args, net, files))
     names = _pictures.class_names(args, classifier.classes)
 
     faults: list[Error] = []
     results = (
-        (
-            frame,
-            [(int(i), names[i], float(scores[i])) for i in np.argsort(-scores, kind="stable")[: args.top]],
-        )
+        (frame, [(int(i), names[i], float(scores[i])) for i in ranking(scores)[: args.top]])
         for frame, scores in classifier.stream(_pictures.frames(files, faults))
     )
     if args.json:

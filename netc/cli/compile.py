@@ -6,6 +6,7 @@ from pathlib import Path
 from netc import export, to_caffe
 from netc.backends import PRECISIONS
 from netc.cli import _onnx_options, _options, say
+from netc.cli._onnx_usage import usage
 from netc.errors import Error, Location
 from netc.net import Net
 
@@ -30,7 +31,7 @@ def run(args: Namespace) -> None:
         raise Error("cannot tell what to write from this name", Location(args.output), f"End it in {_KINDS}.")
     _refuse_idle_options(args, write)
     net = _options.load(args)
-    _options.refuse_to_overwrite(args.output, (source.name for source in net.files))
+    _options.refuse_to_overwrite(args.output, _options.files_of(net))
     write(net, args)
     _options.warn_if_untrained(net)
 
@@ -45,7 +46,7 @@ def _refuse_idle_options(args: Namespace, write: object) -> None:
 
 
 def _write_onnx(net: Net, args: Namespace) -> None:
-    say(_onnx_options.usage(export.save(net, args.output, **_onnx_options.options(args))))
+    say(usage(export.save(net, args.output, **_onnx_options.options(args))))
 
 
 def _write_module(net: Net, args: Namespace) -> None:
@@ -59,7 +60,7 @@ def _write_module(net: Net, args: Namespace) -> None:
 
 def _write_caffe(net: Net, args: Namespace) -> None:
     weights = Path(args.output).with_suffix(".caffemodel")
-    _options.refuse_to_overwrite(weights, (source.name for source in net.files))
+    _options.refuse_to_overwrite(weights, _options.files_of(net))
     to_caffe.save(net, args.output, weights)
     say(f"Wrote {args.output} and {weights}")
 

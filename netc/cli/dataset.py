@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from netc.cli import _darknet, say
+from netc.cli import printable, say
+from netc.cli._arguments import add_flag
 from netc.cli._options import refuse_to_overwrite
-from netc.cli._training import add_flag
 from netc.errors import Error
 
 
@@ -45,12 +45,11 @@ def configure(parser: ArgumentParser) -> None:
 
     check = tools.add_parser("check", help="read every picture and label of a Darknet data set")
     check.add_argument("data", metavar="DATA", help="a .data file")
-    check.set_defaults(tool=_darknet.check)
+    check.set_defaults(tool=_check)
 
 
-def run(args: Namespace) -> int | None:
-    status: int | None = args.tool(args)
-    return status
+def run(args: Namespace) -> None:
+    args.tool(args)
 
 
 def _add_database(parser: ArgumentParser) -> None:
@@ -66,8 +65,10 @@ def _add_switch(parser: Any, name: str, help: str) -> None:
 
 
 def _side(text: str) -> int:
-    if not 0 <= int(text) <= 1 << 14:
-        raise ArgumentTypeError(f"{text} is not from 0 to {1 << 14}")
+    from netc.data.caffe.layer import LARGEST_SIDE
+
+    if not 0 <= int(text) <= LARGEST_SIDE:
+        raise ArgumentTypeError(f"{text} is not from 0 to {LARGEST_SIDE}")
     return int(text)
 
 
@@ -107,3 +108,17 @@ def _mean(args: Namespace) -> None:
         tools.write_mean(args.output, mean)
     for value in mean.mean((1, 2), float):
         print(f"mean_value: {value:g}")
+
+
+def _check(args: Namespace) -> None:
+    """Read every picture and label of a data set, and print what each class has."""
+    from netc.data.darknet import DataFile
+    from netc.data.darknet.survey import survey
+
+    lists = survey(DataFile(args.data))
+    for each in lists:
+        boxes = f", {each.counts.sum():,} boxes, {each.empty:,} pictures without one" if each.boxes else ""
+        print(printable(f"{each.key}: {len(each.listing):,} pictures{boxes}"))
+    print(f"\n{'class':>6}", *(f"{each.key:>9}" for each in lists))
+    for number, name in enumerate(lists[0].names):
+        print(f"{number:6}", *(f"{each.counts[number]:9,}" for each in lists), printable(f" {name}"))

@@ -10,16 +10,18 @@ from pathlib import Path
 
 from netc import media
 from netc.cli import _options, _pictures, printable
+from netc.cli._arguments import fraction
 from netc.cli._pictures import Frame
 from netc.detect import Detector, Found
 from netc.errors import Error, Errors, Location
+from netc.files import make_folder
 
 Results = Iterable[tuple[Frame, Found]]
 
 
 def configure(parser: ArgumentParser) -> None:
     _pictures.configure(parser)
-    add, fraction = parser.add_argument, _pictures.fraction
+    add = parser.add_argument
     add("--thresh", "-thresh", type=fraction, default=0.25, help="the score to pass (default: 0.25)")
     add("--nms", type=fraction, default=0.45, help="the overlap that a YOLO's boxes may have (default: 0.45)")
     add("-o", "--output", metavar="OUT", help="draw the boxes into this file or, for several, this folder")
@@ -29,7 +31,7 @@ def run(args: Namespace) -> None:
     net, files = _pictures.load(args)
     outputs = _outputs(args, files) if args.output else {}
     detector = Detector(net, thresh=args.thresh, nms=args.nms, **_pictures.compile_options(args, net, files))
-    names = _pictures.class_names(args, detector.classes)
+    names = _pictures.class_names(args, detector.classes, exact=True)
 
     faults: list[Error] = []
     results: Results = detector.stream(_pictures.frames(files, faults))
@@ -69,7 +71,7 @@ def _outputs(args: Namespace, files: list[str]) -> dict[str, str]:
     if files == args.images[:1] and not os.path.isdir(args.output) and not args.output.endswith("/"):  # noqa: PTH112
         outputs = {files[0]: args.output}
     else:
-        if Path(args.output).suffix.lower() in media.PICTURE_SUFFIXES | media.VIDEO_SUFFIXES:
+        if Path(args.output).suffix.lower() in media.SUFFIXES:
             raise Error(
                 "one file cannot hold the results of several", Location(args.output), "Give -o a folder."
             )
@@ -78,10 +80,7 @@ def _outputs(args: Namespace, files: list[str]) -> dict[str, str]:
             raise Error(
                 "some of the inputs have the same name", Location(args.output), "Draw them in separate runs."
             )
-        try:
-            Path(args.output).mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise Error(f"cannot make this folder: {error.strerror}", Location(args.output)) from None
+        make_folder(args.output)
     for file, output in outputs.items():
         media.check_writable(output, media.is_video(file))
         _options.refuse_to_overwrite(output, [file])

@@ -10,9 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from netc.cli import _darknet, _training, printable, say
-from netc.cli._darknet import positive
-from netc.cli._training import add_flag
+from netc.cli import _darknet, _darknet_scores, _options, _training, printable, say
+from netc.cli._arguments import add_flag, positive
 from netc.errors import Error, Errors, Location, warn
 from netc.files import AnyPath, writing
 
@@ -29,6 +28,7 @@ _MODES = {
     "map": "DATA CFG WEIGHTS",
     "calc_anchors": "DATA",
 }
+_PLACE = "\t(left_x: {:4.0f}   top_y: {:4.0f}   width: {:4.0f}   height: {:4.0f})"
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -48,55 +48,50 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     files = _darknet.files(args, _MODES[args.mode])
     if args.mode == "train":
-        return _darknet.train(args, *files)
-    if args.mode == "calc_anchors":
-        return _calc_anchors(args, *files)
-    exam, net = _darknet.load(args, *files[:3])
-    _darknet.expect(exam, net, detector=True)
-    modes: dict[str, Any] = {"test": _test, "valid": _valid, "recall": _recall, "map": _darknet.test}
-    modes[args.mode](args, exam, net, *files[3:])
-    return None
+        _darknet.train(args, *files)
+    elif args.mode == "calc_anchors":
+        _calc_anchors(args, *files)
+    else:
+        exam, net = _darknet.load(args, *files[:3])
+        _darknet.expect(exam, net, detector=True)
+        modes: dict[str, Any] = {"test": _test, "valid": _valid, "recall": _recall}
+        modes.get(args.mode, _darknet_scores.report)(args, exam, net, *files[3:])
 
 
 def _test(args: Namespace, exam: Examination, net: Net, image: str | None) -> None:
-    from netc import media, pictures
+    from netc import media
+    from netc.cli._pictures import frames
     from netc.data.darknet.labels import label_files
     from netc.detect import TREE_THRESH, Detector
-    from netc.train.darknet.scoring import on
 
     if args.hier not in (None, TREE_THRESH):
         warn(f"netc ignores -hier, and follows a tree while its classes are above {TREE_THRESH}")
     steps = replace(net.model.preprocessing, fit="letterbox") if args.letter_box else None
     thresh = args.thresh if args.thresh is not None else 0.5 if exam.pjreddie else 0.25
-    detector = Detector(net, thresh=thresh, preprocessing=steps, **on(_training.engine(args, long_job=False)))
+    engine = _training.engine(args, long_job=False)
+    detector = Detector(net, thresh=thresh, preprocessing=steps, **engine.keywords)
     as_json = args.out and (args.out.lower().endswith(".json") or not exam.pjreddie)
     drawing = "predictions.jpg" if as_json or not args.out else f"{args.out}.jpg"
+    if as_json:
+        _options.refuse_to_overwrite(args.out, [args.files[0], *_options.files_of(net)])
 
-    frames: list[dict[str, Any]] = []
-    faults = []
-    for path in _darknet.picture_paths(image):
-        try:
-            picture = pictures.read(path)
-        except Error as error:
-            faults.append(error)
-            continue
+    records, faults = list[dict[str, Any]](), list[Error]()
+    for frame, picture in frames(_darknet.picture_paths(image), faults):
+        _options.refuse_to_overwrite(drawing, [path := frame.file])
         began, found = time.perf_counter(), detector(picture)
         print(printable(f"{path}: Predicted in {1000 * (time.perf_counter() - began):f} milli-seconds."))
         names = [exam.names[label] for label in found.classes]
         captions = [f"{name}: {score:.0%}" for name, score in zip(names, found.scores, strict=True)]
         for caption, box in zip(captions, found.boxes * (picture.shape[1::-1] * 2), strict=True):
-            place = "\t(left_x: {:4.0f}   top_y: {:4.0f}   width: {:4.0f}   height: {:4.0f})"
-            print(
-                printable(caption + place.format(*box[:2] - box[2:] / 2, *box[2:]) * args.ext_output),
-                flush=True,
-            )
+            place = _PLACE.format(*box[:2] - box[2:] / 2, *box[2:]) if args.ext_output else ""
+            print(printable(caption + place), flush=True)
         media.write_picture(drawing, media.draw(picture, found.boxes, found.classes.tolist(), captions))
-        frames.append({"frame_id": len(frames) + 1, "filename": path, "objects": _objects(found, names)})
+        records.append({"frame_id": len(records) + 1, "filename": path, "objects": _objects(found, names)})
         if args.save_labels:
             places = label_files(path, exam.pjreddie)
             _save_labels(next((x for x in places if os.path.lexists(Path(x).parent)), places[0]), found)
     if as_json:
-        _write(args.out, json.dumps(frames, indent=1))
+        _write(args.out, json.dumps(records, indent=1))
     if faults:
         raise Errors(faults)
 

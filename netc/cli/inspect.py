@@ -4,11 +4,10 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
-from rich.console import Console
 from rich.table import Column, Table
 
 from netc import drawing, passes
-from netc.cli import _options, printable
+from netc.cli import _options, print_wide, printable
 from netc.errors import Error, Location, warn
 from netc.files import writing
 from netc.frontends.caffe import write_prototxt
@@ -72,5 +71,4 @@ def _print_table(rows: list[Row]) -> None:
         texts = row.layer.name, row.layer.type, tops, ", ".join(map(show_shape, shapes))
         costs = f"{row.parameters:,}" if row.parameters else "", f"{row.flops / 1e9:.3f}" if row.flops else ""
         table.add_row(str(row.origin.where.line), *map(printable, texts), *costs)
-    # Wide enough that no name is cut short.
-    Console(width=1000, markup=False, emoji=False, highlight=False).print(table, totals(rows))
+    print_wide(table, totals(rows))

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from math import prod
 
 from netc.cli import _options, say
-from netc.cli._darknet import positive
+from netc.cli._arguments import positive
 from netc.errors import Error, Location
 from netc.files import writing
 

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from netc.cli import _options
+from netc.cli import _options, printable
 from netc.cli._arrays import read_arrays, write_arrays
 from netc.errors import Error, Location
 from netc.module import load_compiled
@@ -23,20 +23,20 @@ def run(args: Namespace) -> None:
             remedy = "Give them to netc compile."
             raise Error("-w, --shape and --blob cannot change a compiled file", Location(args.model), remedy)
         module = load_compiled(args.model, args.device, args.threads, args.precision)
-        arrays = read_arrays(args.input, next(iter(module.inputs), ""))
+        arrays, sources = read_arrays(args.input, next(iter(module.inputs), "")), [args.model]
     else:
         net, args.device = _options.load(args), args.device or "cpu"
         arrays = read_arrays(args.input, next(iter(net.declared_inputs), ""))
-        net = net.fitted_to(arrays)
+        net, sources = net.fitted_to(arrays), _options.files_of(net)
         module = net.compile(
             _options.backend(args, long_job=False), args.device, args.threads, args.precision
         )
         _options.warn_if_untrained(net)
     blobs = module.run(arrays)
     if args.output:
-        _options.refuse_to_overwrite(args.output, filter(None, (args.model, args.weights, args.input)))
+        _options.refuse_to_overwrite(args.output, [*sources, args.input])
         write_arrays(args.output, blobs)
         return
     for name, blob in blobs.items():
         values = f": min {blob.min():.6g}, mean {blob.mean():.6g}, max {blob.max():.6g}" if blob.size else ""
-        print(f"{name} {list(blob.shape)}{values}")
+        print(printable(f"{name} {list(blob.shape)}{values}"))

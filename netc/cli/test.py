@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from math import isfinite
 from typing import TYPE_CHECKING
 
-from netc.cli import _darknet, _options, _training
-from netc.cli._training import add_flag
+from netc.cli import _darknet, _darknet_scores, _options, _training, printable
+from netc.cli._arguments import add_flag, positive
 from netc.errors import Error
 
 if TYPE_CHECKING:
@@ -28,9 +28,10 @@ def configure(parser: ArgumentParser) -> None:
     group.add_argument(
         "-w", "--weights", "-weights", help="default: the weights beside MODEL that have its name"
     )
-    add_flag(group, "iterations", type=int, default=50, metavar="N", help="batches to average (default: 50)")
-    add_flag(group, "stage", action="extend", type=lambda text: text.split(","), default=[], metavar="A,B")
-    add_flag(group, "level", type=int, default=0)
+    add_flag(
+        group, "iterations", type=positive, default=50, metavar="N", help="batches to average (default: 50)"
+    )
+    _options.add_state(group)
     _darknet.add_options(parser, training=False, scoring=True)
     parser.set_defaults(shape=[], blob=None, phase="test")
 
@@ -39,7 +40,7 @@ def run(args: Namespace) -> None:
     files = [args.model, *args.files] if args.model else args.files
     if not args.model and (len(files) > 2 or any(map(_darknet.is_cfg, files[1:]))):
         data, cfg, weights = _darknet.files(args, "DATA CFG [WEIGHTS]")
-        return _darknet.test(args, *_darknet.load(args, data, cfg, weights or args.weights))
+        return _darknet_scores.report(args, *_darknet.load(args, data, cfg, weights or args.weights))
     if len(files) not in (1, 2) or _darknet.is_cfg(files[0]):
         raise Error("test takes a Caffe net, or Darknet's DATA CFG WEIGHTS", remedy="See netc test --help.")
     args.model, args.weights = files[0], args.weights or (files[1] if files[1:] else None)
@@ -51,8 +52,6 @@ def _test_caffe(args: Namespace) -> None:
     from netc.train.loop import log
     from netc.train.lowering import OBJECTIVE
 
-    if args.iterations < 1:
-        raise Error(f"cannot test on {args.iterations} batches", remedy="Ask for one or more.")
     net = _options.load(args, need_weights=True)
     engine = _training.engine(args, args.iterations >= _BATCHES_THAT_REPAY_COMPILING)
     scorer = Scorer(net.model, engine, lambda shapes, seed: net.lower(shapes, seed=seed))
@@ -74,4 +73,4 @@ def _test_caffe(args: Namespace) -> None:
         numbers = {name: [x if isfinite(x) else None for x in means[name].ravel().tolist()] for name in means}
         print(json.dumps({name: each[0] if len(each) == 1 else each for name, each in numbers.items()}))
     else:
-        print(*lines, sep="\n")
+        print(printable("\n".join(lines)))

@@ -7,12 +7,11 @@ from statistics import median
 from typing import TYPE_CHECKING
 
 import numpy as np
-from rich.console import Console
 from rich.table import Column, Table
 
 from netc import backends
-from netc.cli import _options, printable
-from netc.errors import Error
+from netc.cli import _options, print_wide, printable
+from netc.cli._arguments import add_flag, positive
 from netc.graph import Array, Graph
 from netc.graph.autodiff import backward
 from netc.graph.simplify import simplify
@@ -25,32 +24,26 @@ if TYPE_CHECKING:
 def configure(parser: ArgumentParser) -> None:
     _options.add_model(parser)
     _options.add_backend(parser)
-    parser.add_argument("--iterations", "-iterations", type=int, default=20, metavar="N", help="default: 20")
+    add_flag(parser, "iterations", type=positive, default=20, metavar="N", help="default: 20")
     parser.add_argument("--backward", action="store_true", help="also find the gradient of each parameter")
 
 
 def run(args: Namespace) -> None:
-    if args.iterations < 1:
-        raise Error(f"cannot time {args.iterations} iterations", remedy="Ask for one or more.")
     net, backend = _options.load(args), _options.backend(args, long_job=True)
     backends.check_precision(args.precision, backend, args.device)
     net.check_static("timing")
     graph = _with_gradients(net) if args.backward else net.lower().graph
     # Noise within [0, 1) is a picture, and also a valid label.
     inputs = {name: np.random.default_rng(0).random(x.shape, np.float32) for name, x in graph.inputs.items()}
+    program: backends.Program
     if backend == "tvm" and args.device == "cpu":
         from netc.backends.tvm.profile import Limits, profile
 
         program, timings = profile(simplify(graph), inputs, args.threads, args.iterations)
         _print_kernels(timings, Limits.measure(args.threads))
-        _print_total(program, inputs, args.iterations, backend)
     else:
-        _print_total(
-            backends.build(graph, backend, args.device, args.threads, args.precision),
-            inputs,
-            args.iterations,
-            backend,
-        )
+        program = backends.build(graph, backend, args.device, args.threads, args.precision)
+    _print_total(program, inputs, args.iterations, backend)
 
 
 def _with_gradients(net: Net) -> Graph:
@@ -71,7 +64,7 @@ def _print_kernels(timings: list["Timing"], limits: "Limits") -> None:
     least = sum(timing.least(limits) for timing in timings)
     summary = f"At this machine's {limits.flops / 1e9:.0f} GFLOP/s and {limits.bytes / 1e9:.0f} GB/s, "
     summary += f"these kernels would take {least * 1e3:.2f} ms."
-    Console(width=1000, markup=False, emoji=False, highlight=False).print(table, summary)
+    print_wide(table, summary)
 
 
 def _print_total(program: backends.Program, inputs: Mapping[str, Array], runs: int, backend: str) -> None:

@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from functools import partial
 
-from netc.cli import _darknet, _training
-from netc.cli._training import add_flag
+from netc.cli import _darknet, _options, _training
+from netc.cli._arguments import add_flag, comma_separated
 from netc.errors import Error
 
 _UPDATES_THAT_REPAY_COMPILING = 100
@@ -19,8 +19,7 @@ def configure(parser: ArgumentParser) -> None:
     add_flag(group, "solver", help="SOLVER, as Caffe's own command line gives it")
     group.add_argument("-w", "--weights", "-weights", metavar="A,B", help="weights to fine-tune")
     add_flag(group, "snapshot", metavar="S", help="a .solverstate to resume from")
-    add_flag(group, "stage", action="extend", type=lambda text: text.split(","), default=[], metavar="A,B")
-    add_flag(group, "level", type=int, default=0)
+    _options.add_state(group)
     _darknet.add_options(parser, training=True, scoring=False)
 
 
@@ -29,7 +28,7 @@ def run(args: Namespace) -> None:
     if len(files) > 1 and not args.solver:
         data, cfg, weights = _darknet.files(args, "DATA CFG [WEIGHTS]")
         return _darknet.train(args, data, cfg, weights or args.weights)
-    if len(files) != 1 or _darknet.is_cfg(files[0]):
+    if len(files) != 1 or _options.name_parts(files[0])[1] in (".cfg", ".data"):
         raise Error(
             "train takes a Caffe solver, or Darknet's DATA CFG [WEIGHTS]", remedy="See netc train --help."
         )
@@ -43,14 +42,7 @@ def _train_caffe(args: Namespace, path: str) -> None:
     proto, _ = read_solver(path)
     if not args.gpu and proto.HasField("solver_mode") and proto.solver_mode == proto.GPU:
         args.gpu = [str(proto.device_id)]
-    weights = [name.strip() for name in args.weights.split(",")] if args.weights else None
-    make = partial(
-        CaffeSolver,
-        path,
-        weights,
-        snapshot=args.snapshot,
-        stages=args.stage,
-        level=args.level,
-        dialect=args.dialect,
-    )
+    weights = comma_separated(args.weights) if args.weights else None
+    options = {"snapshot": args.snapshot, "stages": args.stage, "level": args.level, "dialect": args.dialect}
+    make = partial(CaffeSolver, path, weights, **options)
     _training.train(args, make, proto.max_iter >= _UPDATES_THAT_REPAY_COMPILING, glog=True)

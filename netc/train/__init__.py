@@ -15,8 +15,8 @@ __all__ = ["Engine", "Ranks", "Solver", "solver"]
 
 
 def solver(
-    definition: AnyPath,
-    weights: AnyPath | Sequence[AnyPath] | None = None,
+    definition: AnyPath | bytes,
+    weights: AnyPath | bytes | Sequence[AnyPath | bytes] | None = None,
     *,
     backend: str | None = None,
     device: str = "cpu",
@@ -30,7 +30,7 @@ def solver(
     clear: bool = False,
     ranks: Ranks | None = None,
 ) -> Solver:
-    """A solver for a Caffe solver.prototxt or a Darknet cfg.
+    """A solver for a Caffe solver.prototxt or a Darknet cfg, given by its path or its contents.
 
     weights: where training starts. Caffe takes several files, of which later ones win.
     precision: on a GPU, "tf32" or "fp16" multiply on tensor cores. Weights stay float32.

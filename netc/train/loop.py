@@ -34,6 +34,7 @@ class Solver(ABC):
         # For a signal handler or another thread to set. `solve` acts on them after the update in hand.
         self.stop_requested = self.snapshot_requested = False
         self._metrics: Metrics | None = None
+        self._last_inputs: Sequence[Batch] = ()
         self._saved: tuple[int, str] | None = None
 
     @property
@@ -128,13 +129,28 @@ class Solver(ABC):
         return not stop
 
     def _check(self, weights: Sequence[Array], loss: float = 0.0) -> None:
-        if not (isfinite(loss) and all(np.isfinite(array).all() for array in weights)):
-            symptom = "the weights hold NaN or infinity" if isfinite(loss) else f"the loss is {loss}"
-            remedy = f"Lower the learning rate, or check the data's scale. {self._fallback()}"
-            raise Error(f"training has diverged: after {self.iteration} updates {symptom}", remedy=remedy)
+        if not (isfinite(loss) and all(map(_is_finite, weights))):
+            symptom = "the weights are not finite" if isfinite(loss) else f"the loss is {loss}"
+            cause = f"training has diverged: after {self.iteration} updates {symptom}{self._traces()}"
+            raise Error(
+                cause, remedy=f"Lower the learning rate, or check the data's scale. {self._fallback()}"
+            )
+
+    def _traces(self) -> str:
+        """Where the NaNs are. They spread backwards, so the last layer with any is nearest their source."""
+        inputs = [name for batch in self._last_inputs for name in batch if not _is_finite(batch[name])]
+        layers = [name for name, arrays in self.blobs.items() if not all(map(_is_finite, arrays))]
+        if inputs:
+            return f', and "{inputs[0]}" of the last batch holds NaN or infinity'
+        earlier = f" and {len(layers) - 1} before it" if layers[1:] else ""
+        return f', with NaN or infinity in layer "{layers[-1]}"{earlier}' if layers else ""
 
     def _fallback(self) -> str:
         return f'The last good snapshot is "{self._saved[1]}".' if self._saved else "No snapshot has changed."
+
+
+def _is_finite(array: Array) -> bool:
+    return bool(np.isfinite(array).all())
 
 
 def report_loading(lowered: Lowered, file: str) -> None:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,11 @@ class Engine:
     ranks: Ranks = field(default_factory=Ranks)
     precision: str = "fp32"
     residence: Residence = field(default_factory=Residence)
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """Those that put a net on this engine, for inference."""
+        return {name: getattr(self, name) for name in ("backend", "device", "threads", "precision")}
 
     def build(self, graph: Graph) -> backends.Program:
         threads = self.threads

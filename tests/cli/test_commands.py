@@ -71,6 +71,14 @@ def test_weights_are_found_beside_a_doubled_upper_case_extension(netc):
     assert_allclose(written("sum"), 3 * conv(data()), atol=1e-5)
 
 
+@pytest.mark.parametrize("victim", ["net.prototxt", "net.caffemodel", "in.npz"])
+def test_run_writes_over_nothing_that_it_reads(netc, victim):
+    before = Path(victim).read_bytes()
+
+    assert "being read" in netc(f"run net.prototxt -i in.npz -o {victim}", 1).err
+    assert Path(victim).read_bytes() == before
+
+
 def test_run_takes_its_size_from_the_array(netc):
     np.save("in.npy", data((2, 2, 4, 5)))
 

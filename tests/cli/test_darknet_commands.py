@@ -6,10 +6,12 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
+from netc import solver
 from netc.cli import main
 from tests.train.squares import CLASSIFIER, DETECTOR, seen, write_cfg, write_data
 
@@ -122,6 +124,56 @@ def test_partial_weights_start_a_net_of_random_sizes(trained, netc):
     assert "loaded (2): layer0, layer2\nWeights missing, so initialised (1): layer3" in log
     assert "Resizing to 64 x 64" in log
     assert "Keep fewer layers" in netc("partial", "net.cfg", "net.conv.3", "more", 4, status=1).err
+
+
+def test_whole_weights_for_other_classes_start_a_new_head(trained, netc):
+    write_data(classes=3)
+    cfg = write_cfg(DETECTOR.replace("classes=2", "classes=3").replace("filters=7", "filters=8"), "new.cfg")
+
+    log = netc("train", "obj.data", cfg, TRAINED[2], "--clear", *QUIET).err
+
+    assert "loaded (2): layer0, layer2\nWeights missing, so initialised (1): layer3" in log
+    assert "net_final.weights" in netc("test", "obj.data", cfg, TRAINED[2], status=1).err
+
+
+def test_a_run_that_ends_within_its_burn_in_gets_a_warning(netc):
+    assert re.search(
+        "net.cfg:7: warning: .*burn_in", netc("train", write_data(), write_cfg(burn_in=9), *QUIET).err
+    )
+
+
+@pytest.mark.parametrize(("updates", "expected"), [(3, "onnxruntime"), (100, "tvm")])
+def test_only_a_run_that_repays_compiling_gets_tvm(netc, updates, expected, monkeypatch):
+    monkeypatch.setattr("netc.backends.build", build := Mock(side_effect=KeyboardInterrupt))
+
+    netc("train", write_data(), write_cfg(max_batches=updates), "--no-chart", status=130)
+
+    assert build.call_args.args[1] == expected
+
+
+@pytest.mark.parametrize("victim", [*TRAINED, "predictions.jpg"])
+def test_detector_test_writes_over_nothing_that_it_reads(trained, netc, victim):
+    shutil.copy("pictures/red_0.png", "predictions.jpg")
+    before = Path(victim).read_bytes()
+    rest = [victim] if victim.endswith(".jpg") else ["pictures/red_0.png", "-out", victim]
+
+    assert "being read" in netc("detector", "test", *TRAINED, *rest, *FAST, status=1).err
+    assert Path(victim).read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("layers", "command"),
+    [(DETECTOR, "detector test"), (CLASSIFIER, "classifier predict")],
+    ids=["det", "cls"],
+)
+def test_a_bad_path_on_stdin_does_not_stop_the_others(netc, layers, command, monkeypatch):
+    write_data(2)
+    solver(write_cfg(layers), backend="onnxruntime").save("net.weights")
+    monkeypatch.setattr("sys.stdin", io.StringIO("lost.png\npictures/green_1.png\n"))
+
+    printed = netc(*command.split(), "obj.data", "net.cfg", *FAST, "net.weights", status=1)
+
+    assert "lost.png: error" in printed.err and "green_1.png:" in printed.out
 
 
 def test_real_darknet_finds_the_same_with_our_weights(trained, netc, darknet):
@@ -284,6 +336,7 @@ def test_a_run_that_diverges_stops_and_saves_nothing(netc):
     [
         ("train net.cfg obj.data", "The order is DATA CFG WEIGHTS"),
         ("train net.cfg", "DATA CFG"),
+        ("train obj.data", "DATA CFG"),
         ("train obj.data net.cfg --snapshot x", "give the backup as WEIGHTS"),
         ("test obj.data list.txt net.cfg", "not a Darknet cfg"),
         ("test obj.data net.cfg", "no weights"),

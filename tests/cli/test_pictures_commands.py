@@ -1,16 +1,18 @@
 """netc detect and netc classify."""
 
 import json
+import os
 import re
 import subprocess
 from pathlib import Path
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from netc import media, pictures
+from netc import backends, media, pictures
 from netc.cli import main
 from netc.frontends.caffe import to_blob, write_caffemodel
 from netc.proto.schema import NetParameter
@@ -82,17 +84,89 @@ def test_a_folder_gives_what_its_pictures_give_and_a_bad_one_stops_nothing(netc)
     assert sorted(path.name for path in Path("out").iterdir()) == ["0.png", "1.png", "2.png"]
 
 
-def test_a_video_is_read_and_drawn_frame_by_frame(netc):
-    writer = cv2.VideoWriter("a.avi", cv2.VideoWriter.fourcc(*"MJPG"), 5, (64, 40))
-    for index in range(3):
-        writer.write(cv2.imread(f"in/{index}.png"))
+def write_video(path, frames, codec="MJPG"):
+    writer = cv2.VideoWriter(path, cv2.VideoWriter.fourcc(*codec), 5, (64, 40))
+    for index in range(frames):
+        writer.write(cv2.imread(f"in/{index % 3}.png"))
     writer.release()
-    assert {box["frame"] for box in netc("detect --json yolo.cfg a.avi -o b.mp4 --backend onnxruntime")} == {
-        0,
-        1,
-        2,
-    }
+
+
+def test_a_video_is_read_and_drawn_frame_by_frame(netc):
+    write_video("a.avi", 3)
+    assert {box["frame"] for box in netc("detect --json yolo.cfg a.avi -o b.mp4")} == {0, 1, 2}
     assert [frame.shape for frame in media.frames("b.mp4")] == [(40, 64, 3)] * 3
+
+
+def test_a_folder_may_mix_videos_and_pictures_under_any_names(netc):
+    write_video("in/été 1.MP4", 2, "mp4v")
+    Path("in/0.png").rename("in/ein Bär.PNG")
+    Path("in/notes.txt").touch()
+
+    netc("detect yolo.cfg in -o out")
+
+    assert {path.name for path in Path("out").iterdir()} == {"1.png", "2.png", "ein Bär.PNG", "été 1.MP4"}
+    assert media.length("out/été 1.MP4") == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "frames", "status", "message"),
+    [
+        ("a.avi", 0, 1, "a.avi: error: this .*video"),
+        ("a.mp4", 20, 1, "a.mp4: error: this is not a video"),
+        ("a.avi", 20, 0, r"a.avi: warning: this video ends after \d+ of its 20 frames"),
+    ],
+)
+def test_a_video_that_is_empty_or_cut_short_is_named(name, frames, status, message, capsys):
+    write_video(name, frames, media.VIDEO_CODECS[Path(name).suffix])
+    if frames:
+        os.truncate(name, Path(name).stat().st_size // 2)
+
+    assert main(["detect", "yolo.cfg", name, "in/0.png"]) == status
+
+    printed = capsys.readouterr()
+    assert re.search(message, printed.err) and "in/0.png:" in printed.out
+
+
+def test_a_run_that_is_interrupted_leaves_the_earlier_video(netc, monkeypatch):
+    write_video("a.avi", 3)
+    Path("b.avi").write_text("earlier")
+    before = sorted(Path().iterdir())
+    monkeypatch.setattr(media, "draw", Mock(side_effect=[pictures.read("in/0.png"), KeyboardInterrupt]))
+
+    netc("detect yolo.cfg a.avi -o b.avi", status=130)
+
+    assert Path("b.avi").read_text() == "earlier" and sorted(Path().iterdir()) == before
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [("in/0.png", "onnxruntime"), ("short.avi", "onnxruntime"), ("short.avi in", "tvm")],
+)
+def test_only_a_job_that_repays_compiling_gets_tvm(netc, given, expected, monkeypatch):
+    write_video("short.avi", 4)
+    monkeypatch.setattr("netc.cli._options.PICTURES_THAT_REPAY_COMPILING", 7)
+    monkeypatch.setattr(backends, "build", build := Mock(side_effect=KeyboardInterrupt))
+
+    netc(f"detect yolo.cfg {given}", status=130)
+
+    assert build.call_args.args[1] == expected
+
+
+@pytest.mark.parametrize(("model", "names"), [("yolo.CFG", "yolo.NAMES"), ("yolo.cfg.txt", "yolo.names")])
+def test_names_are_found_beside_a_model_of_any_spelling(netc, model, names):
+    expected = netc("detect yolo.cfg in/0.png")
+    Path("yolo.cfg").rename(model)
+    Path("yolo.names").rename(names)
+
+    assert netc(f"detect {model} in/0.png") == expected
+
+
+def test_a_detector_warns_of_another_nets_names(capsys):
+    Path("yolo.names").write_text("ant\nbee\ncow\ndog")
+
+    assert main(["detect", "yolo.cfg", "in/0.png"]) == 0
+
+    assert "yolo.names: warning: this has 4 names, but the net has 3 classes" in capsys.readouterr().err
 
 
 def test_the_plain_output(netc):
@@ -138,6 +212,7 @@ def test_an_ssd_is_a_detector_too(netc):
     ("line", "message"),
     [
         ("detect classifier.cfg in", "no YOLO head"),
+        ("detect obj.data yolo.cfg in", "describes a data set"),
         ("classify yolo.cfg in", "Use netc detect"),
         ("classify classifier.cfg in --blob layer0", "not a list of scores"),
         ("detect yolo.cfg absent.jpg", "absent.jpg: error: cannot read"),

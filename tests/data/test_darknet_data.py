@@ -167,6 +167,56 @@ def test_files_as_windows_saves_them_give_the_same_data_set():
     assert survey_counts() == clean == [4, 4]
 
 
+@pytest.mark.parametrize(
+    "resave",
+    [
+        lambda text: text.replace(b"\n", b"\r"),
+        lambda text: text.replace(b"\n", b"\r\r\n"),
+        lambda text: b"\n \n" + text.replace(b"\n", b" \t\n  "),
+        lambda text: text.replace(b" ", b"\t").strip(),
+        lambda text: b"# \xe9t\xe9\n" + text if b"=" in text or text[:1].isdigit() else text,
+    ],
+    ids=["old Mac", "converted twice", "stray spaces", "tabs", "comments in Latin-1"],
+)
+def test_other_ways_to_save_the_files_give_the_same_data_set(resave):
+    def contents():
+        data = DataFile("obj.data")
+        labels = BoxLabels(data.listing("train"), data.classes)
+        return data.names(2), data.path("backup"), [x.tolist() for x in labels.listing.checked(labels)]
+
+    write_data()
+    clean = contents()
+    for path in [*Path().glob("*.*"), *Path("pictures").glob("*.txt")]:
+        path.write_bytes(resave(path.read_bytes()))
+
+    assert contents() == clean
+
+
+@pytest.mark.parametrize("name", ["obj.data", "obj.names", "list.txt", "pictures/red_0.txt"])
+def test_a_file_in_utf_16_is_named(name):
+    write_data()
+    Path(name).write_text(Path(name).read_text(), "utf-16")
+
+    with pytest.raises(netc.Error, match=f"{name}: error: .*UTF-16"):
+        survey(DataFile("obj.data"))
+
+
+def test_a_misspelt_key_gets_the_nearest():
+    with pytest.warns(InputWarning, match=r'(?s)obj.data:6: .*Did you mean "backup"'):
+        DataFile(write_data(bakup="here"))
+
+
+def test_a_box_without_area_is_named_by_the_check_alone(recwarn):
+    loader = detection()
+    for path in Path("pictures").glob("*.txt"):
+        path.write_text("0 .5 .5 0 .1")
+
+    draw(loader, 1)
+    assert not recwarn
+    with pytest.warns(InputWarning, match=r"\.txt:1: .*no area"):
+        loader.check()
+
+
 def survey_counts():
     Path("obj.data").write_bytes(Path("obj.data").read_bytes().replace(b"valid", b"#valid"))
     return survey(DataFile("obj.data"))[0].counts.tolist()

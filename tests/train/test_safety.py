@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import cv2
+import h5py
 import numpy as np
 import pytest
 
@@ -93,9 +94,30 @@ def test_divergence_stops_the_run_and_keeps_the_last_good_snapshot(capsys):
     assert train() == 1
 
     message = capsys.readouterr().err
-    assert "training has diverged" in message
+    assert re.search(r'diverged: after \d+ updates .* in layer "scores" and 2 before it', message)
     assert f'The last good snapshot is "out_iter_{states()[-1]}.solverstate"' in message
     assert all(np.isfinite(x).all() for path in Path().glob("*.caffemodel") for x in blobs(path).values())
+
+
+def test_a_nan_in_the_data_is_named_as_the_cause(capsys):
+    with h5py.File("data.h5", "w") as file:
+        file["data"], file["label"] = np.ones((12, 1, 6, 6)), np.zeros(12)
+        file["data"][9, 0, 2, 2] = np.nan
+    Path("list.txt").write_text("data.h5")
+    source = 'hdf5_data_param { source: "list.txt" batch_size: 4 }'
+    write_job(data=f'layer {{ name: "data" type: "HDF5Data" top: "data" top: "label" {source} }}')
+
+    assert train() == 1
+
+    assert re.search('after 3 updates .*"data" of the last batch holds NaN', capsys.readouterr().err)
+
+
+def test_a_run_of_no_updates_says_so(capsys):
+    write_job(max_iter=0)
+
+    train()
+
+    assert "solver.prototxt:5:1: warning: there is nothing to train" in capsys.readouterr().err
 
 
 def test_a_new_run_leaves_anothers_snapshots_alone_unless_told(capsys):

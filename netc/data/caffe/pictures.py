@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,6 +38,12 @@ def read_list(file: str, root: str = "") -> list[Entry]:
     if not entries:
         raise Error("this list has no pictures", Location(file))
     return entries
+
+
+def listed_labels(file: str, entries: Sequence[Entry], top: int) -> Iterator[tuple[Array, Location]]:
+    """The survey of a layer whose second top has the labels: each, with the first line that gives it."""
+    first_lines = {entry.label: entry.line for entry in reversed(entries)} if top == 1 else {}
+    return ((np.array([label]), Location(file, line)) for label, line in first_lines.items())
 
 
 def existing(root: str, name: str, where: Location) -> str:

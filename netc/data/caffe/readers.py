@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain, islice, repeat
 from typing import Any, TypeVar
 
@@ -11,7 +11,7 @@ import numpy as np
 from netc.data import databases, listed
 from netc.data.caffe import pictures
 from netc.data.caffe.layer import LARGEST_SIDE, DataLayer, Reader
-from netc.data.caffe.transform import OLD_FIELDS, Transform
+from netc.data.caffe.transform import MOVE_IT, OLD_FIELDS, Transform
 from netc.data.prefetch import decoders
 from netc.errors import Error, Location, did_you_mean, require, warn
 from netc.graph import Array
@@ -20,7 +20,6 @@ T = TypeVar("T")
 
 _SURVEYED_BYTES = 64 << 20
 _BLOCK_BYTES = 8 << 20
-_MOVE = "Move it to transform_param."
 
 
 def _dealt(layer: DataLayer, items: Iterator[T], size: int) -> Iterator[list[T]]:
@@ -32,7 +31,7 @@ def _dealt(layer: DataLayer, items: Iterator[T], size: int) -> Iterator[list[T]]
 
 def data(layer: DataLayer) -> Reader:
     settings, path, transform = layer.proto.data_param, layer.source("data_param"), Transform(layer)
-    layer.warn_idle("data_param", *OLD_FIELDS, remedy=_MOVE)
+    layer.warn_idle("data_param", *OLD_FIELDS, remedy=MOVE_IT)
     layer.warn_idle("data_param", "rand_skip", "force_encoded_color")
     declared = settings.DB.Name(settings.backend).lower()
     if (kind := databases.kind_of(path)) not in (declared, None):
@@ -63,7 +62,7 @@ def image_data(layer: DataLayer) -> Reader:
     settings, transform = layer.proto.image_data_param, Transform(layer)
     own = "source", "batch_size", "rand_skip", "shuffle", "new_height", "new_width", "is_color", "root_folder"
     layer.refuse_forks("image_data_param", *own, *OLD_FIELDS)
-    layer.warn_idle("image_data_param", *OLD_FIELDS, remedy=_MOVE)
+    layer.warn_idle("image_data_param", *OLD_FIELDS, remedy=MOVE_IT)
     for side in "new_height", "new_width":
         layer.within("image_data_param", side, 0, LARGEST_SIDE)
     if bool(settings.new_height) != bool(settings.new_width):
@@ -83,11 +82,7 @@ def image_data(layer: DataLayer) -> Reader:
         ):
             yield transform(list(pool.map(read, chosen))), np.array([x.label for x in chosen], np.float32)
 
-    def survey(top: int) -> Iterator[tuple[Array, Location]]:
-        first_lines = {entry.label: entry.line for entry in reversed(entries)} if top == 1 else {}
-        return ((np.array([label]), Location(file, line)) for label, line in first_lines.items())
-
-    return Reader(batches(), survey)
+    return Reader(batches(), partial(pictures.listed_labels, file, entries))
 
 
 def hdf5_data(layer: DataLayer) -> Reader:

@@ -10,6 +10,7 @@ from netc.pictures import read_mean
 
 # Before transform_param existed, these stood among each data layer's own settings.
 OLD_FIELDS = "scale", "mean_file", "crop_size", "mirror"
+MOVE_IT = "Move it to transform_param."
 
 
 class Transform:

@@ -1,6 +1,7 @@
 """The WindowData layer of R-CNN: regions of pictures, drawn at random and warped to one size."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from math import copysign, floor
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 from netc.data import listed
 from netc.data.caffe import pictures
 from netc.data.caffe.layer import LARGEST_SIDE, DataLayer, Reader
-from netc.data.caffe.transform import Transform
+from netc.data.caffe.transform import MOVE_IT, Transform
 from netc.data.prefetch import decoders
 from netc.errors import Error, Location
 from netc.graph import Array
@@ -34,9 +35,7 @@ class _Side(NamedTuple):
 
 def window_data(layer: DataLayer) -> Reader:
     settings, size = layer.proto.window_data_param, layer.proto.transform_param.crop_size
-    layer.warn_idle(
-        "window_data_param", "mean_file", "crop_size", "mirror", remedy="Move it to transform_param."
-    )
+    layer.warn_idle("window_data_param", "mean_file", "crop_size", "mirror", remedy=MOVE_IT)
     layer.warn_idle("transform_param", "scale", remedy="WindowData takes its scale from window_data_param.")
     layer.within("transform_param", "crop_size", 2 * settings.context_pad + 1, LARGEST_SIDE)
     layer.within("window_data_param", "fg_fraction", 0, 1)
@@ -78,11 +77,8 @@ def window_data(layer: DataLayer) -> Reader:
             list(pool.map(warp, drawn, mirrors, batch))
             yield batch, np.array([window.label for window in drawn], np.float32)
 
-    def survey(top: int) -> Iterator[tuple[Array, Location]]:
-        first_lines = {window.label: window.line for window in reversed(objects)} if top == 1 else {}
-        return ((np.array([label]), Location(file, line)) for label, line in first_lines.items())
-
-    return Reader(batches(), survey)
+    entries = [pictures.Entry(window.picture, window.label, window.line) for window in objects]
+    return Reader(batches(), partial(pictures.listed_labels, file, entries))
 
 
 def _sides(window: _Window, picture: Array, size: int, context: int, square: bool) -> list[_Side]:

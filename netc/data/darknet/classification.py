@@ -1,6 +1,5 @@
 """Batches for a classifier: random crops, turned and stretched, with a target for each class."""
 
-from collections import deque
 from collections.abc import Callable
 
 import numpy as np
@@ -32,7 +31,7 @@ class ClassificationLoader(Loader):
         self.mixes = [key for key in ("mosaic", "cutmix") if options.flag(key)] or ["mixup"] * self.mixup
 
     def check(self) -> None:
-        deque(self.listing.checked(self.labels), maxlen=0)
+        self.listing.check(self.labels)
 
     def sample(self, size: Size, mixing: bool, rng: Generator) -> tuple[Array, Array]:
         picture, truth = self._crop(size, rng)

@@ -3,6 +3,7 @@
 import os
 import re
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
@@ -96,6 +97,9 @@ class Listing:
 
     def at(self, index: int) -> Location:
         return Location(self.file, self._lines[index], text=self.paths[index])
+
+    def check(self, label: Callable[[int], object]) -> None:
+        deque(self.checked(label), maxlen=0)
 
     def checked(self, label: Callable[[int], T], decode: bool = False) -> Iterator[T]:
         """Each picture's `label(index)`, and at the end an error for all pictures and labels at fault.

@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import count
 from typing import Generic, NamedTuple, TypeVar
 
-from netc.data import Batch
+from netc.data import Batch, Shapes, shapes_of
 from netc.data.caffe import Feed
 from netc.errors import Error, Location
 from netc.graph import Array, Shape, ops
@@ -14,7 +14,6 @@ from netc.layers import Layer, Lowered
 from netc.train.lowering import borrowing
 
 Compiled = TypeVar("Compiled")
-Shapes = tuple[tuple[str, Shape], ...]
 
 _SHAPES_KEPT = 16
 
@@ -65,7 +64,7 @@ class FedNet(Generic[Compiled]):
         """The net at the shapes of its first batch."""
         if self._first is None:
             self._held = self.feed.next({})
-            return self._lowered(_shapes(self._held))
+            return self._lowered(shapes_of(self._held))
         return self._first
 
     def next(self, given: Batch | None = None) -> tuple[Compiled, Batch]:
@@ -74,13 +73,13 @@ class FedNet(Generic[Compiled]):
             batch: Batch = self.feed.next(given or {})
         else:
             batch, self._held = self._held, None
-        compiled, labels = self._compiled(_shapes(batch))
+        compiled, labels = self._compiled(shapes_of(batch))
         for each in labels:
             each.check(batch[each.blob])
         return compiled, batch
 
     def lowered_for(self, batch: Batch) -> Lowered:
-        return self._lowered(_shapes(batch))
+        return self._lowered(shapes_of(batch))
 
     def survey(self) -> None:
         """Check that the net feeds itself, and as many labels as can be had in a moment."""
@@ -107,10 +106,6 @@ class FedNet(Generic[Compiled]):
                 if top in lowered.graph.inputs and top not in given:
                     remedy = "Give the net a data layer, or pass the batch to solver.step in Python."
                     raise layer.error(f'has nothing to feed "{top}"', "top", remedy)
-
-
-def _shapes(batch: Batch) -> Shapes:
-    return tuple((name, array.shape) for name, array in batch.items())
 
 
 def _labels(lowered: Lowered) -> Iterator[_Labels]:

@@ -37,8 +37,8 @@ class CaffeSolver(Solver):
 
     def __init__(
         self,
-        path: AnyPath,
-        weights: AnyPath | Sequence[AnyPath] | None,
+        path: AnyPath | bytes,
+        weights: AnyPath | bytes | Sequence[AnyPath | bytes] | None,
         engine: Engine,
         *,
         snapshot: AnyPath | None = None,
@@ -58,9 +58,9 @@ class CaffeSolver(Solver):
 
         model = self.settings.training_net(stages, level)
         if self._resumed:
-            files: Sequence[AnyPath] = [self._resumed.find_weights()]
+            files: Sequence[AnyPath | bytes] = [self._resumed.find_weights()]
         elif weights:
-            files = [weights] if isinstance(weights, str | os.PathLike) else weights
+            files = [weights] if isinstance(weights, str | bytes | os.PathLike) else weights
         else:
             files = [name.strip() for names in proto.weights for name in names.split(",")]
         self._start_from = _merged([caffe.read_weights(weights_source(x), model.proto) for x in files])
@@ -86,6 +86,7 @@ class CaffeSolver(Solver):
         """One update. Under `iter_size`, a given batch is cut into that many."""
         parts = divide(batch, self.proto.iter_size) if batch else [None] * self.proto.iter_size
         passes = [self._net.next(part) for part in parts]
+        self._last_inputs = [inputs for _, inputs in passes]
         self._steps_down = self.settings.steps_down(self.iteration, self._steps_down)
         self.rate = self.settings.rate(self.iteration, self._steps_down)
         outputs = update(passes, self.rate, self.iteration + 1)

@@ -9,10 +9,9 @@ import numpy as np
 
 from netc.data.darknet import Listing
 from netc.detect import Detector
-from netc.errors import Error, Location
-from netc.files import writing
+from netc.files import make_folder, writing
 from netc.net import Net
-from netc.train.darknet.scoring import Examination, on, results
+from netc.train.darknet.scoring import Examination, results
 from netc.train.step import Engine
 
 # COCO numbers its 80 categories from 1 to 90.
@@ -26,13 +25,12 @@ def write_results(exam: Examination, net: Net, engine: Engine, name: str | None 
     kind = exam.data.keys.choice("eval", ("voc", "coco", "imagenet"), "voc")
     folder, listing = Path(exam.data.path("results", "results")), exam.data.listing(exam.valid)
     names = [re.sub(r"[/\\\0]", "_", each) for each in exam.names[: exam.classes]]
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise Error(f"cannot make this folder: {error.strerror}", Location(str(folder))) from None
+    make_folder(folder)
 
     thresh, nms = (0.005, 0.45) if exam.pjreddie else (0.001, 0.6)
-    rows = _rows(Detector(net, thresh=thresh, nms=nms, **on(engine)), listing, first_pixel=int(kind == "voc"))
+    rows = _rows(
+        Detector(net, thresh=thresh, nms=nms, **engine.keywords), listing, first_pixel=int(kind == "voc")
+    )
     if kind == "coco":
         texts = {f"{name or 'coco_results'}.json": _coco(rows, listing, exam.classes)}
     elif kind == "imagenet":

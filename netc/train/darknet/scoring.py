@@ -1,15 +1,14 @@
 """A net against the labelled pictures of a data set: mAP, recall, or the accuracy of the top classes."""
 
-from collections import deque
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from netc import pictures
 from netc.boxes import iou
-from netc.classify import Classifier
+from netc.classify import Classifier, ranking
 from netc.data.darknet import BoxLabels, ClassLabels, DataFile, Listing
 from netc.detect import Detector, Found, suppress
 from netc.graph import Array
@@ -46,7 +45,7 @@ class Examination:
 
     def check(self) -> None:
         labels = self.boxes(self.valid) if self.detects else self.labels(self.valid)
-        deque(labels.listing.checked(labels), maxlen=0)
+        labels.listing.check(labels)
 
     def score(self, net: Net, engine: Engine, iou_thresh: float) -> tuple[str, float]:
         """The one figure by which the best weights of a run are chosen, and its name."""
@@ -59,7 +58,7 @@ class Examination:
         difficult = self.boxes("difficult") if "difficult" in self.data.keys else None
         if difficult and len(difficult.listing) != len(labels.listing):
             raise self.data.keys.error("this list must have a line for each picture of valid", "difficult")
-        for index, _, found in results(Detector(net, thresh=_LEAST_SCORE, **on(engine)), labels.listing):
+        for index, _, found in results(Detector(net, thresh=_LEAST_SCORE, **engine.keywords), labels.listing):
             truths = labels(index)
             counts += np.bincount(truths[:, 4].astype(int), minlength=self.classes)
             rows.append(judge(found, truths, difficult(index) if difficult else truths[:0], iou_thresh))
@@ -69,15 +68,17 @@ class Examination:
     def recall(self, net: Net, engine: Engine) -> Iterator[tuple[int, Array]]:
         """For each picture, the number of boxes of any class, and each truth's best IoU with them."""
         labels = self.boxes(self.valid)
-        for index, _, found in results(_Proposer(net, thresh=0.001, nms=0.4, **on(engine)), labels.listing):
+        for index, _, found in results(
+            _Proposer(net, thresh=0.001, nms=0.4, **engine.keywords), labels.listing
+        ):
             yield len(found.boxes), iou(labels(index)[:, None, :4], found.boxes).max(axis=1, initial=0)
 
     def classification(self, net: Net, engine: Engine, top: int | None = None) -> dict[str, float]:
         """The share of pictures whose class is the best, and among the `top` best."""
         labels, top = self.labels(self.valid), min(top or self.data.keys.count("top"), self.classes)
         ranks = [
-            np.flatnonzero(np.argsort(-scores, kind="stable") == labels(index))[0]
-            for index, _, scores in results(Classifier(net, **on(engine)), labels.listing)
+            np.flatnonzero(ranking(scores) == labels(index))[0]
+            for index, _, scores in results(Classifier(net, **engine.keywords), labels.listing)
         ]
         return {f"top{k}": float(np.mean(np.less(ranks, k))) for k in (1, top)}
 
@@ -90,16 +91,6 @@ class _Proposer(Detector):
         return suppress(
             Found(np.zeros(len(rows), int), rows[:, 4], placement.restored(rows[:, :4])), self.nms
         )
-
-
-def on(engine: Engine) -> dict[str, Any]:
-    """The keywords that put a Recognizer on an engine."""
-    return {
-        "backend": engine.backend,
-        "device": engine.device,
-        "threads": engine.threads,
-        "precision": engine.precision,
-    }
 
 
 def results(recognizer: Recognizer[T], listing: Listing) -> Iterator[tuple[int, tuple[int, ...], T]]:

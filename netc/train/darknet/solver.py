@@ -13,13 +13,13 @@ from math import inf
 import numpy as np
 
 from netc import passes
-from netc.data import Batch
+from netc.data import Batch, Shapes, shapes_of
 from netc.data.darknet import ClassificationLoader, DataFile, DetectionLoader, Loader
 from netc.data.prefetch import Prefetch
 from netc.errors import Error, warn
 from netc.files import AnyPath
 from netc.frontends import darknet, model_source, weights_source
-from netc.graph import Graph, Shape
+from netc.graph import Graph
 from netc.ir import Model, Weights
 from netc.layers import Lowered, lower
 from netc.layers.parameters import Loading
@@ -50,8 +50,8 @@ class DarknetSolver(Solver):
 
     def __init__(
         self,
-        cfg: AnyPath,
-        weights: AnyPath | None,
+        cfg: AnyPath | bytes,
+        weights: AnyPath | bytes | None,
         engine: Engine,
         *,
         data: AnyPath | None = None,
@@ -86,7 +86,8 @@ class DarknetSolver(Solver):
     def step(self, batch: Batch | None = None) -> float:
         """One update. A given batch has `data`, and `boxes`, `labels` or `targets`, for all subdivisions."""
         parts = self._inputs.passes(self._next_batch() if batch is None else batch, self._subdivisions)
-        step = self._step_for(tuple((name, array.shape) for name, array in parts[0].items()))
+        self._last_inputs = parts
+        step = self._step_for(shapes_of(parts[0]))
         seen = (np.array(self.seen + self._inputs.rows * done, np.float32) for done in count(1))
         t = self.iteration + 1
         self.rate = self.settings.rate(t)
@@ -124,6 +125,9 @@ class DarknetSolver(Solver):
         if settings.batch == 1:
             remedy = "Published cfgs train with batch=64 and subdivisions=16."
             warn("batch=1 is meant for testing, and trains badly", options.at("batch"), remedy)
+        if settings.burn_in > self.max_iter:
+            cause = f"the run ends after {self.max_iter} updates, while burn_in still holds the rate down"
+            warn(cause, options.at("burn_in"), "Lower burn_in, or raise max_batches.")
         if self.engine.ranks.first:
             self._data_set.check()
             if self._exam and self._test_epochs:
@@ -239,7 +243,7 @@ class DarknetSolver(Solver):
         values = sum(top.size for layer in lowered.layers for top in layer.tops)
         self._step_for = lru_cache(max(_BYTES_OF_IDLE_STEPS // (4 * values), 1))(self._compile)
 
-    def _compile(self, shapes: tuple[tuple[str, Shape], ...]) -> Step:
+    def _compile(self, shapes: Shapes) -> Step:
         seed = self._seed + self.iteration + (self.engine.ranks.rank << 64)
         lowered = borrowing(self._model, self._blobs, dict(shapes), seed)
         for parameter, owner in zip(lowered.parameters, self._optimizer.parameters, strict=True):
