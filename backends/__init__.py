@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from netc.backends.residence import Residence
-from netc.errors import Error, did_you_mean
+from netc.errors import Error, check_choice
 from netc.graph import Array, Graph
 from netc.graph.simplify import simplify
 
@@ -38,9 +38,7 @@ def gpu_number(device: str) -> int | None:
 
 
 def check_precision(precision: str, backend: str, device: str) -> None:
-    if precision not in PRECISIONS:
-        cause = f'there is no precision called "{precision}"'
-        raise Error(cause, remedy=f"Choose one of {', '.join(PRECISIONS)}.")
+    check_choice("precision", precision, PRECISIONS)
     if precision != "fp32" and device == "cpu":
         raise Error(f"the CPU computes in fp32, not {precision}", remedy="Use --device cuda.")
     if precision == "fp16" and backend != "tvm":
@@ -60,9 +58,7 @@ def build(
 
     On a GPU, variables stay in the `residence`. Without one, each run copies them there and back.
     """
-    if backend not in BACKENDS:
-        remedy = did_you_mean(backend, BACKENDS) or f"Choose one of {', '.join(BACKENDS)}."
-        raise Error(f'there is no back end called "{backend}"', remedy=remedy)
+    check_choice("back end", backend, BACKENDS)
     if threads is not None and threads < 1:
         raise Error(f"cannot run on {threads} threads", remedy="Ask for one or more.")
     check_precision(precision, backend, device)

@@ -5,7 +5,10 @@ import warnings
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import islice
 from types import ModuleType
+
+MOST_REPORTED = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +60,12 @@ class Errors(Error):
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.errors))
+
+
+def refuse(faults: Iterable[Error]) -> None:
+    """Raise the faults, if there are any. Only the first are drawn, since finding a remedy takes time."""
+    if first := list(islice(faults, MOST_REPORTED)):
+        raise Errors(first)
 
 
 class InputWarning(Report, UserWarning):

@@ -28,8 +28,8 @@ class Source:
     @classmethod
     def read(cls, given: AnyPath | bytes, limit: int, kind: str = "file", remedy: str = "") -> Source:
         """From a path, or from the contents themselves. Either may hold `limit` bytes."""
-        if isinstance(given, bytes):
-            name, size, data = f"<{kind}>", len(given), given
+        if isinstance(given, bytes | bytearray | memoryview):
+            name, size, data = f"<{kind}>", 0, bytes(given)
         else:
             with reading(given) as file:
                 name, size = str(given), os.fstat(file.fileno()).st_size

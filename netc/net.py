@@ -147,18 +147,16 @@ def prepared(model: Model, state: NetState, outputs: Sequence[str] | None = None
 
 def needed_part(model: Model, outputs: Sequence[str] | None) -> Model:
     """The model without the layers that `outputs` do not need. Lowering reports names that it lacks."""
-    layers = model.layers
-    known = set(outputs or ()) & {top for layer, _ in layers for top in layer.top}
+    known = outputs and {top for layer in model.proto.layer for top in layer.top}.intersection(outputs)
     if not known:
         return model
     kept, _ = wiring.cut(model.proto.layer, known)
-    return model.with_layers(layers[index] for index in kept)
+    return model.with_layers((model.proto.layer[index], model.origins[index]) for index in kept)
 
 
 def _refuse_unknown_fields(model: Model) -> None:
     """Plug-ins read fields of their own, so only netc's layers can be judged before they are lowered."""
-    layers = (origin for layer, origin in model.layers if origin.unknown and _is_ours(layer))
-    refuse_unknown((origin, path) for origin in layers for path in origin.unknown)
+    refuse_unknown(origin for layer, origin in model.layers if origin.unknown and _is_ours(layer))
 
 
 def _is_ours(layer: LayerParameter) -> bool:

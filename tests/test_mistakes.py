@@ -2,11 +2,15 @@
 
 import gzip
 import re
+import tracemalloc
 
 import numpy as np
 import pytest
 
 import netc
+from netc.errors import MOST_REPORTED
+from tests.frontends.darknet.nets import cfg
+from tests.layers.nets import input_layer, layer
 from tests.small_net import BLOBS, PROTOTXT, caffemodel
 
 TEXT = PROTOTXT.encode()
@@ -146,3 +150,61 @@ def test_a_net_far_deeper_than_pythons_stack_is_lowered():
     text = TEXT + b'layer { type: "TanH" bottom: "sum" top: "sum" }\n' * 3000
 
     assert len(netc.load(text).lower().graph.values) > 3000
+
+
+@pytest.mark.parametrize("text", [b"layer: [%s{}]" % (b"{}," * 20_000), b"layer # why\n{}" * 20_001], ids=len)
+def test_the_limit_on_layers_holds_in_every_spelling(text):
+    assert "limit of 20,000" in refusal(text)
+
+
+POOLED = layer("Pooling", "x", "y mask", "pooling_param { kernel_size: 101 }")
+HUGE = {
+    "values from fillers": cfg("[connected] output=10000 " * 30),
+    "cells in its kernel": cfg("[local] size=101", "width=101 height=101 channels=1"),
+    "windows of its pooling": (input_layer(x=(1, 1, 200, 200)) + POOLED + layer("Upsample", "y mask", "z")),
+    "time steps": input_layer(x=(10_001, 1), c=(10_001, 1))
+    + layer("RNN", "x c", "y", "recurrent_param { num_output: 1 }"),
+    "cannot index": input_layer(a=(1, 4), b=(1, 10**8), c=(1, 2, 4))
+    + layer("DetectionOutput", "a b c", "y", f"detection_output_param {{ num_classes: {10**8} }}"),
+}
+
+
+@pytest.mark.parametrize("what", HUGE)
+def test_a_net_past_a_limit_is_refused_before_the_memory_is_taken(what):
+    text = HUGE[what]
+    tracemalloc.start()
+    try:
+        message = refusal(text.encode() if isinstance(text, str) else text)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+
+    assert re.search(rf":\d+: error: .*{what}.* the limit is", message)
+    assert peak < 100 << 20
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        cfg(" ".join(f"[a{i}]" for i in range(100))),
+        b"layer { type: 'ReLU' %s }" % b" ".join(b"a%d: 1" % i for i in range(100)),
+        b"".join(b"layer { bottom: 'a%d' }" % i for i in range(100)),
+        b"".join(b"layer { type: 'a%d' }" % i for i in range(100)),
+    ],
+    ids=["sections", "fields", "bottoms", "types"],
+)
+def test_a_flood_of_faults_is_cut_short(text):
+    assert refusal(text).count("error: ") == MOST_REPORTED
+
+
+def test_a_models_text_in_place_of_its_path():
+    assert "Give a file's contents as bytes" in refusal(PROTOTXT)
+
+
+def test_a_python_layers_module_is_never_imported(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "proposal_layer.py").write_text("raise SystemExit")
+
+    for name, message in ("Mine", "does not support"), ("ProposalLayer", "but takes 3"):
+        fields = f'python_param {{ module: "proposal_layer" layer: "{name}" }}'
+        assert message in refusal(TEXT + layer("Python", "sum", "y", fields).encode())

@@ -155,3 +155,22 @@ def test_the_data_layer_of_the_phase_tells_the_preprocessing():
     steps = netc.load(text).model.preprocessing
 
     assert (steps.order, steps.scale, steps.mean) == ("BGR", 0.5, (1, 2, 3))
+
+
+@pytest.mark.parametrize("kind", [bytearray, memoryview])
+def test_any_buffer_is_taken_as_contents(kind):
+    assert netc.load(kind(PROTOTXT.encode()), kind(caffemodel())).sources == load().sources
+
+
+def test_converting_leaves_no_weights_for_the_garbage_collector():
+    load().to_onnx()  # The first run imports modules, which leaves frames behind.
+    net = load()
+    view_of_the_file = weakref.ref(net.model.weights.blobs["conv"][0].base)
+
+    gc.disable()
+    try:
+        net.to_onnx()
+        del net
+        assert view_of_the_file() is None
+    finally:
+        gc.enable()

@@ -48,12 +48,12 @@ def convert(
 
     names = _Names[Tensor]()
     inputs = [_declare(b, names, b.tensors[x], name, x.shape) for name, x in graph.inputs.items()]
-    outputs = []
+    outputs, aliases = [], dict[Tensor, Tensor]()
     for name, value in graph.outputs.items():
         b.value = value
-        tensor = b.cast(value, FLOAT)
-        while tensor in names.of or not tensor.node:
-            tensor = b("Identity", tensor)
+        tensor = aliases.get(original := b.cast(value, FLOAT), original)
+        if tensor in names.of or not tensor.node:
+            aliases[original] = tensor = b("Identity", tensor)
         outputs.append(_declare(b, names, tensor, name, value.shape))
     nodes = _needed(b.nodes.values(), names.of)
     emitted = {value.origin: b.tensors[value] for value in graph.values if value.inputs}

@@ -57,7 +57,9 @@ def pool_indices(value: Value, _: Counter[Value]) -> Value | None:
         case Value(ops.max_pool_indices, (x,), {"window": window}):
             places = ops.iota(length=prod(x.shape[2:])).reshape(1, 1, *x.shape[2:])
             best, winners = ops.max_pool(x, window=window), ops.as_value(0)
-            padded = _padded(x, window, -inf), _padded(places, window, 0)
+            padded = [
+                ops.padded(v, window.before, window.after, fill) for v, fill in ((x, -inf), (places, 0))
+            ]
             for cell in reversed([*product(*map(range, window.kernel))]):
                 met, place = padded
                 for axis, (k, d, step) in enumerate(
@@ -100,7 +102,7 @@ def wide_padding(value: Value, _: Counter[Value]) -> Value | None:
                 if value.op is ops.max_pool_indices:
                     return pool_indices(value, _)
                 bare = Window.of(window.kernel, window.stride, dilation=window.dilation)
-                return ops.max_pool(_padded(x, window, -inf), window=bare)
+                return ops.max_pool(ops.padded(x, window.before, window.after, -inf), window=bare)
     return None
 
 
@@ -110,7 +112,7 @@ def unusual_lrn(value: Value, _: Counter[Value]) -> Value | None:
         case Value(ops.lrn, (x,), {"size": size, "alpha": alpha, "beta": beta, "bias": bias}):
             if x.rank != 4 or min(alpha, beta) <= 0:
                 squares = (x * x).reshape(x.shape[0], 1, x.shape[1], prod(x.shape[2:]))
-                squares = _padded(squares, Window.of((size, 1), before=(size // 2, 0)), 0)
+                squares = ops.padded(squares, (size // 2, 0), (size // 2, 0))
                 energy = ops.average_pool(squares, window=Window.of((size, 1))).reshape(*x.shape)
                 return x * ops.power(energy * alpha + bias, exponent=-beta)
     return None
@@ -140,9 +142,3 @@ def negative_scores(value: Value, _: Counter[Value]) -> Value | None:
                 boxes, ops.where(scores > above, ops.sub(count, ranks), 0), **{**value.attrs, "above": 0.0}
             )
     return None
-
-
-def _padded(x: Value, window: Window, fill: float) -> Value:
-    if not any(window.before + window.after):
-        return x
-    return ops.pad(x, before=(0, 0, *window.before), after=(0, 0, *window.after), fill=fill)

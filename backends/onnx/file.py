@@ -11,6 +11,7 @@ from onnx import GraphProto, ModelProto, TensorProto, helper
 from netc.backends.onnx.builder import Type
 from netc.files import AnyPath, writing
 from netc.graph import Array
+from netc.wire import head
 
 LARGEST_MESSAGE = 2**31 - 1  # Protobuf's limit.
 PAGE = 4096  # Smaller constants stay in the model, where shape inference can read them.
@@ -71,14 +72,14 @@ class File:
         prefixes = {}
         for name in self.constants:
             size = self._size(name)
-            start = self._header(name).SerializeToString() + _key(TensorProto.RAW_DATA_FIELD_NUMBER, size)
-            prefixes[name] = _key(GraphProto.INITIALIZER_FIELD_NUMBER, len(start) + size) + start
+            start = self._header(name).SerializeToString() + head(TensorProto.RAW_DATA_FIELD_NUMBER, size)
+            prefixes[name] = head(GraphProto.INITIALIZER_FIELD_NUMBER, len(start) + size) + start
         model = ModelProto()
         model.CopyFrom(self.skeleton)
         model.ClearField("graph")
         graph = self.skeleton.graph.SerializeToString()
         size = len(graph) + sum(len(prefix) + self._size(name) for name, prefix in prefixes.items())
-        return model.SerializeToString() + _key(ModelProto.GRAPH_FIELD_NUMBER, size) + graph, prefixes
+        return model.SerializeToString() + head(ModelProto.GRAPH_FIELD_NUMBER, size) + graph, prefixes
 
     def _write_weights(self, file: BinaryIO, location: str) -> dict[str, dict[str, object]]:
         places: dict[str, dict[str, object]] = {}
@@ -95,12 +96,3 @@ class File:
     def _size(self, name: str) -> int:
         array, type = self.constants[name]
         return array.size * type.itemsize
-
-
-def _key(field: int, length: int) -> bytes:
-    """What comes before the contents of a field that is so many bytes long."""
-    return _varint(field << 3 | 2) + _varint(length)
-
-
-def _varint(number: int) -> bytes:
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)

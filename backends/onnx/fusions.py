@@ -10,8 +10,8 @@ import numpy as np
 from netc.backends.onnx.builder import Builder, Tensor
 from netc.backends.onnx.emitters import emits
 from netc.graph import Value, ops
+from netc.graph.simplify import WEIGHTED
 
-WEIGHTED = ops.conv, ops.conv_transpose, ops.matmul
 EPSILON = 1e-5  # The least that cuDNN once took.
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from netc.backends.onnx.fusions import WEIGHTED
 from netc.graph import Graph, Value, ops
+from netc.graph.simplify import WEIGHTED
 
 _LARGEST = float(np.finfo(np.float16).max)
 _SAFE = {

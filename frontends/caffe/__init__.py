@@ -1,9 +1,8 @@
 """Caffe's files: prototxt and solver definitions, and weights as caffemodel or HDF5."""
 
-import re
 from dataclasses import replace
 
-from netc.errors import Error, Location
+from netc.errors import Error
 from netc.files import AnyPath
 from netc.frontends.caffe.blobs import to_array, to_blob
 from netc.frontends.caffe.caffemodel import read_caffemodel, write_caffemodel
@@ -33,18 +32,13 @@ __all__ = [
 ]
 
 DIALECTS = "bvlc", "hed"
-MAX_LAYERS = 20_000
 # The net's name in a caffemodel of initial values. Caffe ignores it, and no snapshot inherits it.
 UNTRAINED = "netc: untrained"
 
-_LAYER_OR_COMMENT = re.compile(rb"#.*|\b(layer)s?\s*+:?\s*+[{<]")
 _SOLVER_TYPES = "SGD", "Nesterov", "AdaGrad", "RMSProp", "AdaDelta", "Adam"
 
 
 def read(prototxt: Source, weights: Source | None = None, dialect: str | None = None) -> Model:
-    # Counted before parsing, so that the refusal is quick.
-    if _LAYER_OR_COMMENT.findall(prototxt.data).count(b"layer") > MAX_LAYERS:
-        raise Error(f"this net has more layers than netc's limit of {MAX_LAYERS:,}", Location(prototxt.name))
     model = as_model(*parse(prototxt, NetParameter), dialect)
     stored = read_weights(weights, model.proto) if weights else None
     return replace(model, weights=stored, preprocessing=noted_preprocessing(prototxt))
@@ -52,7 +46,7 @@ def read(prototxt: Source, weights: Source | None = None, dialect: str | None = 
 
 def as_model(net: NetParameter, origin: Origin, dialect: str | None = None) -> Model:
     """A parsed net, upgraded. Unknown fields of layers are left until FilterNet has had its say."""
-    refuse_unknown((origin, path) for path in origin.unknown)
+    refuse_unknown([origin])
     layers = upgraded_layers(net, origin)
     if not layers:
         raise Error("this net has no layers", origin.where)
@@ -73,7 +67,7 @@ def read_weights(source: Source, net: NetParameter | None = None) -> Weights:
 def read_solver(path: AnyPath | bytes) -> tuple[SolverParameter, Origin]:
     """A solver definition, with the old `solver_type` turned into `type`."""
     solver, origin = parse(model_source(path), SolverParameter)
-    refuse_unknown((origin, path) for path in origin.unknown)
+    refuse_unknown([origin])
     if solver.HasField("solver_type"):
         if solver.HasField("type"):
             raise Error("this solver gives both type and solver_type", origin.of("solver_type"), "Keep type.")

@@ -5,10 +5,10 @@ from math import prod
 import numpy as np
 
 from netc.errors import Error, Location
-from netc.frontends.caffe.wire import delimited, fields
 from netc.graph import Array
 from netc.proto import schema
 from netc.proto.schema import BlobProto, BlobShape
+from netc.wire import delimited, fields
 
 MAX_AXES = 32
 

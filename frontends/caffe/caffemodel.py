@@ -11,7 +11,6 @@ from google.protobuf.message import DecodeError
 
 from netc.errors import Error, Location
 from netc.frontends.caffe.blobs import blob_field, read_blob
-from netc.frontends.caffe.wire import CutShortError, delimited, fields
 from netc.graph import Array
 from netc.ir import Source
 from netc.proto.schema import (
@@ -20,6 +19,7 @@ from netc.proto.schema import (
     V0LayerParameter,
     V1LayerParameter,
 )
+from netc.wire import CutShortError, delimited, fields
 
 _LAYERS = {
     NetParameter.LAYER_FIELD_NUMBER: LayerParameter,

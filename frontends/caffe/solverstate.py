@@ -13,11 +13,11 @@ from netc.errors import Error, Location, require
 from netc.files import AnyPath
 from netc.frontends.caffe.blobs import blob_field, read_blob
 from netc.frontends.caffe.hdf5 import MAGIC, read_datasets
-from netc.frontends.caffe.wire import fields
 from netc.frontends.sources import weights_source
 from netc.graph import Array
 from netc.ir import Source
 from netc.proto.schema import SolverState
+from netc.wire import fields
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from google.protobuf.text_encoding import CUnescape
 from netc.errors import Error, Location, did_you_mean
 from netc.ir import Origin, Source
 
+MAX_LAYERS = 20_000
 MAX_NESTING = 32
 MAX_NAME = 1000  # InsertSplits repeats a name for each of its readers.
 
@@ -41,6 +42,7 @@ _TOKEN = re.compile(r"""(?:\s++|#.*)*+([\w.+-]+|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n
 _WORD = re.compile(r"[\w.+-]")
 _CLOSERS = {"{": "}", "<": ">"}
 _FIELD_NAME = re.compile(r"[A-Za-z_]\w{0,63}")
+_LAYER_OR_COMMENT = re.compile(rb"#.*|\b(layer)s?\s*+:?\s*+[{<]")
 _PLACED_ENTRIES = 1000  # Later numbers of a long list, such as a blob's values, share the place of the first.
 _QUOTES = '"', "'"
 _PARTS = "NetParameter", "LayerParameter", "V1LayerParameter"
@@ -48,10 +50,17 @@ _PARTS = "NetParameter", "LayerParameter", "V1LayerParameter"
 
 def parse(source: Source, kind: type[M]) -> tuple[M, Origin]:
     """A message of this kind, and where its fields were. Unknown fields are noted in the origin."""
+    # Layers in their usual spelling are counted first, so that the refusal is quick.
+    _check_count(_LAYER_OR_COMMENT.findall(source.data).count(b"layer"), source.name)
     message, notes = kind(), _Notes()
     reader = _Reader(source)
     reader.fields(message, notes, "", "")
     return message, notes.origin(reader.text, Location(source.name))
+
+
+def _check_count(layers: int, file: str) -> None:
+    if layers > MAX_LAYERS:
+        raise Error(f"this net has more layers than netc's limit of {MAX_LAYERS:,}", Location(file))
 
 
 class _Text:
@@ -178,8 +187,9 @@ class _Reader:
         message.SetInParent()
         if message.DESCRIPTOR.name in _PARTS:
             self.block(message, part := _Notes(), "", start)
-            origin = part.origin(self.text, self.text.at(start))
-            notes.parts.setdefault(path.rstrip(".0123456789"), []).append(origin)
+            origins = notes.parts.setdefault(path.rstrip(".0123456789"), [])
+            origins.append(part.origin(self.text, self.text.at(start)))
+            _check_count(len(origins), self.text.file)
         else:
             self.block(message, notes, f"{path}.", start)
 

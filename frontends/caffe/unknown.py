@@ -1,20 +1,15 @@
 """Fields that the schema lacks. Skipping one would give a wrong net, so they are errors."""
 
 from collections.abc import Iterable
-from itertools import islice
 
 from google.protobuf.descriptor import Descriptor
 
-from netc.errors import Error, Errors, did_you_mean
+from netc.errors import Error, did_you_mean, refuse
 from netc.ir import Origin
 
-MAX_REPORTED = 50
 
-
-def refuse_unknown(fields: Iterable[tuple[Origin, str]]) -> None:
-    """Raise one error for all of these unknown fields, given by origin and path."""
-    if errors := [_error(*field) for field in islice(fields, MAX_REPORTED)]:
-        raise Errors(errors)
+def refuse_unknown(origins: Iterable[Origin]) -> None:
+    refuse(_error(origin, path) for origin in origins for path in origin.unknown)
 
 
 def _error(origin: Origin, path: str) -> Error:

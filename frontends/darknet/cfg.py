@@ -30,13 +30,12 @@ class Entry:
 
 @dataclass
 class Section:
-    """The keys under one header. It gathers its warnings, and remembers which keys were asked for."""
+    """The keys under one header. It gathers its warnings."""
 
     kind: str
     where: Location
     entries: dict[str, Entry] = field(default_factory=dict)
     warnings: list[InputWarning] = field(default_factory=list)
-    asked: set[str] = field(default_factory=set)
 
     def __contains__(self, key: str) -> bool:
         return key in self.entries
@@ -53,7 +52,6 @@ class Section:
 
     def text(self, key: str, default: str | None = None) -> str:
         """The value as written, but for its spaces. With no default, the key must be there."""
-        self.asked.add(key)
         if key in self:
             return self.entries[key].text
         if default is None:
@@ -75,7 +73,6 @@ class Section:
         return otherwise
 
     def integer(self, key: str, default: int | None = None, least: int = -LARGEST_NUMBER) -> int:
-        self.asked.add(key)
         number = default
         if number is None or key in self.entries:
             number = int(self._number(key, self.text(key), _WHOLE))

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
-from netc.errors import Errors, InputWarning, did_you_mean
+from netc.errors import Error, InputWarning, did_you_mean, refuse
 from netc.frontends.darknet.cfg import Section
 
 ALEXEYAB, PJREDDIE = "alexeyab", "pjreddie"
@@ -149,18 +149,14 @@ KEYS = {"net": _NET} | {kind: keys + _ANY_LAYER for kind, keys in _LAYERS.items(
 def canonical(sections: list[Section]) -> list[Section]:
     """The sections under their full names. All unknown ones are reported at once."""
     sections = [replace(section, kind=ALIASES.get(section.kind, section.kind)) for section in sections]
-    faults = [
-        section.error("[net] may come only once, at the start")
-        if section.kind == "net"
-        else section.error(
-            f"there is no section called [{section.kind}]", "", did_you_mean(section.kind, KEYS)
-        )
-        for section in sections[1:]
-        if section.kind not in _LAYERS
-    ]
-    if faults:
-        raise Errors(faults)
+    refuse(_misplaced(section) for section in sections[1:] if section.kind not in _LAYERS)
     return sections
+
+
+def _misplaced(section: Section) -> Error:
+    if section.kind == "net":
+        return section.error("[net] may come only once, at the start")
+    return section.error(f"there is no section called [{section.kind}]", "", did_you_mean(section.kind, KEYS))
 
 
 def tell(sections: list[Section]) -> str | None:

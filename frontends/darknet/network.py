@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from netc.errors import Error, did_you_mean
+from netc.errors import check_choice
 from netc.files import AnyPath
 from netc.frontends.darknet import forks
 from netc.frontends.darknet.builder import TRANSLATORS, Builder
@@ -48,9 +48,8 @@ def load(
     partial: bool = False,
 ) -> Network:
     """Read the files. `inputs` may give `data` another shape; `partial` weights only start a training."""
-    if dialect not in (None, *DIALECTS):
-        remedy = did_you_mean(str(dialect), DIALECTS) or f"The dialects of a cfg are {', '.join(DIALECTS)}."
-        raise Error(f'Darknet has no dialect called "{dialect}"', remedy=remedy)
+    if dialect is not None:
+        check_choice("dialect of Darknet", dialect, DIALECTS)
     sections = forks.canonical(read_sections(cfg))
     file = None if weights is None else WeightsFile.read(weights)
     told = dialect or forks.tell(sections)

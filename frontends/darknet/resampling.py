@@ -30,6 +30,10 @@ def antialias(net: Builder, x: Blob, stride: tuple[int, int]) -> Blob:
 @translates("maxpool", "local_avgpool")
 def pool(net: Builder, section: Section, x: Blob) -> Blob:
     x, stride = net.map(x), strides(section)
+    if section.flag("maxpool_zero_nonmax"):
+        section.warn(
+            "netc follows Darknet's CPU code, which ignores maxpool_zero_nonmax", "maxpool_zero_nonmax"
+        )
     if section.flag("maxpool_depth"):
         channels = section.count("out_channels")
         if channels > x.shape[0]:

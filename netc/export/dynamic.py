@@ -17,13 +17,13 @@ from netc.backends.onnx.sizes import Sizes
 from netc.errors import Error, Location, warn
 from netc.graph import Dim, Graph, Shape, Value, rewrite
 from netc.graph.simplify import drop_identities
+from netc.layers.layer import MAKE_STATIC
 
 if TYPE_CHECKING:
     from netc.export.targets import Target
     from netc.net import Net
 
 STEPS = 1, 2, 4, 8, 16, 32, 64, 3, 6, 12, 24, 48, 96, 128
-_REMEDY = "Give that axis of the input a number, or cut the net before this layer with --blob."
 
 
 def examples(net: Net, target: Target) -> tuple[dict[str, Shape], int]:
@@ -60,7 +60,7 @@ def _least_step(probe: _Probe, reference: Graph, steps: Sequence[int]) -> int:
             value = next((value for value in found if value is not None), None)
         except Error as error:
             # Mostly maps that do not meet. The file will fail at such a size too, and not go wrong.
-            fails = Error(f"at another size than the net's own, {error.cause}", error.where, _REMEDY)
+            fails = Error(f"at another size than the net's own, {error.cause}", error.where, MAKE_STATIC)
             continue
         if value is None:
             if differs:
@@ -68,7 +68,7 @@ def _least_step(probe: _Probe, reference: Graph, steps: Sequence[int]) -> int:
                 warn(cause, differs.where, f"Change height and width from the net's own in steps of {step}.")
             return step
         cause = f'layer "{value.origin}" depends on a size that was asked to be dynamic'
-        differs = _Differs(cause, _place(probe.net, value), _REMEDY)
+        differs = _Differs(cause, _place(probe.net, value), MAKE_STATIC)
     raise cast(Error, differs or fails)
 
 

@@ -78,7 +78,7 @@ def frigate(net: Net, lowered: Lowered, options: Options) -> Graph:
         output = ops.concat(*parts, axis=2).transpose(0, 2, 1)
         # Frigate takes the longer axis for the boxes, so add empty ones until it is.
         lacking = max(output.shape[1] + 1 - output.shape[2], 0)
-        output = ops.pad(output, before=(0, 0, 0), after=(0, 0, lacking))
+        output = ops.extended(output, 2, 0, lacking)
     return replace(lowered.graph, outputs={"output": output})
 
 

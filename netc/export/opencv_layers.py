@@ -10,6 +10,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from netc.frontends import darknet
+from netc.frontends.darknet.forks import ALIASES
 from netc.graph import Value, ops, originating
 from netc.layers import wiring
 from netc.proto.schema import LayerParameter
@@ -21,14 +22,10 @@ if TYPE_CHECKING:
 # For the kinds of section that OpenCV called otherwise: the stem of the name, and the type.
 _SECTIONS = {
     "convolutional": ("conv", "Convolution"),
-    "conv": ("conv", "Convolution"),
     "connected": ("fullyConnected", "InnerProduct"),
-    "conn": ("fullyConnected", "InnerProduct"),
     "maxpool": ("pool", "Pooling"),
-    "max": ("pool", "Pooling"),
     "avgpool": ("avgpool", "Pooling"),
-    "avg": ("avgpool", "Pooling"),
-    "soft": ("softmax", "Softmax"),
+    "softmax": ("softmax", "Softmax"),
     "route": ("concat", "Concat"),
     "dropout": ("identity", "Identity"),
 }
@@ -47,7 +44,7 @@ class OpenCVLayer:
 
     def output(self, lowered: Lowered) -> Value:
         """What `forward` gave for this layer: its own top, before any later layer works on it in place."""
-        layer = next(x for x in lowered.layers if x.name == self.source and self.blob in x.proto.top)
+        layer = next(x for x in lowered.named[self.source] if self.blob in x.proto.top)
         value = layer.tops[[*layer.proto.top].index(self.blob)]
         with originating(layer.name):
             if self.type == "Region":
@@ -56,8 +53,9 @@ class OpenCVLayer:
                 return _filled_up(
                     value, layer.bottoms[0].shape[0], layer.proto.detection_output_param.keep_top_k
                 )
-            shapes = (x.bottoms[0].shape for x in lowered.layers if x.name == self.flattened_by)
-            return value.reshape(*next(shapes, value.shape))
+            if self.flattened_by in lowered.named:
+                return value.reshape(*lowered.named[self.flattened_by][0].bottoms[0].shape)
+            return value
 
 
 def _cell_by_cell(boxes: Value, x: Value) -> Value:
@@ -74,8 +72,7 @@ def _filled_up(rows: Value, batch: int, most: int) -> Value:
     rows = ops.where(ops.slice(rows, axis=3, start=1, length=1) < 0, 0, rows)
     if most < 1:
         return rows
-    padded = ops.pad(rows, before=(0, 0, 0, 0), after=(0, 0, batch * most, 0))
-    return ops.slice(padded, axis=2, start=0, length=batch * most)
+    return ops.slice(ops.extended(rows, 2, 0, batch * most), axis=2, start=0, length=batch * most)
 
 
 def table(net: Net) -> list[OpenCVLayer]:
@@ -114,10 +111,9 @@ def _of_darknet(net: Net) -> Iterator[OpenCVLayer]:
             yield OpenCVLayer(name, "Region", last.name, last.top[1], True)
             continue
         kind = re.sub(r"\W", "", origins[0].where.text.partition("]")[0])
-        steps, flattening = (
-            [*_steps(kind, index, layers)],
-            f"{section}/flatten" if kind.startswith("soft") else None,
-        )
+        kind = ALIASES.get(kind, kind)
+        steps = [*_steps(kind, index, layers)]
+        flattening = f"{section}/flatten" if kind == "softmax" else None
         if f"layer{index + 1}" in costs:
             steps.append((f"identity_{index + 1}", "Identity", last))
         for position, (name, type, layer) in enumerate(steps, 1):

@@ -159,7 +159,7 @@ def _(dy: Value, y: Value, x: Value, *, axes: tuple[int, ...]) -> Gradients:
 @gradient(ops.lrn)
 def _(dy: Value, y: Value, x: Value, *, size: int, alpha: float, beta: float, bias: float) -> Gradients:
     def neighbourhood(z: Value) -> Value:
-        padded = ops.pad(z, before=_only(1, z, size // 2), after=_only(1, z, size // 2))
+        padded = ops.extended(z, 1, size // 2, size // 2)
         return reduce(ops.add, (_cropped(padded, _only(1, z, first), z.shape) for first in range(size)))
 
     scale = neighbourhood(x * x) * (alpha / size) + bias

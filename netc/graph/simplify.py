@@ -75,7 +75,7 @@ def fold_scale_into_weights(value: Value, uses: Counter[Value]) -> Value | None:
     match value:
         # A second reader would still need the unscaled result.
         case Value(ops.mul, (Value(_, (x, Value(ops.constant) as w)) as y, scale)) if uses[y] == 1:
-            if y.op not in _WEIGHTED or not _per_channel(scale, y):
+            if y.op not in WEIGHTED or not _per_channel(scale, y):
                 return None
             scale = ops.broadcast(scale.reshape(-1), shape=y.shape[1:2])
             with originating(w.origin):
@@ -91,12 +91,12 @@ def fold_scale_into_weights(value: Value, uses: Counter[Value]) -> Value | None:
     return None
 
 
-_WEIGHTED = ops.conv, ops.conv_transpose, ops.matmul
+WEIGHTED = ops.conv, ops.conv_transpose, ops.matmul
 
 
 def _weighted(x: Value) -> bool:
     """Whether `x` is a real-valued map. Arithmetic on coordinates keeps its order, and so its rounding."""
-    return x.rank >= 4 or x.op in _WEIGHTED or (x.op is ops.mul and x.inputs[0].op in _WEIGHTED)
+    return x.rank >= 4 or x.op in WEIGHTED or (x.op is ops.mul and x.inputs[0].op in WEIGHTED)
 
 
 def _per_channel(c: Value, x: Value) -> bool:

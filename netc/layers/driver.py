@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from netc.errors import Error, Errors, Location, did_you_mean
+from netc.errors import Error, Location, did_you_mean, refuse
 from netc.graph import Array, Graph, Value, ops, originating
 from netc.ir import Model
 from netc.layers import wiring
@@ -24,6 +25,14 @@ class Lowered:
     layers: list[Layer]
     parameters: list[Parameter]
     loading: Loading
+
+    @cached_property
+    def named(self) -> dict[str, list[Layer]]:
+        """The layers of each name."""
+        named = defaultdict(list)
+        for layer in self.layers:
+            named[layer.name].append(layer)
+        return dict(named)
 
     @property
     def blobs(self) -> dict[str, list[Array]]:
@@ -81,9 +90,11 @@ def lower(
         kept, needed = wiring.cut(protos, outputs)
     else:
         kept, needed = list(range(len(protos))), set(owners)
-        outputs = wiring.default_outputs(protos)
 
-    store = Store(model, shared, trainable, blank, partial)
+    def count_drawn() -> int:
+        return lower(model, inputs, outputs, shared=shared, partial=True, blank=True).loading.drawn
+
+    store = Store(model, shared, trainable, blank, partial, count_drawn)
     context = Context(model, Inputs(inputs, needed), store, stateful, seed)
     layers = [Layer(context, index) for index in kept]
     memory = Memory(owners)
@@ -97,7 +108,8 @@ def lower(
     _check_names(model, "input", inputs, {*made, *cut_away})
     store.finish(layers)
     used = {name: value for name, value in made.items() if name not in cut_away}
-    graph = Graph(used, {name: memory.read(name) for name in outputs}, context.updates)
+    results = {name: memory.read(name) for name in outputs or wiring.default_outputs(protos)}
+    graph = Graph(used, results, context.updates)
     return Lowered(graph, layers, store.parameters, store.loading)
 
 
@@ -119,8 +131,7 @@ def _lowerings(layers: Sequence[Layer]) -> list[Lowering]:
             lowerings.append(Lowering(named_data, range(1), loss=False))
         else:
             unknown[type_of(layer.proto)].append(layer)
-    if unknown:
-        raise Errors(_unsupported(kind, *alike) for kind, alike in unknown.items())
+    refuse(_unsupported(kind, *alike) for kind, alike in unknown.items())
     return lowerings
 
 
@@ -154,7 +165,7 @@ def _apply(lowering: Lowering, layer: Layer, bottoms: list[Value]) -> None:
             raise
         raise Error(f"in {layer}, {error.cause}", layer.origin.where, error.remedy) from None
     if layer.unread:
-        raise Errors(layer.error(f"has no field {path}", path) for path in sorted(layer.unread))
+        refuse(layer.error(f"has no field {path}", path) for path in sorted(layer.unread))
 
     tops = (result,) if isinstance(result, Value) else tuple(result)
     if len(proto.top) > len(tops):

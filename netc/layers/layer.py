@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from netc.errors import Error, warn
+from netc.frontends.caffe.blobs import MAX_AXES
 from netc.graph import Array, Dim, Shape, Value, Window, ops
 from netc.ir import Model
 from netc.layers.fillers import Filler
@@ -18,9 +19,10 @@ from netc.layers.inputs import Inputs
 from netc.layers.parameters import Parameter, Store
 from netc.proto.schema import TRAIN
 
-# Caffe's own limits on a blob.
-LARGEST_BLOB = 2**31 - 1
-MOST_AXES = 32
+LARGEST_BLOB = 2**31 - 1  # Caffe's own limit.
+MOST_UNROLLED = 10_000
+
+MAKE_STATIC = "Give that axis of the input a number, or cut the net before this layer with --blob."
 
 Setting = TypeVar("Setting", bool, int, float, str)
 
@@ -118,14 +120,18 @@ class Layer:
     def static(self, *sizes: int) -> None:
         """Refuse sizes that are known only at run time."""
         if any(isinstance(size, Dim) for size in sizes):
-            remedy = "Give that axis of the input a number, or cut the net before this layer with --blob."
-            raise self.error("fixes a size that was asked to be dynamic", remedy=remedy)
+            raise self.error("fixes a size that was asked to be dynamic", remedy=MAKE_STATIC)
 
     def check_size(self, shape: Shape) -> None:
-        if len(shape) > MOST_AXES:
-            raise self.error(f"makes a blob of {len(shape)} axes, but the limit is {MOST_AXES}")
+        if len(shape) > MAX_AXES:
+            raise self.error(f"makes a blob of {len(shape)} axes, but the limit is {MAX_AXES}")
         if prod(map(int, shape)) > LARGEST_BLOB:
             raise self.error(f"makes a blob of {list(shape)}, but the limit is {LARGEST_BLOB} values")
+
+    def check_unrolled(self, count: int, what: str) -> None:
+        """Refuse a loop that would make the graph too large."""
+        if count > MOST_UNROLLED:
+            raise self.error(f"has {count} {what}, but the limit is {MOST_UNROLLED}", "bottom")
 
     def check_window(self, x: Value, window: Window) -> None:
         """Refuse padding that makes a map too large."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import dropwhile
 from math import prod
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from netc.layers.layer import Layer
 
 MOST_INITIAL_VALUES = 2**31
+_MANY_VALUES = 2**24  # Drawing so many takes longer than counting what the whole net needs.
 _MOST_LISTED = 10
 
 Blobs = Mapping[str, Sequence[Array]]
@@ -52,14 +53,22 @@ class Loading:
     missing: list[str] = field(default_factory=list)
     unused: list[str] = field(default_factory=list)
     misfits: list[Error] = field(default_factory=list)
+    drawn: int = 0  # The values that came from fillers.
 
 
 class Store:
     """Hands layers their blobs: another net's own arrays, else the weights file's, else fillers'."""
 
     def __init__(
-        self, model: Model, shared: Blobs | None, trainable: bool, blank: bool, partial: bool
+        self,
+        model: Model,
+        shared: Blobs | None,
+        trainable: bool,
+        blank: bool,
+        partial: bool,
+        count: Callable[[], int],
     ) -> None:
+        """`count` tells how many values the whole net takes from fillers."""
         self.model, self.trainable, self.blank = model, trainable, blank
         self.strict = model.weights is not None and shared is None and not partial
         self.borrowed, self.partial = shared is not None, partial
@@ -73,7 +82,7 @@ class Store:
         self._excused = weights.keys() - self.given.keys()  # An empty list asks for the fillers.
         self.parameters: list[Parameter] = []
         self.loading = Loading()
-        self._drawn = 0
+        self._count = count
         self._named: dict[str, Parameter] = {}
         # Layers go by their indices. They hold the store, and a cycle would keep the weights in memory.
         self._filled: dict[int, Filler] = {}
@@ -122,11 +131,14 @@ class Store:
             return np.array(array, np.float32, order="C") if self.trainable and not self.borrowed else array
         else:
             self._misfit(layer, f"needs {list(shape)} for blob {index}", str(list(array.shape)))
+        before, self.loading.drawn = self.loading.drawn, self.loading.drawn + prod(shape)
         if self.blank and not self.trainable:
             return np.broadcast_to(np.float32(1), shape)
-        self._drawn += prod(shape)
-        if self._drawn > MOST_INITIAL_VALUES:
-            raise layer.error(f"takes the net past the limit of {MOST_INITIAL_VALUES} values from fillers")
+        if before <= _MANY_VALUES < self.loading.drawn and (total := self._count()) > MOST_INITIAL_VALUES:
+            cause = (
+                f"is in a net that takes {total} values from fillers, but the limit is {MOST_INITIAL_VALUES}"
+            )
+            raise layer.error(cause)
         return fill(filler, lambda: layer.rng, shape)
 
     def _misfit(self, layer: Layer, needs: str, has: str) -> None:

@@ -1,28 +1,29 @@
 """Checks that every bottom has a producer, and that no top has two."""
 
-from netc.errors import Error, Errors, Location, did_you_mean
+from collections.abc import Iterator
+
+from netc.errors import Error, Location, did_you_mean, refuse
 from netc.ir import Model, Origin
 from netc.proto.schema import Phase
-
-_MAX_REPORTED = 20
 
 
 def check_bottoms(model: Model, unfiltered: Model) -> None:
     """`unfiltered` is the net before FilterNet, where a missing producer may be found."""
     if not model.proto.layer:
         raise Error(f"no layer of this net belongs to {_state(model)}", Location(model.file))
+    refuse(_missing_bottoms(model, unfiltered))
+
+
+def _missing_bottoms(model: Model, unfiltered: Model) -> Iterator[Error]:
     known: set[str] = set()
-    errors: list[Error] = []
     for layer, origin in model.layers:
         for i, bottom in enumerate(layer.bottom):
-            if bottom not in known and len(errors) < _MAX_REPORTED:
+            if bottom not in known:
                 cause = f'layer "{layer.name}" reads "{bottom}", which no earlier layer produces'
                 remedy = _whereabouts(bottom, origin, model, unfiltered) or did_you_mean(bottom, known)
-                errors.append(Error(cause, origin.of(f"bottom.{i}"), remedy))
+                yield Error(cause, origin.of(f"bottom.{i}"), remedy)
                 known.add(bottom)
         known.update(layer.top)
-    if errors:
-        raise Errors(errors)
 
 
 def _whereabouts(blob: str, reader: Origin, model: Model, unfiltered: Model) -> str:

@@ -9,6 +9,7 @@ import pytest
 
 import netc
 from netc.cli import main
+from netc.frontends.darknet import DIALECTS
 from tests.export.nets import CLASSIFIER, YOLO, metadata
 
 
@@ -75,3 +76,12 @@ def test_the_command_tells_how_to_use_the_file(options, lines, tmp_path, capsys)
     assert main(["compile", f"{tmp_path}/net.cfg", "-o", f"{tmp_path}/net.onnx", *options]) == 0
     told = capsys.readouterr().err
     assert [line for line in lines if line not in told] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "dialect"),
+    [(CLASSIFIER, "hed"), (YOLO, "alexeyab"), *((YOLO.replace(b"mish", b"leaky"), x) for x in DIALECTS[1:])],
+    ids=lambda x: x if isinstance(x, str) else "",
+)
+def test_a_file_tells_its_dialect(text, dialect):
+    assert metadata(netc.load(text, dialect=dialect).to_onnx())["dialect"] == dialect

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -174,3 +175,25 @@ def test_every_target_takes_the_first_and_last_opset(target, opset):
 def test_what_cannot_be_had_is_refused(net, options, message):
     with pytest.raises(netc.Error, match=message):
         net().to_onnx(**options)
+
+
+def troublesome(node):
+    """What some reader refuses or gets wrong, of all that ONNX defines."""
+    settings = {attribute.name for attribute in node.attribute if attribute.i}
+    return (
+        node.op_type in ("ConstantOfShape", "LpNormalization", "MaxRoiPool", "MaxUnpool", "Mish")
+        or (node.op_type == "MaxPool" and len(node.output) > 1)
+        or bool(node.domain or settings & {"ceil_mode", "count_include_pad"})
+    )
+
+
+@pytest.mark.filterwarnings("ignore::netc.errors.InputWarning")
+@pytest.mark.parametrize("framework", ["caffe", "darknet"])
+def test_no_layer_needs_what_readers_lack(framework, monkeypatch):
+    found = {}
+    for folder in sorted(Path(__file__).parents[1].glob(f"zoo/{framework}/unit-*")):
+        monkeypatch.chdir(folder)
+        case = Case.load(folder)
+        model = case.net(None, case.spec["outputs"]).to_onnx(target="tensorrt")
+        found[folder.name] = [node.op_type for node in model.graph.node if troublesome(node)]
+    assert len(found) > 50 and {name: nodes for name, nodes in found.items() if nodes} == {}

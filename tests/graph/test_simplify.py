@@ -52,3 +52,10 @@ def test_a_graph_may_be_deeper_than_the_recursion_limit():
 def test_a_dim_carries_its_formula():
     size = 7 - (2 * Dim(10, "H") + 1) // 3 % 4
     assert (size, resolve(size, {"H": 13})) == (7 - 21 // 3 % 4, 7 - 27 // 3 % 4)
+
+
+def test_a_formula_may_be_deeper_than_the_recursion_limit():
+    size = Dim(10, "H")
+    for _ in range(3000):
+        size = size % 1000 + 1
+    assert resolve((size, 5), {"H": 13}) == (13, 5)

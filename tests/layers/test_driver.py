@@ -116,3 +116,15 @@ def test_recurrent_state_goes_on_from_run_to_run_but_not_in_a_file(backend):
 def test_a_very_deep_net_lowers():
     text = "".join(layer("ReLU", "x", "x", name=f"relu{i}") for i in range(3000))
     assert_close(Net(text, X).run()["x"], X["x"].clip(0))
+
+
+def test_a_view_has_the_last_write_to_any_other_view():
+    text = (
+        layer("Power") + layer("Flatten", "y", "a") + layer("Flatten", "a", "b", "flatten_param { axis: 0 }")
+    )
+    text += layer("AbsVal", "b", "b", name="abs") + layer(
+        "Power", "b", "b", "power_param { shift: 1 }", "shift"
+    )
+    blobs = Net(text, X).run(outputs=["y", "a", "b"])
+    for name, shape in ("y", (2, 3)), ("a", (2, 3)), ("b", (6,)):
+        assert_close(blobs[name], abs(X["x"]).reshape(shape) + 1)

@@ -27,7 +27,18 @@ from netc.graph.ops.elementwise import (
 )
 from netc.graph.ops.leaves import as_value, constant, host, input, iota, size, variable
 from netc.graph.ops.markers import stop_gradient, with_gradient
-from netc.graph.ops.movement import broadcast, concat, pad, reshape, slice, transpose, upsample, with_size
+from netc.graph.ops.movement import (
+    broadcast,
+    concat,
+    extended,
+    pad,
+    padded,
+    reshape,
+    slice,
+    transpose,
+    upsample,
+    with_size,
+)
 from netc.graph.ops.reductions import lrn, matmul, reduce_max, reduce_mean, reduce_sum, softmax
 from netc.graph.ops.selection import nonzero, scatter_add, take, take_along, top_k
 from netc.graph.ops.sliding import (
@@ -58,6 +69,7 @@ __all__ = [
     "div",
     "equal",
     "exp",
+    "extended",
     "floor",
     "host",
     "input",
@@ -75,6 +87,7 @@ __all__ = [
     "mul",
     "nonzero",
     "pad",
+    "padded",
     "power",
     "reduce_max",
     "reduce_mean",

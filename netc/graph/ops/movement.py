@@ -60,6 +60,20 @@ def pad(x: Value, *, before: Shape, after: Shape, fill: float = 0.0) -> Shape:
     return tuple(n + (b + a) for n, b, a in zip(x.shape, before, after, strict=True))
 
 
+def padded(x: Value, before: Shape, after: Shape, fill: float = 0.0) -> Value:
+    """`x` with a border on its last axes, if the border has any width."""
+    if not any(before + after):
+        return x
+    others = (0,) * (x.rank - len(before))
+    return pad(x, before=others + before, after=others + after, fill=fill)
+
+
+def extended(x: Value, axis: int, before: int, after: int, fill: float = 0.0) -> Value:
+    """`x` with a border on one axis."""
+    zeros = (0,) * x.rank
+    return pad(x, before=with_size(zeros, axis, before), after=with_size(zeros, axis, after), fill=fill)
+
+
 @Primitive
 def upsample(x: Value, *, factors: Shape) -> Shape:
     """Each element repeated, by a factor for every axis: nearest-neighbour enlargement."""

@@ -14,22 +14,22 @@ from netc.graph.value import Array, Primitive, Shape, Value
 LONGEST_INDEXED_AXIS = 1 << 24  # float32 counts exactly up to here.
 
 
-def _check_indexable(x: Value, axis: int) -> None:
-    if x.shape[axis] > LONGEST_INDEXED_AXIS:
-        raise Error(f"cannot index an axis of {x.shape[axis]} elements: the limit is {LONGEST_INDEXED_AXIS}")
+def check_indexable(length: int) -> None:
+    if length > LONGEST_INDEXED_AXIS:
+        raise Error(f"cannot index an axis of {length} elements: the limit is {LONGEST_INDEXED_AXIS}")
 
 
 @Primitive
 def take(x: Value, indices: Value, *, axis: int) -> Shape:
     """Whole slices of `x`, as np.take."""
-    _check_indexable(x, axis)
+    check_indexable(x.shape[axis])
     return with_size(x.shape, axis, *indices.shape)
 
 
 @Primitive
 def take_along(x: Value, indices: Value, *, axis: int) -> Shape:
     """Single elements of `x`, as np.take_along_axis, but without broadcasting."""
-    _check_indexable(x, axis)
+    check_indexable(x.shape[axis])
     if indices.rank != x.rank or with_size(indices.shape, axis) != with_size(x.shape, axis):
         raise Error(f"indices of {list(indices.shape)} do not fit {list(x.shape)} around axis {axis}")
     return indices.shape
@@ -46,7 +46,7 @@ def scatter_add(x: Value, indices: Value, *, axis: int, length: int) -> Shape:
 @Primitive
 def top_k(x: Value, *, axis: int, k: int) -> Shape:
     """The indices of the `k` largest, best first. Ties go to the lower index."""
-    _check_indexable(x, axis)
+    check_indexable(x.shape[axis])
     if k > x.shape[axis]:
         raise Error(f"cannot take the top {k} of {x.shape[axis]} values")
     return with_size(x.shape, axis, k)

@@ -1,7 +1,7 @@
 """What detectors have in common. A box is (x1, y1, x2, y2) along the last axis."""
 
 from netc.graph import Dim, Value, ops
-from netc.layers.caffe.pooling import LOWEST, padded
+from netc.layers.caffe.pooling import LOWEST
 from netc.layers.caffe.selection import positions
 
 
@@ -39,6 +39,6 @@ def best_of(scores: Value, most: int) -> tuple[Value, Value]:
     if most < 0 or (length <= most and not isinstance(length, Dim)):
         return ops.broadcast(positions(scores, axis), shape=scores.shape), scores
     if isinstance(length, Dim):
-        scores = padded(scores, (0,), (most,), LOWEST)
+        scores = ops.padded(scores, (0,), (most,), LOWEST)
     chosen = ops.top_k(scores, axis=axis, k=most)
     return ops.minimum(chosen, length - 1), ops.take_along(scores, chosen, axis=axis)

@@ -16,11 +16,8 @@ def rows(x: Value, axis: int) -> Value:
 def inner_product(layer: Layer, x: Value) -> Value:
     """A fully connected layer over the axes from `axis` on."""
     param = layer.proto.inner_product_param
-    axis, outputs = (
-        layer.axis("inner_product_param.axis", x),
-        layer.positive("inner_product_param.num_output"),
-    )
-    inputs = prod(x.shape[axis:])
+    axis = layer.axis("inner_product_param.axis", x)
+    inputs, outputs = prod(x.shape[axis:]), layer.positive("inner_product_param.num_output")
     if param.transpose:
         weights = layer.blob((inputs, outputs), param.weight_filler)
     else:

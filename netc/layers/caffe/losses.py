@@ -16,7 +16,7 @@ from netc.layers.layer import Layer
 from netc.layers.registry import lowers
 from netc.proto.schema import AccuracyParameter, BlobProto, LossParameter
 
-_SMALLEST = float(np.finfo(np.float32).tiny)
+SMALLEST = float(np.finfo(np.float32).tiny)
 _LOG_FLOOR = 1e-20
 _LARGEST_MATRIX = 1 << 30  # bytes
 
@@ -90,7 +90,7 @@ def softmax_with_loss(layer: Layer, x: Value, label: Value) -> list[Value]:
         if len(param.class_weighting) != x.shape[axis]:
             raise layer.error(f"needs a class_weighting for each of {x.shape[axis]} classes", "loss_param")
         weights *= ops.take(ops.as_value(list(param.class_weighting)), labels.indices, axis=0)
-    surprise = -ops.log(ops.maximum(ops.take_along(p, labels.indices, axis=axis), _SMALLEST))
+    surprise = -ops.log(ops.maximum(ops.take_along(p, labels.indices, axis=axis), SMALLEST))
     loss = passing_back(surprise * weights, x, (p - labels.one_hot) * weights)
     return [loss / _normalizer(layer, counted, prod(x.shape[:axis])), ops.stop_gradient(p)]
 

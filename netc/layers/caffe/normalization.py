@@ -6,7 +6,6 @@ from math import prod
 from netc.graph import Value, Window, ops
 from netc.graph.value import Operand
 from netc.layers.caffe.arithmetic import aligned
-from netc.layers.caffe.pooling import padded
 from netc.layers.layer import Layer
 from netc.layers.registry import lowers
 
@@ -155,7 +154,7 @@ def local_response_normalization(layer: Layer, x: Value) -> Value:
     # Within a channel, Caffe ignores k.
     border = (param.local_size // 2,) * 2
     layer.check_window(x, Window.of(border, before=border))
-    energy = ops.average_pool(padded(x * x, border, border), window=Window.of([param.local_size] * 2))
+    energy = ops.average_pool(ops.padded(x * x, border, border), window=Window.of([param.local_size] * 2))
     return x * ops.power(energy * param.alpha + 1, exponent=-param.beta)
 
 

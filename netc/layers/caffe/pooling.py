@@ -13,14 +13,6 @@ from netc.proto.schema import PoolingParameter
 LOWEST = float(np.finfo(np.float32).min)
 
 
-def padded(x: Value, before: Shape, after: Shape, fill: float = 0.0) -> Value:
-    """`x` with a border on its last axes."""
-    if not any(before + after):
-        return x
-    others = (0,) * (x.rank - len(before))
-    return ops.pad(x, before=others + before, after=others + after, fill=fill)
-
-
 def _rounded_up(layer: Layer, window: Window, sizes: Shape) -> tuple[Window, Shape]:
     """The window with end padding that gives Caffe's size, and how many windows lie wholly past the map."""
     after, empty = [], []
@@ -66,11 +58,13 @@ def _pool(layer: Layer, x: Value, method: int, window: Window, round_up: bool = 
 
     if method == PoolingParameter.MAX:
         y, mask = ops.max_pool(x, window=window), ops.max_pool_indices(x, window=window)
-        return [padded(y, (0, 0), empty, LOWEST), padded(mask, (0, 0), empty, -1.0)]
+        return [ops.padded(y, (0, 0), empty, LOWEST), ops.padded(mask, (0, 0), empty, -1.0)]
     if method == PoolingParameter.AVE:
         # The divisor counts the padding that the file asks for, and not what rounding up adds.
         overhang = tuple(a - p for a, p in zip(window.after, pad, strict=True))
-        return [ops.average_pool(padded(x, pad, pad), window=replace(window, before=(0, 0), after=overhang))]
+        return [
+            ops.average_pool(ops.padded(x, pad, pad), window=replace(window, before=(0, 0), after=overhang))
+        ]
     if any(pad):
         raise layer.error("cannot pad for STOCHASTIC pooling", "pooling_param.pad")
     return [_stochastic(layer, x, window)]

@@ -8,8 +8,6 @@ from netc.layers.caffe.linear import rows
 from netc.layers.layer import Layer
 from netc.layers.registry import lowers
 
-MOST_STEPS = 10_000
-
 # From a step's summed inputs, its `cont` and the state so far (h first), to the new state.
 Step = Callable[[Value, Value, list[Value]], list[Value]]
 
@@ -28,8 +26,7 @@ def _unroll(
     layer.check_rank(x, 2)
     steps, streams = x.shape[:2]
     layer.static(steps)
-    if steps > MOST_STEPS:
-        raise layer.error(f"has {steps} time steps, but the limit is {MOST_STEPS}", "bottom")
+    layer.check_unrolled(steps, "time steps")
     if cont.shape != (steps, streams):
         raise layer.error(f"needs a cont of {[steps, streams]}, not {list(cont.shape)}", "bottom.1")
     statics = len(others) - states * param.expose_hidden

@@ -9,7 +9,7 @@ from netc.graph import Dim, Value, ops
 from netc.layers.caffe.arithmetic import aligned
 from netc.layers.caffe.boxes import best_of, column, moved, pair
 from netc.layers.caffe.linear import rows
-from netc.layers.caffe.pooling import LOWEST, padded
+from netc.layers.caffe.pooling import LOWEST
 from netc.layers.caffe.selection import positions
 from netc.layers.caffe.shaping import shifted
 from netc.layers.layer import Layer
@@ -75,7 +75,7 @@ def proposal(layer: Layer, scores: Value, offsets: Value, image: Value) -> list[
     candidates = (boxes + np.array([0, 0, 1, 1])).reshape(1, *boxes.shape), scores.reshape(1, 1, scores.size)
     regions = layer.count("regions", after)
     kept = column(ops.suppress(*candidates, overlap=0.7, above=LOWEST, most=after, count=regions), 2)
-    return [padded(ops.take(boxes, kept, axis=0), (1,), (0,)), rows(ops.take(scores, kept, axis=0), 1)]
+    return [ops.padded(ops.take(boxes, kept, axis=0), (1,), (0,)), rows(ops.take(scores, kept, axis=0), 1)]
 
 
 def _columns(layer: Layer, x: Value, regions: Value) -> list[Value]:

@@ -1,6 +1,7 @@
 """Layers that enlarge or shrink a map."""
 
 from itertools import product
+from math import prod
 
 from netc.graph import Shape, Value, Window, ops
 from netc.layers.caffe.arithmetic import aligned, check_alike
@@ -84,6 +85,8 @@ def upsample(layer: Layer, x: Value, mask: Value | None = None) -> Value:
     if mask.op is ops.max_pool_indices:
         # Many runtimes lack a scatter, and it adds where windows overlap. Known windows need none.
         (pooled,), window = mask.inputs, mask.attrs["window"]
+        overlapping = prod(-(-k // s) for k, s in zip(window.kernel, window.stride, strict=True))
+        layer.check_unrolled(overlapping, "windows of its pooling over one cell")
         if pooled.shape[2:] != sizes:
             cause = f"gives a map of {list(sizes)}, but its mask was made on one of {list(pooled.shape[2:])}"
             layer.warn(cause, "upsample_param", "Set upsample_h and upsample_w, or change the input's size.")

@@ -101,8 +101,7 @@ def shifted(x: Value, axis: int, start: int, length: int, margin: int, fill: flo
     excess = start + length - x.shape[axis]
     before, after = max(-start, 0), margin if isinstance(excess, Dim) else max(excess, 0)
     if before or after:
-        widths = [ops.with_size((0,) * x.rank, axis, width) for width in (before, after)]
-        x = ops.pad(x, before=widths[0], after=widths[1], fill=fill)
+        x = ops.extended(x, axis, before, after, fill)
     return cropped(x, axis, start + before, length)
 
 

@@ -5,10 +5,10 @@ from math import prod, sqrt
 import numpy as np
 
 from netc.graph import Value, ops
-from netc.graph.ops.selection import LONGEST_INDEXED_AXIS
+from netc.graph.ops.selection import LONGEST_INDEXED_AXIS, check_indexable
 from netc.layers.caffe.boxes import best_of, column, moved, overlaps, pair
 from netc.layers.caffe.linear import rows
-from netc.layers.caffe.pooling import LOWEST, padded
+from netc.layers.caffe.pooling import LOWEST
 from netc.layers.caffe.selection import positions
 from netc.layers.layer import Layer
 from netc.layers.registry import lowers
@@ -122,7 +122,7 @@ def _survivors(layer: Layer, boxes: Value, scores: Value) -> Value:
 def _among_best(images: Value, scores: Value, batch: int, most: int) -> Value:
     """1 for the rows that are among the `most` best of their image. Ties go to the earlier row."""
     by_image = ops.where(ops.equal(images, ops.iota(length=batch).reshape(batch, 1)), scores, LOWEST)
-    by_image = padded(by_image, (0,), (most,), LOWEST)
+    by_image = ops.padded(by_image, (0,), (most,), LOWEST)
     last = ops.slice(ops.top_k(by_image, axis=1, k=most), axis=1, start=most - 1, length=1)
     cutoffs = last, ops.take_along(by_image, last, axis=1)
     row, score = (ops.take(each.reshape(batch), images, axis=0) for each in cutoffs)
@@ -141,7 +141,8 @@ def detection_output(layer: Layer, offsets: Value, scores: Value, priors: Value)
         cause = f"has {count} priors and {classes} classes, which do not fit its {bottoms}"
         raise layer.error(cause, "detection_output_param.num_classes")
     layer.check_size((batch, classes, count, 4))
-    labels = ops.as_value([label for label in range(classes) if label != param.background_label_id])
+    check_indexable(classes)
+    labels = ops.as_value(np.flatnonzero(np.arange(classes) != param.background_label_id))
     if not labels.size or param.keep_top_k == 0 or not 0 < param.nms_param.eta <= 1:
         cause = "needs a class beside the background, a keep_top_k other than 0, and an eta in (0, 1]"
         raise layer.error(cause, "detection_output_param")
@@ -169,7 +170,7 @@ def detection_output(layer: Layer, offsets: Value, scores: Value, priors: Value)
 def _reported(layer: Layer, found: Value, batch: int) -> Value:
     """The `keep_top_k` best rows of each image. If there are none at all, each image has a row of -1."""
     count, most = found.shape[0], layer.proto.detection_output_param.keep_top_k
-    blanks = padded(ops.iota(length=batch).reshape(batch, 1), (0,), (6,), -1)
+    blanks = ops.padded(ops.iota(length=batch).reshape(batch, 1), (0,), (6,), -1)
     table = ops.concat(found, blanks, axis=0)
     images, scores = column(table, 0), column(table, 2)
     wanted = real = positions(scores, 0) < count

@@ -3,13 +3,9 @@
 import numpy as np
 
 from netc.graph import Shape, Value, Window, ops
+from netc.layers.caffe.pooling import LOWEST
 from netc.layers.layer import Layer
 from netc.layers.registry import at_least, lowers
-
-
-def _extended(x: Value, axis: int, more: int, fill: float = 0.0) -> Value:
-    zeros = (0,) * x.rank
-    return ops.pad(x, before=zeros, after=ops.with_size(zeros, axis, more), fill=fill)
 
 
 @lowers("PaddedPooling")
@@ -29,7 +25,7 @@ def channel_max(layer: Layer, x: Value) -> Value:
     """Output g is the maximum over the channels g, g + out_channels, and so on."""
     layer.check_rank(x, 2)
     outputs = layer.positive("channel_max_param.out_channels")
-    x = _extended(x, 1, -x.shape[1] % outputs, fill=float(np.finfo(np.float32).min))
+    x = ops.extended(x, 1, 0, -x.shape[1] % outputs, LOWEST)
     rounds = x.reshape(*ops.with_size(x.shape, 1, x.shape[1] // outputs, outputs))
     return ops.reduce_max(rounds, axes=(1,)).reshape(*ops.with_size(x.shape, 1, outputs))
 
@@ -75,7 +71,7 @@ def reorg(layer: Layer, x: Value) -> Value:
     settings, s = layer.proto.reorg_param, layer.positive("reorg_param.stride")
     batch, channels, rows, columns = x.shape
     if settings.extra:
-        return _extended(x.reshape(batch, channels * rows * columns), 1, settings.extra)
+        return ops.extended(x.reshape(batch, channels * rows * columns), 1, 0, settings.extra)
     if settings.reverse:
         shape = channels // s**2, rows * s, columns * s
     else:
@@ -117,11 +113,10 @@ def _fitted(source: Value, shape: Shape) -> Value:
             source = ops.slice(source, axis=axis, start=0, length=want, step=ratio)
         elif have < want:
             if ratio > 1:
-                spaced = _extended(
-                    source.reshape(*ops.with_size(source.shape, axis, have, 1)), axis + 1, ratio - 1
-                )
+                cells = source.reshape(*ops.with_size(source.shape, axis, have, 1))
+                spaced = ops.extended(cells, axis + 1, 0, ratio - 1)
                 source = spaced.reshape(*ops.with_size(source.shape, axis, have * ratio))
-            source = _extended(source, axis, want - have * ratio)
+            source = ops.extended(source, axis, 0, want - have * ratio)
     return source
 
 

@@ -35,8 +35,7 @@ def path_probabilities(layer: Layer, x: Value, axis: int) -> Value:
     count = x.shape[axis]
     # One more class, with a probability of 1, stands above the roots and above itself.
     above = np.append(_parents(layer, count), -1) % (count + 1)
-    after = ops.with_size((0,) * x.rank, axis, 1)
-    x = ops.pad(x, before=(0,) * x.rank, after=after, fill=1.0)
+    x = ops.extended(x, axis, 0, 1, fill=1.0)
     while (above < count).any():
         x, above = x * ops.take(x, ops.as_value(above), axis=axis), above[above]
     return ops.slice(x, axis=axis, start=0, length=count)

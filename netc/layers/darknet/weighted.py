@@ -1,6 +1,7 @@
 """Darknet's layers with weights that Caffe lacks."""
 
 from itertools import product
+from math import prod
 
 from netc.graph import Value, Window, ops
 from netc.layers.layer import Layer
@@ -26,7 +27,7 @@ def binary_conv(layer: Layer, x: Value, w: Value, window: Window, groups: int) -
     if settings.xnor:
         x = ops.with_gradient(_signs(x), ops.clip(x, low=-1.0, high=1.0))
     if settings.border and not layer.training:
-        x = ops.pad(x, before=(0, 0, *window.before), after=(0, 0, *window.after), fill=settings.border)
+        x = ops.padded(x, window.before, window.after, settings.border)
         window = Window.of(window.kernel, window.stride, dilation=window.dilation)
     return ops.conv(x, w, window=window, groups=groups)
 
@@ -35,11 +36,8 @@ def binary_conv(layer: Layer, x: Value, w: Value, window: Window, groups: int) -
 def binary_convolution(layer: Layer, x: Value) -> Value:
     """A convolution with binary filters and, under xnor, binary inputs."""
     layer.check_rank(x, 4, 4)
-    conv, window, groups = (
-        layer.proto.convolution_param,
-        window_of(layer),
-        layer.positive("convolution_param.group"),
-    )
+    conv, window = layer.proto.convolution_param, window_of(layer)
+    groups = layer.positive("convolution_param.group")
     w = layer.blob((conv.num_output, x.shape[1] // groups, *window.kernel), conv.weight_filler)
     y = binary_conv(layer, x, w, window, groups)
     return y + layer.blob((conv.num_output,)).reshape(-1, 1, 1) if conv.bias_term else y
@@ -51,10 +49,11 @@ def local(layer: Layer, x: Value) -> Value:
     layer.check_rank(x, 4, 4)
     conv, window = layer.proto.convolution_param, window_of(layer)
     (batch, channels), (rows, columns) = x.shape[:2], window.positions(x.shape[2:])
-    places, filters, patch = rows * columns, conv.num_output, channels * window.kernel[0] * window.kernel[1]
+    places, filters, patch = rows * columns, conv.num_output, channels * prod(window.kernel)
+    layer.check_unrolled(prod(window.kernel), "cells in its kernel")
     w, bias = layer.blob((places, filters, patch), conv.weight_filler), layer.blob((filters, rows, columns))
 
-    x = ops.pad(x, before=(0, 0, *window.before), after=(0, 0, *window.after))
+    x = ops.padded(x, window.before, window.after)
     taps = []
     for row, column in product(*map(range, window.kernel)):
         tap = ops.slice(x, axis=2, start=row, length=rows, step=window.stride[0])

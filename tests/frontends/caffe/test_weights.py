@@ -8,10 +8,10 @@ from google.protobuf import text_format
 
 import netc
 from netc.frontends import caffe
-from netc.frontends.caffe.wire import delimited
 from netc.ir import Source
 from netc.proto import schema
 from netc.proto.schema import BlobProto, NetParameter
+from netc.wire import delimited
 
 VALUES = np.arange(6, dtype=np.float32).reshape(2, 3) / 4
 SHAPE = BlobProto(shape={"dim": [2, 3]}).SerializeToString()

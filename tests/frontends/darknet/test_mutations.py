@@ -44,19 +44,36 @@ def mutated_bytes(data, rng):
     return data[:at] + rng.choice([b"", rng.randbytes(4) + data[at + 4 :], rng.randbytes(3) + data[at:]])
 
 
-@pytest.mark.parametrize("rounds", [20, pytest.param(2000, marks=pytest.mark.exhaustive)])
-@pytest.mark.parametrize("folder", UNIT_CASES, ids=lambda folder: folder.name)
-def test_cfgs_and_weights(folder, rounds, tmp_path, monkeypatch):
+def every_case(test):
+    rounds = pytest.mark.parametrize("rounds", [10, pytest.param(3300, marks=pytest.mark.exhaustive)])
+    return rounds(pytest.mark.parametrize("folder", UNIT_CASES, ids=lambda folder: folder.name)(test))
+
+
+def files_of(folder, scratch):
+    case = Case.load(folder)
+    return case.model.read_bytes(), case.weights(scratch).read_bytes()
+
+
+@every_case
+def test_cfgs(folder, rounds, tmp_path, monkeypatch):
     monkeypatch.chdir(folder)
-    case, rng = Case.load(folder), random.Random(folder.name)
-    text, weights = case.model.read_bytes(), case.weights(tmp_path).read_bytes()
-    for _ in range(rounds):
-        changed = mutated_text(text, rng)
-        files = rng.choice(
-            [(changed, None), (changed, None), (changed, weights), (text, mutated_bytes(weights, rng))]
-        )
+    (text, weights), rng = files_of(folder, tmp_path), random.Random(folder.name)
+    for turn in range(rounds):
         with suppress(netc.Error):
-            assert netc.load(*files).lower(blank=True).graph.outputs
+            net = netc.load(mutated_text(text, rng), rng.choice([None, None, weights]))
+            graph = net.lower(blank=True).graph
+            assert graph.outputs
+            if turn % 10 == 0 and all(value.size < 100_000 for value in graph.values):
+                assert net.to_onnx().graph.output
+
+
+@every_case
+def test_weights(folder, rounds, tmp_path, monkeypatch):
+    monkeypatch.chdir(folder)
+    (text, weights), rng = files_of(folder, tmp_path), random.Random(folder.name)
+    for _ in range(rounds):
+        with suppress(netc.Error):
+            assert netc.load(text, mutated_bytes(weights, rng)).lower().graph.outputs
 
 
 @pytest.mark.parametrize("rounds", [200, pytest.param(100_000, marks=pytest.mark.exhaustive)])

@@ -1,6 +1,7 @@
 """Whatever a layer's fields and bottoms are, the only failure is a netc.Error."""
 
 import warnings
+from contextlib import suppress
 from dataclasses import replace
 from random import Random
 
@@ -68,7 +69,7 @@ def test_a_mutated_layer_lowers_or_is_refused_with_its_line(seeds):
     for seed in seeds:
         try:
             with warnings.catch_warnings(action="ignore"):
-                graph = mutant(seed).lower(trainable=seed % 2 == 0).graph
+                graph = (net := mutant(seed)).lower(trainable=seed % 2 == 0).graph
         except netc.Error as error:
             assert error.where, f"seed {seed}: {error}"
             refused += 1
@@ -76,6 +77,9 @@ def test_a_mutated_layer_lowers_or_is_refused_with_its_line(seeds):
         if all(value.size < 100_000 for value in graph.values):
             outputs = evaluate(graph, {name: noise(*x.shape) for name, x in graph.inputs.items()})
             assert [y.ndim for y in outputs.values()] == [y.rank for y in graph.outputs.values()]
+            if seed % 5 == 0:
+                with warnings.catch_warnings(action="ignore"), suppress(netc.Error):
+                    assert len(net.to_onnx().graph.output) == len(outputs)
     assert 0.2 < refused / len(seeds) < 0.8
 
 

@@ -1,14 +1,10 @@
 """The losses that compare an output with a truth of its own shape."""
 
-import numpy as np
-
 from netc.graph import Value, ops
-from netc.layers.caffe.losses import matching, passing_back
+from netc.layers.caffe.losses import SMALLEST, matching, passing_back
 from netc.layers.darknet.losses.targets import IGNORED
 from netc.layers.layer import Layer
 from netc.layers.registry import lowers
-
-_SMALLEST = float(np.finfo(np.float32).tiny)
 
 
 def _counted(truth: Value) -> Value:
@@ -19,7 +15,7 @@ def _counted(truth: Value) -> Value:
 def label_loss(layer: Layer, p: Value, truth: Value) -> Value:
     """The loss of Darknet's softmax, given a target for each class. It passes back p - target."""
     truth = matching(layer, p, truth)
-    return passing_back(-ops.log(ops.maximum(p, _SMALLEST)) * (truth > 0), p, (p - truth) * _counted(truth))
+    return passing_back(-ops.log(ops.maximum(p, SMALLEST)) * (truth > 0), p, (p - truth) * _counted(truth))
 
 
 @lowers("LogisticLoss", loss=True)

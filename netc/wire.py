@@ -51,12 +51,17 @@ def _varint(message: memoryview, at: int) -> tuple[int, int]:
     raise CutShortError if at + 10 > len(message) else DecodeError
 
 
-def delimited(number: int, *chunks: memoryview) -> list[memoryview]:
-    """A field whose payload is these chunks, as chunks again."""
-    head = bytearray()
-    for value in number * 8 + _BYTES, sum(chunk.nbytes for chunk in chunks):
+def head(number: int, size: int) -> bytes:
+    """What comes before a payload of so many bytes."""
+    encoded = bytearray()
+    for value in number * 8 + _BYTES, size:
         while value > 127:
             value, low = divmod(value, 128)
-            head.append(low + 128)
-        head.append(value)
-    return [memoryview(head), *chunks]
+            encoded.append(low + 128)
+        encoded.append(value)
+    return bytes(encoded)
+
+
+def delimited(number: int, *chunks: memoryview) -> list[memoryview]:
+    """A field whose payload is these chunks, as chunks again."""
+    return [memoryview(head(number, sum(chunk.nbytes for chunk in chunks))), *chunks]
