@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -31,13 +31,17 @@ class Found:
 
 
 def suppress(found: Found, most: float, overlap: Callable[[Array, Array], Array] = iou) -> Found:
-    """Greedy non-maximum suppression within each class. A round keeps the best remaining box of each."""
-    left, kept = np.lexsort((-found.scores, found.classes)), np.zeros(len(found.scores), bool)
-    while left.size:
-        first = np.diff(found.classes[left], prepend=-1) != 0
-        kept[left[first]] = True
-        rivals, left = left[first][np.cumsum(first)[~first] - 1], left[~first]
-        left = left[overlap(found.boxes[rivals], found.boxes[left]) <= most]
+    """Greedy non-maximum suppression within each class."""
+    # A barely trained net gives most of its boxes to every class, so the classes share their overlaps.
+    boxes, numbers = np.unique(found.boxes, axis=0, return_inverse=True)
+    boxes, kept = np.asfortranarray(boxes), np.zeros(len(found.scores), bool)
+    rivals = cache(lambda number: np.flatnonzero(overlap(boxes[number], boxes) > most))
+    order = np.lexsort((-found.scores, found.classes))
+    for rows in np.split(order, np.flatnonzero(np.diff(found.classes[order])) + 1):
+        beaten = np.zeros(len(boxes), bool)
+        for row, number in zip(rows.tolist(), numbers.ravel()[rows].tolist(), strict=True):
+            if not beaten[number]:
+                kept[row] = beaten[rivals(number)] = True
     return found[kept]
 
 

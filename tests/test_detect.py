@@ -23,11 +23,24 @@ from tests.reference import cases
 @given(st.integers(0, 2**32), st.integers(0, 60))
 def test_a_box_is_kept_exactly_if_no_better_kept_one_of_its_class_overlaps_it(seed, count):
     rng = np.random.default_rng(seed)
-    found = Found(rng.integers(0, 3, count), rng.random(count), rng.random((count, 4)))
+    found = Found(rng.integers(0, 3, count), rng.random(count), rng.choice(rng.random((40, 4)), count))
     kept = suppress(found, 0.3)
     rivals = (found.classes[:, None] == kept.classes) & (found.scores[:, None] < kept.scores)
     beaten = (rivals & (iou(found.boxes[:, None], kept.boxes) > 0.3)).any(1)
     assert sorted(kept.scores) == sorted(found.scores[~beaten])
+
+
+def test_the_classes_of_a_box_share_the_work_of_finding_its_overlaps():
+    rng, pairs = np.random.default_rng(0), []
+    boxes = rng.random((200, 4)) * [1, 1, 0.05, 0.05]
+
+    def counted(a, b):
+        pairs.append(np.broadcast(a, b).size // 4)
+        return iou(a, b)
+
+    suppress(Found(np.arange(80).repeat(200), rng.random(80 * 200), np.tile(boxes, (80, 1))), 0.45, counted)
+
+    assert sum(pairs) <= 200 * 200
 
 
 @pytest.mark.parametrize("folder", cases("zoo/darknet/trained-*"))
