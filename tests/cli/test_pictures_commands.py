@@ -14,8 +14,8 @@ from numpy.testing import assert_allclose
 
 from netc import backends, media, pictures
 from netc.cli import main
-from netc.frontends.caffe import to_blob, write_caffemodel
-from netc.proto.schema import NetParameter
+from netc.frontends.caffe import write_caffemodel
+from netc.proto.schema import BlobProto, NetParameter
 from tests.frontends.darknet.nets import cfg, weights_for
 
 SIZE = "width=32 height=24 channels=3"
@@ -188,7 +188,8 @@ def test_a_caffe_net_gets_bgr_less_the_mean(netc, mean):
     caffe_net(
         'layer { name: "y" type: "Pooling" bottom: "x" top: "y" pooling_param { global_pooling: true } }'
     )
-    Path("mean.binaryproto").write_bytes(to_blob(np.mgrid[1:4, :2, :2][:1].astype("f")).SerializeToString())
+    blob = BlobProto(shape={"dim": (1, 3, 2, 2)}, data=np.repeat([1.0, 2, 3], 4))
+    Path("mean.binaryproto").write_bytes(blob.SerializeToString())
     cv2.imwrite("flat.png", np.full((9, 9, 3), (11, 32, 23), np.uint8))
     best = netc(f"classify --json a.prototxt flat.png --mean {mean} --scale .5")
     assert [(each["class"], each["score"]) for each in best] == [(1, 15), (2, 10), (0, 5)]

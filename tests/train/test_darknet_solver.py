@@ -1,5 +1,6 @@
 """What a cfg says about training, beyond the zoo's cases, and what `step` refuses."""
 
+import re
 import shutil
 import time
 from pathlib import Path
@@ -105,6 +106,13 @@ def test_a_wrong_batch_is_refused(batch, message):
 def test_a_cfg_that_cannot_train_is_refused(layers, options, message):
     with pytest.raises(netc.Error, match=message):
         solver(layers, **options)
+
+
+def test_the_augmentation_of_a_crop_is_named_unless_it_is_idle():
+    with pytest.warns(InputWarning) as told:
+        solver(f"[crop] crop_width=32 crop_height=32 flip=1 angle=0 exposure=1 saturation=1.5 {DETECTOR}")
+
+    assert [re.search(r"without (\w+)", str(each.message))[1] for each in told] == ["flip", "saturation"]
 
 
 def test_a_key_that_is_not_followed_is_named():

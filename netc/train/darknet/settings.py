@@ -22,6 +22,7 @@ _UNFOLLOWED = {
     "net": "adversarial_lr attention badlabels_rejection_percentage contrastive dynamic_minibatch ema_alpha"
     " equidistant_point num_sigmas_reject_badlabels track unsupervised weights_reject_freq",
     "convolutional": "assisted_excitation grad_centr reverse rotate stretch stretch_sway sway",
+    "crop": "angle exposure flip saturation shift",
     "cost": "noobj smooth thresh",
     "dropout": "dropblock",
     "detection": "random",
@@ -140,7 +141,8 @@ def pictures_in_a_run(cfg: AnyPath) -> int:
 
 def _warn_of_unfollowed(section: Section) -> None:
     for key in f"{_UNFOLLOWED.get(section.kind, '')} {_UNFOLLOWED_ANYWHERE}".split():
-        if section.real(key, 0):
+        idle = 1 if key in ("exposure", "saturation") else 0
+        if section.real(key, idle) != idle:
             section.warn(f"netc trains without {key}, so the result may differ from Darknet's", key)
     if section.kind in ("contrastive", "iseg"):
         section.warn(f"netc has no loss for [{section.kind}], and trains without it")
