@@ -17,7 +17,6 @@ from netc.errors import Error
 from netc.files import AnyPath
 from netc.graph import Graph
 from netc.graph.dim import symbols
-from netc.graph.simplify import simplify
 
 __all__ = ["available", "build", "export", "load", "prepare", "start"]
 
@@ -81,5 +80,5 @@ def export(
     trained: bool = True,
 ) -> None:
     """Write a module that `load` runs without compiling, on up to so many `threads`."""
-    executable = prepare(simplify(graph), device, threads, arch, precision)
+    executable = prepare(graph, device, threads, arch, precision)
     save(executable, library_for(executable.source), path, trained)

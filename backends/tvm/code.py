@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from math import prod
 from typing import Any
 
@@ -10,24 +11,31 @@ from tvm import ir, tirx
 
 from netc.backends.tvm.builder import Builder, Expr, Local
 from netc.backends.tvm.machine import Machine
-from netc.backends.tvm.tensor import Index
+from netc.backends.tvm.schedule import Kernel
+from netc.backends.tvm.tensor import Index, Tensor
 
 __all__ = ["Code", "Expr", "Local"]
 
-# Waking the other threads costs about as much as this many vector operations.
+# Less than so many vector operations do not pay for moving their data to another core.
 WORTH_SHARING = 4096
 
 
 class Code(Builder):
     index = "int64"
 
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: Machine, private: int = 0) -> None:
         super().__init__()
-        self.machine, self.lanes = machine, machine.lanes
+        self.machine, self.lanes, self.private = machine, machine.lanes, private
         self.parameters = [tirx.Var("memory", ir.PointerType(ir.PrimType("float32")))]
         self.memory = tirx.decl_buffer((self.integer(1 << 60),), "float32", "memory", layout=None)
         self.add(tirx.DeclBuffer(self.memory, data=self.parameters[0]))
         self.worker: Index = 0
+
+    def write(self, kernel: Kernel) -> Any:
+        """Every worker calls a kernel's function, with its own number."""
+        if self.machine.threads > 1:
+            self.worker = self.parameter()
+        return super().write(kernel)
 
     def parameter(self) -> Expr:
         self.parameters.append(tirx.Var("address", "int64"))
@@ -55,20 +63,16 @@ class Code(Builder):
         self.add(tirx.BufferStore(slot, value, [0]))
         return tirx.BufferLoad(slot, [0])
 
-    def range(self, start: Index, stop: Index = None, parallel: bool = False) -> Iterator[Index]:
-        return self._loop(start, stop, tirx.ForKind.PARALLEL if parallel else tirx.ForKind.SERIAL)
-
     def share(self, shape: Sequence[int], work: float = WORTH_SHARING) -> Iterator[tuple[Index, ...]]:
-        """A grid, cut into one stretch for each thread. Inside it, `worker` numbers the thread."""
+        """This worker's stretch of a grid."""
         count = prod(shape)
-        workers = min(self.machine.threads, count)
-        if workers <= 1 or work < WORTH_SHARING:
-            yield from self.grid(shape)
-            return
-        for self.worker in self.range(workers, parallel=True):  # noqa: B020
+        workers = min(self.machine.threads, count) if work >= WORTH_SHARING else 1
+        for _ in self.when(workers == self.machine.threads or self.worker < workers):
+            if workers <= 1:
+                yield from self.grid(shape)
+                continue
             for task in self.range(*self.part(self.worker, workers, count)):
                 yield self.unravel(task, shape)
-        self.worker = 0
 
     def vectors(self, length: int, first: Index = 0, count: int | None = None) -> Iterator[tuple[Index, int]]:
         """The start and width of each vector along an axis, or of `count` of them from the `first`."""
@@ -87,10 +91,26 @@ class Code(Builder):
 
     def apart(self) -> Iterator[None]:
         """A block that is a function of its own, so that nothing around it competes for its registers."""
-        return self._nested(lambda body: tirx.AttrStmt(0, "compute_scope", ir.StringImm("apart"), body))
+        return self._marked("compute_scope", "apart")
+
+    def team(self) -> Iterator[None]:
+        """A block that all threads run. They are woken once, however many calls it has."""
+        return self._marked("pragma_parallel_launch_point") if self.machine.threads > 1 else iter([None])
 
     def call(self, name: str, addresses: Sequence[Index]) -> None:
-        self.add(tirx.Evaluate(tirx.call_extern("int32", name, self.parameters[0], *addresses)))
+        """Run a kernel for each worker, and wait for all. With too few threads, some stand in for several."""
+        if self.machine.threads == 1:
+            self._call(name, *addresses)
+            return
+        for _ in self._marked("pragma_parallel_barrier_when_finish"):
+            for worker in self._loop(0, self.machine.threads, tirx.ForKind.PARALLEL):
+                self._call(name, worker, *addresses)
+
+    def _call(self, name: str, *arguments: Index) -> None:
+        self.add(tirx.Evaluate(tirx.call_extern("int32", name, self.parameters[0], *arguments)))
+
+    def _marked(self, key: str, value: str = "") -> Iterator[None]:
+        return self._nested(lambda body: tirx.AttrStmt(0, key, ir.StringImm(value), body))
 
     def launch(self, name: str, addresses: Sequence[Index], blocks: int, threads: int) -> None:
         """Start a kernel on the GPU, whose memory lies in the same space of addresses."""
@@ -100,6 +120,10 @@ class Code(Builder):
 
     def _pointer(self, address: Index) -> Expr:
         return tirx.address_of(tirx.BufferLoad(self.memory, [self.integer(address)]))
+
+    def own(self, tensor: Tensor) -> Tensor:
+        """This thread's copy of a private tensor."""
+        return tensor.shifted(self.worker * self.private)
 
     def region(self, table: Index, number: int) -> Index:
         """Where a region starts, from a table of 64-bit addresses, each as wide as two floats."""
@@ -140,6 +164,19 @@ class Code(Builder):
 
     def fma(self, a: Expr, b: Expr, c: Expr) -> Expr:
         return self.math("fmuladd", a, b, c)
+
+    def spread(self, scalar: Expr) -> Expr:
+        return self.let(tirx.Broadcast(scalar, self.lanes))
+
+    def across(self, vector: Expr, combine: Callable[[Expr, Expr], Expr] = operator.add) -> Expr:
+        """Combine a vector's lanes, by halves."""
+        lanes = self.width(vector)
+        if lanes == 1:
+            return vector
+        half = lanes // 2
+        halves = self.shuffle([vector], range(half)), self.shuffle([vector], range(half, 2 * half))
+        total = self.across(self.let(combine(*halves)), combine)
+        return combine(total, self.shuffle([vector], [lanes - 1])) if lanes % 2 else total
 
     def math(self, function: str, *operands: Expr) -> Expr:
         alike = self._alike(*operands)

@@ -38,7 +38,9 @@ def _for_cpu(source: Source, folder: Path) -> list[Path]:
         jobs = [pool.submit(_write_object, _driver(source, target), target, folder / "run.o")]
         for first in range(0, count, KERNELS_PER_OBJECT):
             numbers = range(first, min(first + KERNELS_PER_OBJECT, count))
-            batch = {f"kernel{i}": Code(source.machine).write(source.kernels[i]) for i in numbers}
+            batch = {
+                f"kernel{i}": Code(source.machine, source.private).write(source.kernels[i]) for i in numbers
+            }
             jobs.append(pool.submit(_write_object, _module(batch, target), target, folder / f"{first}.o"))
         return [job.result() for job in jobs]
 
@@ -72,15 +74,15 @@ def _driver(source: Source, target: Any, launches: Sequence[tuple[int, int]] = (
     """For a GPU, `launches` has each kernel's count of blocks and of threads."""
     code = Code(source.machine)
     table, first, last = code.parameter(), code.parameter(), code.parameter()
-    for number, (kernel, places) in enumerate(source.calls):
-        if kernel is None:
-            continue
-        for _ in code.when(first <= number, last > number):
-            addresses = [code.region(table, region) + offset for region, offset in places]
-            if launches:
-                code.launch(f"kernel{kernel}", addresses, *launches[kernel])
-            else:
-                code.call(f"kernel{kernel}", addresses)
+    calls = [(number, *call) for number, call in enumerate(source.calls) if call[0] is not None]
+    for _ in code.team():
+        for number, kernel, places in calls:
+            for _ in code.when(first <= number, last > number):
+                addresses = [code.region(table, region) + offset for region, offset in places]
+                if launches:
+                    code.launch(f"kernel{kernel}", addresses, *launches[kernel])
+                else:
+                    code.call(f"kernel{kernel}", addresses)
     packed = tirx.transform.MakePackedAPI()(_module({"run": code.function()}, target))
     return tirx.transform.LowerTVMBuiltin()(packed)
 

@@ -9,11 +9,21 @@ import numpy as np
 
 from netc.graph import Graph, Value, Window, ops, rewrite
 from netc.graph.dim import symbols
+from netc.graph.simplify import fold_scale_into_weights, tidy
+
+MOST_FOLDED = 1 << 18
 
 
 def decompose(graph: Graph) -> Graph:
+    graph = rewrite(tidy(graph), fold_small_scales)
     graph = merge_repeats(rewrite(graph, spell_out, drop_broadcasts))
     return merge_repeats(rewrite(graph, factor_sums, pool_early, separate_max_pool, pad_in_window))
+
+
+def fold_small_scales(value: Value, uses: Counter[Value]) -> Value | None:
+    """Beside a large layer one more multiplication costs nothing, and a copy of its weights does."""
+    large = any(w.op is ops.constant and w.size > MOST_FOLDED for y in value.inputs for w in y.inputs)
+    return None if large else fold_scale_into_weights(value, uses)
 
 
 def merge_repeats(graph: Graph) -> Graph:

@@ -16,9 +16,13 @@ Address = tuple[int, int]  # A region, and an offset in it.
 
 @dataclass(frozen=True)
 class Source:
-    """All that the machine code depends on. Each call names a kernel, or none for NumPy's turn."""
+    """All that the machine code depends on. Each call names a kernel, or none for NumPy's turn.
+
+    The threads' copies of a private tensor lie `private` floats apart.
+    """
 
     machine: Machine
+    private: int
     kernels: tuple[Kernel, ...]
     calls: tuple[tuple[int | None, tuple[Address, ...]], ...]
 
@@ -42,7 +46,7 @@ class Executable:
     """
 
     def __init__(self, schedule: Schedule) -> None:
-        self.offsets, arena = plan_arena(schedule)
+        self.offsets, arena, private = plan_arena(schedule)
         self.regions: dict[Storage, int] = {}
         self.steps = schedule.setup + schedule.steps
         kernels: dict[Kernel, int] = {}
@@ -50,7 +54,7 @@ class Executable:
         for step in self.steps:
             kernel = None if isinstance(step.work, Host) else kernels.setdefault(step.work, len(kernels))
             calls.append((kernel, tuple(map(self.address, tensors_of(step.work)))))
-        self.source = Source(schedule.machine, tuple(kernels), tuple(calls))
+        self.source = Source(schedule.machine, private, tuple(kernels), tuple(calls))
 
         inputs = {name: (self.address(x)[0], x.shape) for name, x in schedule.inputs.items()}
         outputs = {

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from netc.backends.tvm.arithmetic import arithmetic
 from netc.backends.tvm.tensor import Index, Tensor, coalesce
-from netc.graph import Primitive
+from netc.graph import Primitive, ops
 
 if TYPE_CHECKING:
     from netc.backends.tvm.builder import Builder, Expr
@@ -84,6 +84,17 @@ class Formula:
         return replace(
             self, operands=operands, terms=tuple(known if t == Result() else t for t in self.terms)
         )
+
+    def after_scaling(self, scales: Tensor) -> Formula:
+        """The formula on the result times `scales`."""
+
+        def moved(term: Term) -> Term:
+            if isinstance(term, Apply):
+                return replace(term, terms=tuple(i + 2 for i in term.terms))
+            return Apply(ops.mul, (0, 1)) if term == Result() else term
+
+        terms = Result(), Read(len(self.operands)), *map(moved, self.terms)
+        return Formula(self.out, (*self.operands, scales.broadcast(self.shape)), terms)
 
     def compute(
         self,

@@ -3,11 +3,15 @@
 import os
 import platform
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from netc.errors import Error
+
+_ZEN_3 = 25  # The first family of AMD's whose adders share nothing with its multipliers.
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,7 @@ class Gpu:
 class Machine:
     """`lanes` floats fit each of the vector `registers`, and `cache` floats fit one core's L2.
 
-    With a `gpu`, the processor only starts kernels there.
+    With `adders`, additions have units of their own, beside those that multiply. With a `gpu`, the processor only starts kernels there.
     """
 
     arch: str
@@ -35,6 +39,7 @@ class Machine:
     lanes: int
     registers: int
     cache: int
+    adders: bool = False
     threads: int = 1
     gpu: Gpu | None = None
 
@@ -52,6 +57,7 @@ ARCHITECTURES = {
         Machine("neon", "generic", lanes=4, registers=32, cache=1 << 17),
     )
 }
+ARCHITECTURES |= {f"{arch}-zen": replace(ARCHITECTURES[arch], adders=True) for arch in ("avx512", "avx2")}
 
 
 def native_architectures() -> list[str]:
@@ -64,6 +70,15 @@ def native_architectures() -> list[str]:
     return [*(arch for arch in names if names[arch] & found), "sse4"]
 
 
+def _own_architecture() -> str:
+    arch, cpuinfo = native_architectures()[0], Path("/proc/cpuinfo")
+    with suppress(OSError), cpuinfo.open() as file:
+        family = re.search(r"AuthenticAMD\ncpu family\s*: (\d+)", file.read(200))
+        if family and int(family[1]) >= _ZEN_3 and f"{arch}-zen" in ARCHITECTURES:
+            return f"{arch}-zen"
+    return arch
+
+
 def cores() -> list[int]:
     """The cores that this process may use."""
     return sorted(os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1))
@@ -71,7 +86,7 @@ def cores() -> list[int]:
 
 def machine_for(arch: str | None = None, threads: int | None = None) -> Machine:
     """By default, this processor with all its cores."""
-    arch = arch or native_architectures()[0]
+    arch = arch or _own_architecture()
     if arch not in ARCHITECTURES:
         raise Error(
             f'there is no CPU architecture "{arch}"',

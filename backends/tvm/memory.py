@@ -1,6 +1,5 @@
 """Memory, planned ahead: one arena, in which tensors that are never alive together share their place."""
 
-from bisect import insort
 from collections import defaultdict
 from dataclasses import replace
 
@@ -9,7 +8,8 @@ from netc.backends.tvm.moves import copy
 from netc.backends.tvm.schedule import Schedule, Step, map_tensors, tensors_of
 from netc.backends.tvm.tensor import Storage, Tensor
 
-ALIGNMENT = 16  # Floats: a cache line, and the widest vector.
+ALIGNMENT = 32  # Floats. Half of it is a cache line, and the widest vector.
+GAP = 1 << 17  # The processor's prefetcher runs on past one thread's part, and must not reach the next.
 SLACK = 256  # A product's last panel may read so far past the end of its tensor.
 
 
@@ -50,11 +50,11 @@ def _reads_in_place(formula: Formula, variable: Tensor) -> bool:
     return all(x == out and x.offset == out.offset for x in operands if x.storage is variable.storage)
 
 
-def plan_arena(schedule: Schedule) -> tuple[dict[Storage, int], int]:
-    """The offset of each storage in the arena, and the arena's size.
+def plan_arena(schedule: Schedule) -> tuple[dict[Storage, int], int, int]:
+    """The offset of each storage in the arena, the arena's size, and the size of a thread's private part.
 
     What the setup leaves for the runs stays, in the order of its use, so that one layer's prefetching runs
-    on into the weights of the next. The rest takes the lowest gap that is free for as long as it lives.
+    on into the weights of the next. No line of a private part ever has to move to another core's cache.
     """
     setup = len(schedule.setup)
     touches = {s: steps for s, steps in _touches(schedule.setup + schedule.steps).items() if s.in_arena}
@@ -62,20 +62,28 @@ def plan_arena(schedule: Schedule) -> tuple[dict[Storage, int], int]:
     for storage, steps in touches.items():
         if steps[0] < setup <= steps[-1]:
             offsets[storage], kept = kept, kept + _aligned(storage.size)
-    alive: list[tuple[int, int, int]] = []
-    size = kept
-    for storage, steps in touches.items():
-        if storage in offsets:
-            continue
-        alive = [block for block in alive if block[2] >= steps[0]]
-        start, length = kept, _aligned(storage.size)
-        for block_start, block_end, _ in alive:
-            if block_start - start >= length:
-                break
-            start = block_end
-        insort(alive, (start, start + length, steps[-1]))
-        offsets[storage], size = start, max(size, start + length)
-    return offsets, size + SLACK
+    shared = _share_places(
+        offsets, kept, {s: t for s, t in touches.items() if not (s.private or s in offsets)}
+    )
+    private = _share_places(offsets, shared, {s: t for s, t in touches.items() if s.private}) - shared
+    private += GAP * bool(private)
+    return offsets, shared + schedule.machine.threads * private + SLACK, private
+
+
+def _share_places(offsets: dict[Storage, int], floor: int, touches: dict[Storage, list[int]]) -> int:
+    """Put each storage in the middle of a slot that is free for as long as it lives. Return the last end.
+
+    Threads share a map by its rows. Around one middle, maps of any size leave each line with the same half of
+    the cores, and so with the same cache.
+    """
+    busy: dict[int, int] = {}  # For each slot's middle, a bit for each step.
+    for storage in sorted(touches, key=lambda storage: -storage.size):
+        half, life = _aligned(storage.size) // 2, (2 << touches[storage][-1]) - (1 << touches[storage][0])
+        middle = next((middle for middle, steps in busy.items() if not steps & life), None)
+        if middle is None:
+            middle, floor = floor + half, floor + 2 * half
+        offsets[storage], busy[middle] = middle - half, busy.get(middle, 0) | life
+    return floor
 
 
 def _aligned(size: int) -> int:

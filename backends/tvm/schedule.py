@@ -90,13 +90,13 @@ class Schedule:
     inputs: Mapping[str, Tensor] = field(default_factory=dict)
     outputs: Mapping[str, Tensor | Value] = field(default_factory=dict)
     updated: set[Storage] = field(default_factory=set)
-    prepared: dict[Hashable, Tensor] = field(default_factory=dict)
+    prepared: dict[Hashable, Any] = field(default_factory=dict)
     origin: str = ""
 
     def add(self, work: Kernel | Host) -> None:
         self.steps.append(Step(work, self.origin))
 
-    def prepare(self, recipe: Callable[..., Tensor], weights: Tensor, *options: Hashable) -> Tensor:
+    def prepare(self, recipe: Callable[..., T], weights: Tensor, *options: Hashable) -> T:
         """`recipe(schedule, weights, *options)`. For constant weights its steps run once, in the setup."""
         if not weights.storage.constant:
             return recipe(self, weights, *options)
@@ -104,10 +104,12 @@ class Schedule:
         if key not in self.prepared:
             first = len(self.steps)
             self.prepared[key] = recipe(self, weights, *options)
-            self.prepared[key].storage.constant = True
+            for tensor in tensors_of(self.prepared[key]):
+                tensor.storage.constant = True
             self.setup += self.steps[first:]
             del self.steps[first:]
-        return self.prepared[key]
+        prepared: T = self.prepared[key]
+        return prepared
 
 
 def filled(size: int, number: float = 0.0) -> Tensor:
@@ -128,7 +130,7 @@ def map_tensors(item: T, change: Callable[[Tensor], Tensor]) -> T:
     return result
 
 
-def tensors_of(work: Kernel | Host) -> list[Tensor]:
+def tensors_of(work: object) -> list[Tensor]:
     found: list[Tensor] = []
 
     def note(tensor: Tensor) -> Tensor:

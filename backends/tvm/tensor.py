@@ -16,12 +16,16 @@ Index = Any  # An int, or a TVM expression inside a kernel.
 
 @dataclass(eq=False)
 class Storage:
-    """`size` floats, in the arena unless they are an `array`'s or the caller's, for a `port`."""
+    """`size` floats, in the arena unless they are an `array`'s or the caller's, for a `port`.
+
+    Each thread has its own copy of what is `private`, for the length of one kernel.
+    """
 
     size: int
     array: Array | None = None
     constant: bool = False
     port: bool = False
+    private: bool = False
 
     @property
     def in_arena(self) -> bool:
@@ -45,6 +49,10 @@ class Tensor:
             prod(shape[inner] for inner in order[order.index(axis) + 1 :]) for axis in range(len(shape))
         )
         return cls(shape, (), Storage(prod(shape), port=port)).restrided(shape, strides)
+
+    @classmethod
+    def private(cls, shape: Shape) -> Tensor:
+        return replace(cls.new(shape), storage=Storage(prod(shape), private=True))
 
     @classmethod
     def of(cls, array: Array, constant: bool = True) -> Tensor:

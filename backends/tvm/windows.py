@@ -33,7 +33,9 @@ def padded_windows(schedule: Schedule, x: Tensor, window: Window, positions: Sha
     before, after = ((0, 0, *margin) for margin in margins(x, window, positions))
     if not any(before + after):
         return x.windows(window, positions)
-    whole = Tensor.new(tuple(map(sum, zip(x.shape, before, after, strict=True))), x.order)
+    # Threads share the rows of a map, here as in the kernel that reads it.
+    order = sorted(x.order, key=lambda axis: {0: 0, 2: 1}.get(axis, 2) if x.rank > 3 else 0)
+    whole = Tensor.new(tuple(map(sum, zip(x.shape, before, after, strict=True))), order)
     moves.copy(schedule, x, moves.fill_border(schedule, whole, before, x.shape, 0.0))
     return whole.shifted(whole.at(*before)).windows(window, positions)
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
-from math import prod
+from math import gcd, prod
 from typing import TYPE_CHECKING
 
+from netc.backends.tvm.cpu.pairing import NOTES, Balanced, Pairing
+from netc.backends.tvm.cpu.tile import LINE, Stream, Tile, best_tile
 from netc.backends.tvm.formula import Formula
 from netc.backends.tvm.machine import Machine
 from netc.backends.tvm.moves import copy
@@ -18,60 +19,7 @@ from netc.graph.ops.selection import LONGEST_INDEXED_AXIS
 if TYPE_CHECKING:
     from netc.backends.tvm.code import Code, Expr, Local
 
-LINE = 16  # Floats in a cache line.
 LOOKAHEAD = 16  # Rows of weights that are on their way from memory.
-
-
-@dataclass(frozen=True)
-class Tile:
-    """The sums that stay in registers: so many rows of so many vectors."""
-
-    rows: int
-    vectors: int
-
-    def cycles(self, machine: Machine, rows: int, depth: int, columns: int) -> float:
-        """A product's time on a core that does two multiply-adds and two loads a cycle."""
-        loads = self.rows + self.vectors
-        step = max(self.rows * self.vectors / 2, loads / 2, 4) + 0.04 * loads + 0.1 * self.vectors
-        if depth * self.vectors * machine.lanes > machine.cache * 0.6:
-            step += 0.5 * self.vectors
-        panels = -(-columns // (self.vectors * machine.lanes))
-        return -(-rows // self.rows) * panels * (depth * step + self.rows * self.vectors + 12)
-
-    def accumulate(
-        self, code: Code, sums: Local, rows: Sequence[Index], step: int, b: Tensor, ahead: Stream
-    ) -> None:
-        """Add to `sums` the rows, whose elements are `step` apart, times `b` of [depth, width]."""
-        for k in code.range(b.shape[0]):
-            columns = [code.load(b.at(k, v * code.lanes), code.lanes) for v in range(self.vectors)]
-            for line in range(0, ahead.pace, LINE):
-                code.prefetch(ahead.start + k * ahead.pace + line)
-            for r, row in enumerate(rows):
-                element = code.load(row + k * step, code.lanes, 0)
-                for v, column in enumerate(columns):
-                    sums[r * self.vectors + v] = code.fma(element, column, sums[r * self.vectors + v])
-
-
-@dataclass(frozen=True)
-class Stream:
-    """Memory that is needed next, to be fetched at `pace` floats for each step of a product."""
-
-    start: Index
-    pace: int
-
-
-@cache
-def best_tile(
-    machine: Machine, rows: int, depth: int, columns: int, multiple: int = 1, most: int = 14
-) -> Tile:
-    """The fastest tile whose count of rows is a `multiple`, up to the `most`."""
-    tiles = [
-        Tile(height, vectors)
-        for vectors in range(1, 9)
-        for height in range(multiple, min(rows, most) + 1, multiple)
-        if (height + 1) * vectors < machine.registers
-    ]
-    return min(tiles, key=lambda tile: tile.cycles(machine, rows, depth, columns))
 
 
 def panels_of(b: Tensor, batch: int, width: int) -> Tensor:
@@ -154,10 +102,25 @@ class Product:
     def flops(self) -> int:
         return 2 * self.formula.out.size * len(self.cells) * prod(self.depth)
 
+    @property
+    def tiles(self) -> int:
+        return prod(self.rows) // self.run * -(-self.run // self.height)
+
+    def chunks(self, machine: Machine) -> int:
+        """Rows are cut into chunks that stay in the cache while every panel goes by."""
+        rows, width = prod(self.rows) * len(self.cells), self.b.shape[-1]
+        columns = self.b.shape[self.batch] * width
+        chunks = -(
+            -rows * (self.depth[-1] * min(prod(self.depth[:-1]), 4) + columns // 4) // (machine.cache // 3)
+        )
+        if rows > columns or chunks > 1 or columns < 2 * machine.threads * width:
+            chunks += -chunks % machine.threads
+        return min(chunks, self.tiles)
+
     def emit(self, code: Code) -> None:
         batch, (panels, *_, width) = self.a.shape[: self.batch], self.b.shape[self.batch :]
-        tiles = prod(self.rows) // self.run * -(-self.run // self.height)
-        chunks = self._chunks(code.machine, tiles, panels * width)
+        tiles, chunks, threads = self.tiles, self.chunks(code.machine), code.machine.threads
+        parts = min(panels, threads // gcd(threads, prod(batch) * chunks))
         # Weights come from memory. Each tile of a chunk asks for its share of the next panel or, if the
         # cache cannot hold two, for what it is about to read.
         whole, pace = prod(self.depth) * width, -(-width // (tiles // chunks))
@@ -165,23 +128,18 @@ class Product:
             (whole, prod(self.depth) * pace, pace) if whole < code.machine.cache / 2 else (2048, 0, width)
         )
         work = prod(batch) * tiles * panels * prod(self.depth) * self.tile.rows * self.tile.vectors / 4
-        for *item, chunk, panel in code.share((*batch, chunks, panels), work):
+        for *item, chunk, part in code.share((*batch, chunks, parts), work):
             first, last = code.part(chunk, chunks, tiles)
-            for number in code.range(first, last):
-                start = code.let(self.b.at(*item, panel) + lead + (number - first) * share)
-                ahead = Stream(start, pace if self.b.strides[-2] in (0, width) else 0)
-                sums = self._multiply(code, item, number, panel, ahead)
-                self._finish(code, item, number, panel, sums)
+            self._begin(code, item, first, last)
+            for panel in code.range(*code.part(part, parts, panels)):
+                for number in code.range(first, last):
+                    start = code.let(self.b.at(*item, panel) + lead + (number - first) * share)
+                    ahead = Stream(start, pace if self.b.strides[-2] in (0, width) else 0)
+                    sums = self._multiply(code, item, first, number, panel, ahead)
+                    self._finish(code, item, number, panel, sums)
 
-    def _chunks(self, machine: Machine, tiles: int, columns: int) -> int:
-        """Rows are cut into chunks that stay in the cache while every panel goes by."""
-        rows = prod(self.rows) * len(self.cells)
-        chunks = -(
-            -rows * (self.depth[-1] * min(prod(self.depth[:-1]), 4) + columns // 4) // (machine.cache // 3)
-        )
-        if rows > columns or chunks > 1 or columns < 2 * machine.threads * self.b.shape[-1]:
-            chunks += -chunks % machine.threads
-        return min(chunks, tiles)
+    def _begin(self, code: Code, item: list[Index], first: Index, last: Index) -> None:
+        """Make the tiles of a chunk ready."""
 
     def _row(self, code: Code, number: Index, r: Index) -> tuple[Index, ...]:
         """The index of row `r` of a tile."""
@@ -191,7 +149,9 @@ class Product:
             return *code.unravel(runs, self.rows[:-1]), row
         return code.unravel(row, self.rows)
 
-    def _multiply(self, code: Code, item: list[Index], number: Index, panel: Index, ahead: Stream) -> Local:
+    def _multiply(
+        self, code: Code, item: list[Index], first: Index, number: Index, panel: Index, ahead: Stream
+    ) -> Local:
         sums = code.registers(self.tile.rows * self.tile.vectors, code.lanes, 0.0)
         rows = [self._row(code, number, r) for r in range(self.height)]
         for taps in code.grid(self.depth[:-1]):
@@ -236,6 +196,32 @@ class Product:
                 self.formula.store(code, (*item, *row, start), lanes, code.shuffle([result], range(lanes)))
 
 
+@dataclass(frozen=True, kw_only=True)
+class PairedProduct(Product):
+    """A product with one axis of depth. Its `levelled` rows are [tile of the chunk, row, depth]."""
+
+    pairing: Pairing
+    levelled: Tensor
+
+    @classmethod
+    def of(cls, schedule: Schedule, plain: Product, balanced: Balanced) -> PairedProduct:
+        machine, pitch = schedule.machine, (plain.depth[-1] + NOTES + LINE - 1) // LINE * LINE
+        longest = -(-plain.tiles // plain.chunks(machine))
+        levelled = Tensor.private((longest, plain.tile.rows, pitch))
+        return cls(**vars(plain), pairing=Pairing.of(schedule, balanced, plain.b), levelled=levelled)
+
+    def _begin(self, code: Code, item: list[Index], first: Index, last: Index) -> None:
+        for number, r in code.grid((last - first, self.tile.rows)):
+            source = code.let(self.a.at(*item, *self._row(code, first + number, r)))
+            self.pairing.level(code, source, code.let(code.own(self.levelled).at(number, r)))
+
+    def _multiply(
+        self, code: Code, item: list[Index], first: Index, number: Index, panel: Index, ahead: Stream
+    ) -> Local:
+        rows = [code.own(self.levelled).at(number - first, r) for r in range(self.tile.rows)]
+        return self.pairing.multiply(code, self.tile, rows, self.b, (*item, panel), ahead)
+
+
 @dataclass(frozen=True)
 class SparseProduct:
     """One row times weights that are too large for the cache, without their rows that meet a 0.
@@ -251,18 +237,18 @@ class SparseProduct:
 
     def emit(self, code: Code) -> None:
         (panels, depth, width), found = self.b.shape, code.local(1, element="int64")
-        vectors, found[0] = width // code.lanes, 0
+        vectors, terms, found[0] = width // code.lanes, code.own(self.terms), 0
         for k in code.range(depth):
             element = code.load(self.a.at(k))
-            code.store(self.terms.at(found[0], 0), element)
-            code.store(self.terms.at(found[0], 1), code.as_floats(k, 1))
+            code.store(terms.at(found[0], 0), element)
+            code.store(terms.at(found[0], 1), code.as_floats(k, 1))
             found[0] = found[0] + code.select(code.equal(element, 0), 0, 1)
         count = found[0]
         for (panel,) in code.share([panels]):
             sums = code.registers(vectors, code.lanes, 0.0)
             for i in code.range(count):
-                k, later = (code.position(code.load(self.terms.at(j, 1)), depth) for j in (i, i + LOOKAHEAD))
-                element = code.load(self.terms.at(i, 0), code.lanes, 0)
+                k, later = (code.position(code.load(terms.at(j, 1)), depth) for j in (i, i + LOOKAHEAD))
+                element = code.load(terms.at(i, 0), code.lanes, 0)
                 for line in range(0, width, LINE):
                     code.prefetch(self.b.at(panel, later, line))
                 for v in range(vectors):
@@ -280,6 +266,6 @@ def matmul(schedule: Schedule, formula: Formula, a: Tensor, b: Tensor, batch: in
     tile = best_tile(schedule.machine, rows, prod(b.shape[batch:-1]), columns)
     panels = panels_for(schedule, b, batch, tile)
     if a.rank == 2 and rows == 1 and b.size > 4 * schedule.machine.cache and a.size <= LONGEST_INDEXED_AXIS:
-        schedule.add(SparseProduct(a.select(0), panels, formula, Tensor.new((a.size + LOOKAHEAD, 2))))
+        schedule.add(SparseProduct(a.select(0), panels, formula, Tensor.private((a.size + LOOKAHEAD, 2))))
     else:
         schedule.add(Product(a, panels, formula, batch, tile))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from netc.backends.tvm.arithmetic import arithmetic
@@ -14,7 +15,7 @@ from netc.backends.tvm.tensor import Index, Tensor
 from netc.graph import Primitive, Shape, ops
 
 if TYPE_CHECKING:
-    from netc.backends.tvm.code import Code, Expr
+    from netc.backends.tvm.code import Code
 
 STRETCH = 64  # A long axis is shared among threads in stretches of so many vectors.
 
@@ -100,13 +101,13 @@ class Reduce:
         out, length = self.formula.out, self.formula.shape[-1]
         kept = tuple(n for n, stride in zip(out.shape, out.strides, strict=True) if stride)
         work = out.size * len(self.formula.terms) / code.lanes
-        neutral = 0.0 if self.op is ops.add else -math.inf
+        combine, neutral = partial(arithmetic[self.op], code), 0.0 if self.op is ops.add else -math.inf
         if out.strides[-1]:
             for index, start, lanes in _vectors(code, kept, work):
                 total = code.registers(1, lanes, neutral)
                 for rest in code.grid(out.shape[len(index) : -1]):
                     value = self.formula.compute(code, (*index, *rest, start), lanes)
-                    total[0] = arithmetic[self.op](code, total[0], value)
+                    total[0] = combine(total[0], value)
                 code.store(out.at(*index) + start * out.strides[-1], total[0], out.strides[-1])
             return
         for index in code.share(kept, work):
@@ -115,20 +116,10 @@ class Reduce:
                 for start, lanes in code.vectors(length):
                     value = self.formula.compute(code, (*index, *rest, start), lanes)
                     total, value = (
-                        (vector, value) if lanes == code.lanes else (scalar, self._fold(code, value))
+                        (vector, value) if lanes == code.lanes else (scalar, code.across(value, combine))
                     )
-                    total[0] = arithmetic[self.op](code, total[0], value)
-            code.store(out.at(*index), arithmetic[self.op](code, scalar[0], self._fold(code, vector[0])))
-
-    def _fold(self, code: Code, vector: Expr) -> Expr:
-        """Combine the lanes, by halves."""
-        lanes = code.width(vector)
-        if lanes == 1:
-            return vector
-        half = lanes // 2
-        halves = code.shuffle([vector], range(half)), code.shuffle([vector], range(half, 2 * half))
-        total = self._fold(code, code.let(arithmetic[self.op](code, *halves)))
-        return arithmetic[self.op](code, total, code.shuffle([vector], [lanes - 1])) if lanes % 2 else total
+                    total[0] = combine(total[0], value)
+            code.store(out.at(*index), combine(scalar[0], code.across(vector[0], combine)))
 
 
 def reduce(schedule: Schedule, op: Primitive[...], formula: Formula) -> None:
@@ -147,9 +138,9 @@ def reduce(schedule: Schedule, op: Primitive[...], formula: Formula) -> None:
             formula = formula.view(lambda tensor: tensor.split(axis, parts, n // parts))
             out = formula.out
             shape = tuple(n if out.strides[i] or i == axis else 1 for i, n in enumerate(out.shape))
-            partial = Tensor.new(shape)
-            _reduce(schedule, op, replace(formula, out=partial.broadcast(out.shape)))
-            formula = Formula.copy(partial, out.restrided(shape, out.strides)).coalesce()
+            sums = Tensor.new(shape)
+            _reduce(schedule, op, replace(formula, out=sums.broadcast(out.shape)))
+            formula = Formula.copy(sums, out.restrided(shape, out.strides)).coalesce()
     _reduce(schedule, op, formula)
 
 

@@ -1,0 +1,107 @@
+"""The innermost loop of every product: a tile of sums that stays in registers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
+
+from netc.backends.tvm.machine import Machine
+from netc.backends.tvm.tensor import Index, Tensor
+
+if TYPE_CHECKING:
+    from netc.backends.tvm.code import Code, Expr, Local
+
+LINE = 16  # Floats in a cache line.
+FIRST_CACHE = 1 << 13  # Floats. A larger panel comes from the second level, at about half a line a cycle.
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Memory that is needed next, to be fetched at `pace` floats for each step of a product."""
+
+    start: Index
+    pace: int
+
+    def fetch(self, code: Code, step: Index, steps: int = 1) -> None:
+        for line in range(0, steps * self.pace, LINE):
+            code.prefetch(self.start + step * self.pace + line)
+
+
+@dataclass(frozen=True)
+class Tile:
+    """So many rows of so many vectors. A `paired` tile pairs two terms in every three, as `pairing` explains."""
+
+    rows: int
+    vectors: int
+    paired: bool = False
+
+    @property
+    def registers(self) -> int:
+        return self.rows * self.vectors + (2 * self.vectors + 4 if self.paired else self.vectors + 1)
+
+    def cycles(self, machine: Machine, rows: int, depth: int, columns: int) -> float:
+        """A product's time on a core that does two multiply-adds and two loads a cycle."""
+        loads, sums = self.rows + self.vectors, self.rows * self.vectors
+        share = 0.72 if self.paired else 1
+        step = max(share * sums / 2, loads / 2, 4 * share) + 0.05 * self.rows + 0.04 * self.vectors
+        if depth * self.vectors * machine.lanes > FIRST_CACHE:
+            step = max(step, self.vectors * machine.lanes / 7.5) + 0.1 * self.vectors
+        if depth * self.vectors * machine.lanes > machine.cache * 0.6:
+            step += 0.5 * self.vectors
+        panels = -(-columns // (self.vectors * machine.lanes))
+        levelling = rows * (24 + 3 * depth / machine.lanes + 1.5 * columns / machine.lanes) * self.paired
+        return -(-rows // self.rows) * panels * (depth * step + sums + 12) + levelling
+
+    def accumulate(
+        self, code: Code, sums: Local, rows: Sequence[Index], step: int, b: Tensor, ahead: Stream
+    ) -> None:
+        """Add to `sums` the rows, whose elements are `step` apart, times `b` of [depth, width]."""
+
+        def add(*terms: Index) -> None:
+            """One term, or a pair of them."""
+            columns = [
+                [code.load(b.at(k, v * code.lanes), code.lanes) for k in terms] for v in range(self.vectors)
+            ]
+            for r, row in enumerate(rows):
+                elements = [code.load(row + k * step, code.lanes, 0) for k in terms]
+                for v, column in enumerate(columns):
+                    sums[r * self.vectors + v] = code.fma(
+                        *_factors(elements, column), sums[r * self.vectors + v]
+                    )
+
+        triples = b.shape[0] // 3 * self.paired
+        for triple in code.range(triples):
+            k = 3 * triple
+            ahead.fetch(code, k, 3)
+            add(k, k + 1)
+            add(k + 2)
+        for k in code.range(3 * triples, b.shape[0]):
+            ahead.fetch(code, k)
+            add(k)
+
+
+def _factors(a: Sequence[Expr], b: Sequence[Expr]) -> tuple[Expr, Expr]:
+    return (a[0], b[0]) if len(a) == 1 else (a[0] + b[1], a[1] + b[0])
+
+
+@cache
+def best_tile(
+    machine: Machine,
+    rows: int,
+    depth: int,
+    columns: int,
+    multiple: int = 1,
+    most: int = 14,
+    pairing: bool = False,
+) -> Tile:
+    """The fastest tile whose count of rows is a `multiple`, up to the `most`, with or without `pairing`."""
+    tiles = [
+        Tile(height, vectors, paired)
+        for paired in {False, pairing and machine.adders}
+        for vectors in range(1, 9)
+        for height in range(multiple, min(rows, most) + 1, multiple)
+    ]
+    fitting = (tile for tile in tiles if tile.registers <= machine.registers)
+    return min(fitting, key=lambda tile: tile.cycles(machine, rows, depth, columns))
