@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 
 from netc.backends import tvm
 from netc.backends.tvm.cpu.toom_cook import Filtering
-from netc.backends.tvm.machine import native_architectures
+from netc.backends.tvm.machine import ARCHITECTURES, native_architectures
 from netc.graph import Graph, Window, ops
 from netc.graph.evaluate import evaluate
-from netc.graph.simplify import simplify
 
-machines = st.tuples(st.sampled_from(native_architectures()), st.sampled_from([1, 2, 3, 7]))
+RUNNABLE = [name for name, machine in ARCHITECTURES.items() if machine.arch in native_architectures()]
+machines = st.tuples(st.sampled_from(RUNNABLE), st.sampled_from([1, 2, 3, 7]))
 
 
 def noise(*shape, seed=0):
@@ -29,10 +29,10 @@ def check(graph, arch=None, threads=1):
     """Compare with NumPy, and give the names of the kernels that ran."""
     arrays = {name: noise(*x.shape, seed=i + 1) for i, (name, x) in enumerate(graph.inputs.items())}
     expected = evaluate(graph, {name: array.astype(float) for name, array in arrays.items()})
-    program = tvm.build(simplify(graph), "cpu", threads, arch)
+    program = tvm.build(graph, "cpu", threads, arch)
     for _ in range(2):  # The second run finds the arena dirty.
         assert_close(program.run(arrays), expected)
-    executable = tvm.prepare(simplify(graph), "cpu", threads, arch)
+    executable = tvm.prepare(graph, "cpu", threads, arch)
     return {type(step.work).__name__ for step in executable.steps[executable.layout.setup :]}
 
 
@@ -66,7 +66,7 @@ def test_any_convolution_and_its_gradients(convolution, constant, machine):
     check(layer_and_gradients(*convolution, constant), *machine)
 
 
-@pytest.mark.parametrize("arch", native_architectures())
+@pytest.mark.parametrize("arch", RUNNABLE)
 @pytest.mark.parametrize(
     ("shape", "filters", "kernel", "stride", "threads"),
     [
@@ -79,6 +79,20 @@ def test_any_convolution_and_its_gradients(convolution, constant, machine):
 def test_wide_layers_run_in_winograds_domain(shape, filters, kernel, stride, threads, arch):
     graph = layer_and_gradients(shape, filters, Window.of((kernel, kernel), stride, kernel // 2))
     assert "Winograd" in check(graph, arch, threads)
+
+
+@pytest.mark.parametrize(("kernel", "stride", "before"), [(7, 2, 3), (6, 2, 0), (11, 4, 2)])
+def test_a_wide_first_layer_takes_the_phases_of_its_stride_as_channels(kernel, stride, before):
+    x = ops.input(name="x", shape=(2, 3, 101, 90))
+    y = ops.conv(
+        x, ops.as_value(noise(70, 3, kernel, kernel)), window=Window.of((kernel,) * 2, stride, before)
+    )
+    graph = Graph({"x": x}, {"y": y})
+
+    (work,) = (step.work for step in tvm.prepare(graph, threads=2).steps if hasattr(step.work, "tiling"))
+
+    assert work.tiling.phases == (stride, stride)
+    check(graph, threads=2)
 
 
 @pytest.mark.parametrize(("channels", "kernel"), [(3, "Product"), (48, "Winograd")])

@@ -8,7 +8,6 @@ from netc.backends import tvm
 from netc.graph import Graph, Window, ops
 from netc.graph.autodiff import backward
 from netc.graph.evaluate import evaluate
-from netc.graph.simplify import simplify
 from tests.backends.tvm.test_kernels import check, machines, noise
 
 
@@ -58,7 +57,7 @@ def test_any_tangle_of_maps(data, machine):
 
 
 def steps_of(graph):
-    executable = tvm.prepare(simplify(graph), threads=1)
+    executable = tvm.prepare(graph, threads=1)
     return executable, [type(step.work).__name__ for step in executable.steps[executable.layout.setup :]]
 
 
