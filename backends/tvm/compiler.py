@@ -74,7 +74,7 @@ def _driver(source: Source, target: Any, launches: Sequence[tuple[int, int]] = (
     """For a GPU, `launches` has each kernel's count of blocks and of threads."""
     code = Code(source.machine)
     table, first, last = code.parameter(), code.parameter(), code.parameter()
-    calls = [(number, *call) for number, call in enumerate(source.calls) if call[0] is not None]
+    calls = [(i, kernel, places) for i, (kernel, places) in enumerate(source.calls) if kernel is not None]
     for _ in code.team():
         for number, kernel, places in calls:
             for _ in code.when(first <= number, last > number):

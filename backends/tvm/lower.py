@@ -175,12 +175,10 @@ def _reshape(self: Lowering, value: Value, x: Tensor, *, shape: Shape) -> Tensor
     if view := x.reshape(shape):
         return view
     out = self.place(value, None)
-    if not out.reshape(x.shape):
-        out = Tensor.new(shape)
-    target = out.reshape(x.shape)
-    assert target
-    moves.copy(self.schedule, x, target)
-    return out
+    if target := out.reshape(x.shape):
+        moves.copy(self.schedule, x, target)
+        return out
+    return moves.dense(self.schedule, x).restrided(shape, Tensor.new(shape).strides)
 
 
 @rules(ops.concat)

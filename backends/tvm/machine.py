@@ -31,7 +31,8 @@ class Gpu:
 class Machine:
     """`lanes` floats fit each of the vector `registers`, and `cache` floats fit one core's L2.
 
-    With `adders`, additions have units of their own, beside those that multiply. With a `gpu`, the processor only starts kernels there.
+    With `adders`, additions have units of their own, beside those that multiply.
+    With a `gpu`, the processor only starts kernels there.
     """
 
     arch: str

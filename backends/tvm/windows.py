@@ -16,6 +16,11 @@ def coordinates(window: Window, position: Sequence[Index], tap: Sequence[Index])
     return [i * stride + k * dilation - before for i, k, stride, dilation, before in axes]
 
 
+def is_depthwise(w: Tensor, groups: int) -> bool:
+    """Whether each of several channels has one filter to itself."""
+    return w.shape[:2] == (groups, 1) and groups > 1
+
+
 def by_group(tensor: Tensor, groups: int) -> Tensor:
     """[batch, channels, *rest] as [group, batch, *rest, channel of the group]."""
     return tensor.split(1, groups, tensor.shape[1] // groups).transpose(1, 0, *range(3, tensor.rank + 1), 2)

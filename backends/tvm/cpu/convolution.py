@@ -1,21 +1,27 @@
 """Convolution and its gradient by the weights: which kernel runs each, by a model of its cost."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import product
 from math import prod
 
 from netc.backends.tvm.cpu import loops, winograd
 from netc.backends.tvm.cpu.gemm import Border, PairedProduct, Product, matmul, panels_for
 from netc.backends.tvm.cpu.pairing import Balanced, balance
+from netc.backends.tvm.cpu.plans import Direct, Problem, choose, tiling_for_gradient
 from netc.backends.tvm.cpu.stencil import slide
-from netc.backends.tvm.cpu.tile import Tile, best_tile
+from netc.backends.tvm.cpu.tile import best_tile
 from netc.backends.tvm.formula import Formula
-from netc.backends.tvm.machine import Machine
 from netc.backends.tvm.moves import with_channels_last
 from netc.backends.tvm.schedule import Schedule, filled
 from netc.backends.tvm.tensor import Tensor, coalesce
-from netc.backends.tvm.windows import by_group, depthwise_weight_gradient, margins, padded_windows
-from netc.graph import Window, ops
+from netc.backends.tvm.windows import (
+    by_group,
+    depthwise_weight_gradient,
+    is_depthwise,
+    margins,
+    padded_windows,
+)
+from netc.graph import Shape, Window, ops
 
 FEW_GROUPS = 4  # Up to so many groups may each be a convolution of its own.
 
@@ -30,51 +36,33 @@ def conv(
     groups: int = 1,
     pool: int = 1,
 ) -> None:
-    filters, channels, *_ = w.shape
-    if filters == groups and channels == 1 and groups > 1:
+    if is_depthwise(w, groups):
         slide(schedule, formula, x, w.transpose(0, *range(2, w.rank)), window)
         return
-    plan = _plan(
-        schedule.machine, formula, w, window, groups, pool, pairing=w.storage.constant and groups == 1
-    )
+    (filters, channels, *kernel), positions = w.shape, tuple(n * pool for n in formula.shape[2:])
+    shape, constant = (x.shape[0], *positions), w.storage.constant
+    problem = Problem(schedule.machine, shape, window, channels, filters // groups, pool, constant)
+    # Rows are levelled where they are gathered: in Winograd's transform, or from pixels inside the map.
+    pairable = constant and groups == 1 and (prod(kernel) > 1 or not _is_bordered(x, window, positions))
+    plan = choose(replace(problem, pairing=pairable))
     balanced = schedule.prepare(balance, w) if plan.tile.paired else None
     if balanced:
-        w, formula = (
-            balanced.w,
-            formula.after_scaling(balanced.filters.split(0, filters, *[1] * (w.rank - 2))),
-        )
+        scales = balanced.filters.split(0, filters, *[1] * len(kernel))
+        w, formula = balanced.w, formula.after_scaling(scales)
     elif plan.tile.paired:
-        plan = _plan(schedule.machine, formula, w, window, groups, pool, pairing=False)
-    if isinstance(plan, Direct):
+        plan = choose(problem)
+    if isinstance(plan, Direct) or groups > FEW_GROUPS:
         _direct(schedule, formula, x, w, window, groups, pool, balanced)
         return
     for group in range(groups):
-        part = formula.view(lambda t, group=group: _group(t, 1, group, groups))  # type: ignore[misc]
-        xs, ws = _group(x, 1, group, groups), _group(w, 0, group, groups)
-        winograd.convolve(schedule, plan, part, xs, ws, window.before, pool, balanced)
+        part = formula.on([_group(tensor, 1, group, groups) for tensor in formula.tensors])
+        winograd.convolve(
+            schedule, plan, part, _group(x, 1, group, groups), _group(w, 0, group, groups), balanced
+        )
 
 
-@dataclass(frozen=True)
-class Direct:
-    tile: Tile
-
-
-def _plan(
-    machine: Machine, formula: Formula, w: Tensor, window: Window, groups: int, pool: int, pairing: bool
-) -> Direct | winograd.Plan:
-    (filters, channels, *kernel), constant = w.shape, w.storage.constant
-    shape = (formula.shape[0], *(n * pool for n in formula.shape[2:]))
-    sizes = prod(shape), prod(w.shape[1:]), filters // groups
-    pointwise = prod(kernel) == pool == 1 and not any(window.before + window.after)
-    tile = best_tile(machine, *sizes, pairing=pairing and pointwise)
-    direct = winograd.streaming(machine, tile.cycles(machine, *sizes), w.size // groups)
-    tilings = winograd.tilings(shape, window, pool) if groups <= FEW_GROUPS else ()
-    ways = product(tilings, (n for n in range(1, machine.threads + 1) if machine.threads % n == 0))
-    plans = (
-        winograd.Plan(machine, tiling, channels, filters // groups, parts, pairing) for tiling, parts in ways
-    )
-    plan = min(plans, key=lambda plan: plan.cycles(constant), default=None)
-    return plan if plan and plan.cycles(constant) <= direct * 0.9 else Direct(tile)
+def _is_bordered(x: Tensor, window: Window, positions: Shape) -> bool:
+    return any(map(any, margins(x, window, positions)))
 
 
 def _group(tensor: Tensor, axis: int, group: int, groups: int) -> Tensor:
@@ -95,7 +83,7 @@ def _direct(
     """A product whose rows are the output's pixels, and whose depth is the taps and the channels."""
     filters, channels, *kernel = w.shape
     spatial, positions = len(kernel), tuple(n * pool for n in formula.shape[2:])
-    bordered = any(map(any, margins(x, window, positions)))
+    bordered = _is_bordered(x, window, positions)
     # Testing for the border on each tap pays only where many channels follow.
     if channels < 16 or pool > 1:
         a, bordered = by_group(padded_windows(schedule, x, window, positions), groups), False
@@ -127,30 +115,20 @@ def _direct(
     depth_a, depth_b = coalesce([a.select(*[0] * (1 + rows)), b.select(0, 0)], 0, spatial + 1)
     a = a.restrided(a.shape[: 1 + rows] + depth_a.shape, a.strides[: 1 + rows] + depth_a.strides)
     b = b.restrided(b.shape[:2] + depth_b.shape, b.strides[:2] + depth_b.strides)
-    kernel_ = Product(a, b, formula.on(tensors), 1, tile, cells)
-    schedule.add(PairedProduct.of(schedule, kernel_, balanced) if balanced else kernel_)
+    plain = Product(a, b, formula.on(tensors), 1, tile, cells)
+    schedule.add(PairedProduct.of(schedule, plain, balanced) if balanced else plain)
 
 
 def conv_weight_gradient(
     schedule: Schedule, out: Tensor, x: Tensor, dy: Tensor, *, window: Window, groups: int = 1
 ) -> None:
-    machine, (filters, channels, *kernel) = schedule.machine, out.shape
-    positions, shape = dy.shape[2:], (dy.shape[0], *dy.shape[2:])
-    sizes = channels * prod(kernel), prod(shape), filters // groups
-
-    def cycles(tiling: winograd.Tiling) -> float:
-        sizes = channels, tiling.tiles, filters
-        products = tiling.points * best_tile(machine, *sizes).cycles(machine, *sizes)
-        back = winograd.refreshing(machine, tiling.points * channels * filters)
-        return products + back + 1.5 * tiling.tiles * tiling.transform_cycles(machine, channels, filters)
-
-    tilings = (tiling for tiling in winograd.tilings(shape, window) if tiling.phases == (1, 1))
-    tiling = min(tilings, key=cycles, default=None) if groups == 1 else None
-    if tiling and cycles(tiling) < best_tile(machine, *sizes).cycles(machine, *sizes) * 0.9:
+    machine, (filters, channels, *kernel), positions = schedule.machine, out.shape, dy.shape[2:]
+    problem = Problem(machine, (dy.shape[0], *positions), window, channels, filters)
+    if groups == 1 and (tiling := tiling_for_gradient(problem)):
         winograd.weight_gradient(schedule, tiling, out, x, dy, window.before)
         return
     dy = with_channels_last(schedule, dy)
-    if filters == groups and channels == 1:
+    if is_depthwise(out, groups):
         depthwise_weight_gradient(schedule, out, x, dy, window)
         return
     cells = padded_windows(schedule, x, window, positions)

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from netc.backends.tvm.cpu import loops
 from netc.backends.tvm.cpu.tile import Stream, Tile
@@ -33,7 +34,7 @@ _TINY = 1e-35
 
 @dataclass(frozen=True)
 class Balanced:
-    """Weights of [filter, channel, *kernel], as `w` times a scale for each of the `filters` and `channels`."""
+    """Weights of [filter, channel, *kernel], as `w` times the scales of its `filters` and `channels`."""
 
     w: Tensor
     filters: Tensor
@@ -91,19 +92,25 @@ def _own_products(schedule: Schedule, b: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Pairing:
-    """What paired tiles need besides balanced weights: the scales of the `channels`, and the `own` products."""
+    """What a paired tile needs besides balanced weights, which are [*batch, depth, width] in panels.
+
+    That is the scales of the `channels`, the weights' `own` products, and their mean size at each point.
+    """
 
     channels: Tensor
     own: Tensor
+    sizes: Tensor
 
     @classmethod
-    def of(cls, schedule: Schedule, balanced: Balanced, panels: Tensor) -> Pairing:
-        return cls(
-            Tensor.of(np.resize(balanced.channels, panels.shape[-2])), schedule.prepare(_own_products, panels)
+    def of(cls, schedule: Schedule, balanced: Balanced, panels: Tensor, sizes: ArrayLike = (1,)) -> Pairing:
+        channels, own = (
+            np.resize(balanced.channels, panels.shape[-2]),
+            schedule.prepare(_own_products, panels),
         )
+        return cls(Tensor.of(channels), own, Tensor.of(np.array(sizes)))
 
-    def level(self, code: Code, source: Index, out: Index, magnitude: Expr = 1.0) -> None:
-        """Copy a row, perhaps onto itself, with a mean of that `magnitude`. Its notes go after it."""
+    def level(self, code: Code, source: Index, out: Index, point: Index = 0) -> None:
+        """Copy a row, perhaps onto itself, with the mean size of its weights. Its notes go after it."""
         (depth,), lanes = self.channels.shape, code.lanes
 
         def scaled(k: Index, lanes: int = lanes) -> Expr:
@@ -112,7 +119,7 @@ class Pairing:
         total = code.registers(1, lanes, 0.0)
         for k in code.overlapping(depth, lanes):
             total[0] = total[0] + code.math("fabs", scaled(k))
-        scale = code.let(code.across(total[0]) * (1 / depth / magnitude))
+        scale = code.let(code.across(total[0]) * (1 / depth / code.load(self.sizes.at(point))))
         factor = code.spread(1.0 / code.max(_TINY, scale))
         own = code.registers(1, lanes, 0.0)
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from netc.backends.tvm.code import Code, Expr, Local
 
 LINE = 16  # Floats in a cache line.
+LEAST_PAIRED = 32  # Shorter rows are never worth levelling.
 FIRST_CACHE = 1 << 13  # Floats. A larger panel comes from the second level, at about half a line a cycle.
 
 
@@ -31,15 +32,11 @@ class Stream:
 
 @dataclass(frozen=True)
 class Tile:
-    """So many rows of so many vectors. A `paired` tile pairs two terms in every three, as `pairing` explains."""
+    """So many rows of so many vectors. A `paired` tile pairs two terms in three: see `pairing.py`."""
 
     rows: int
     vectors: int
     paired: bool = False
-
-    @property
-    def registers(self) -> int:
-        return self.rows * self.vectors + (2 * self.vectors + 4 if self.paired else self.vectors + 1)
 
     def cycles(self, machine: Machine, rows: int, depth: int, columns: int) -> float:
         """A product's time on a core that does two multiply-adds and two loads a cycle."""
@@ -97,11 +94,10 @@ def best_tile(
     pairing: bool = False,
 ) -> Tile:
     """The fastest tile whose count of rows is a `multiple`, up to the `most`, with or without `pairing`."""
-    tiles = [
-        Tile(height, vectors, paired)
-        for paired in {False, pairing and machine.adders}
-        for vectors in range(1, 9)
-        for height in range(multiple, min(rows, most) + 1, multiple)
-    ]
-    fitting = (tile for tile in tiles if tile.registers <= machine.registers)
-    return min(fitting, key=lambda tile: tile.cycles(machine, rows, depth, columns))
+    tiles: list[Tile] = []
+    for paired in (False, True) if pairing and machine.adders and depth >= LEAST_PAIRED else (False,):
+        for vectors in range(1, min(8, -(-columns // machine.lanes)) + 1):
+            spare = machine.registers - (2 * vectors + 4 if paired else vectors + 1)
+            heights = range(multiple, min(rows, most, spare // vectors) + 1, multiple)
+            tiles += (Tile(height, vectors, paired) for height in heights[len(heights) // 2 :])
+    return min(tiles, key=lambda tile: tile.cycles(machine, rows, depth, columns))

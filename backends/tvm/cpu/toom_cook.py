@@ -6,7 +6,7 @@ the channels and so is all that costs, takes m + r - 1 multiplications where m o
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from netc.backends.tvm.tensor import Index
 from netc.graph import Array
 
 if TYPE_CHECKING:
@@ -94,6 +95,18 @@ def combine(code: Code, matrix: Array, values: Sequence[Expr]) -> list[Expr]:
     for i in pairs:
         sums[i : i + 2] = code.let(sums[i] + sums[i + 1]), code.let(sums[i] - sums[i + 1])
     return sums
+
+
+def combine_square(
+    code: Code, down: Array, across: Array, lanes: int, column: Callable[[Index], list[Expr]]
+) -> Callable[[Index], list[Expr]]:
+    """down @ X @ across.T, from a function that gives X's columns to one that gives the result's rows."""
+    width = across.shape[1]
+    half = code.local(len(down) * width, lanes)
+    for j in code.range(width):
+        for i, value in enumerate(combine(code, down, column(j))):
+            half[i * width + j] = value
+    return lambda i: combine(code, across, [half[i * width + j] for j in range(width)])
 
 
 def _mirrored(matrix: Array) -> list[int]:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from typing import TYPE_CHECKING
 
@@ -12,162 +11,19 @@ import numpy as np
 
 from netc.backends.tvm.cpu.gemm import matmul, pack
 from netc.backends.tvm.cpu.pairing import NOTES, Balanced, Pairing
-from netc.backends.tvm.cpu.tile import LINE, Stream, Tile, best_tile
-from netc.backends.tvm.cpu.toom_cook import Filtering, combine
+from netc.backends.tvm.cpu.patches import Patches, Transform
+from netc.backends.tvm.cpu.plans import Plan
+from netc.backends.tvm.cpu.tile import LINE, Stream, Tile
+from netc.backends.tvm.cpu.tiling import Tiling
+from netc.backends.tvm.cpu.toom_cook import combine_square
 from netc.backends.tvm.formula import Formula
-from netc.backends.tvm.machine import Machine
-from netc.backends.tvm.moves import copy, dense, fill_border, with_channels_last
-from netc.backends.tvm.schedule import Schedule, filled
+from netc.backends.tvm.moves import copy, dense, fill_border
+from netc.backends.tvm.schedule import Schedule
 from netc.backends.tvm.tensor import Index, Tensor, coalesce
-from netc.graph import Array, Shape, Window
+from netc.graph import Shape
 
 if TYPE_CHECKING:
     from netc.backends.tvm.code import Code, Expr
-
-
-@dataclass(frozen=True)
-class Tiling:
-    """Outputs of [batch, height, width], cut into tiles, with the filtering down and across a tile.
-
-    A stride is either the filterings' own, or it cuts the input into `phases` that count as more channels.
-    """
-
-    shape: Shape
-    down: Filtering
-    across: Filtering
-    phases: Shape = (1, 1)
-
-    @property
-    def grid(self) -> Shape:
-        batch, height, width = self.shape
-        return batch, -(-height // self.down.outputs), -(-width // self.across.outputs)
-
-    @property
-    def tiles(self) -> int:
-        return math.prod(self.grid)
-
-    @property
-    def points(self) -> int:
-        return self.down.points * self.across.points
-
-    @property
-    def filter_transform(self) -> Array:
-        """[points, taps]."""
-        return np.kron(self.down.matrices[1], self.across.matrices[1]).astype(np.float32)
-
-    def transform_cycles(self, machine: Machine, channels: int, filters: int) -> float:
-        """For one tile. Transforms wait on the second-level cache, for about two cycles a line."""
-        down, across = self.down, self.across
-        phases = math.prod(self.phases) * (1 if channels < machine.lanes or self.phases == (1, 1) else 2)
-        into, back = (
-            down.span * across.span + 2 * self.points,
-            self.points + 2 * down.outputs * across.outputs,
-        )
-        return 2.2 * (phases * -(-channels // machine.lanes) * into + -(-filters // machine.lanes) * back)
-
-
-def tilings(shape: Shape, window: Window, multiple: int = 1) -> Iterator[Tiling]:
-    """The ways to tile outputs of [batch, *spatial], with sides that are a `multiple`."""
-    if len(window.kernel) != 2 or max(window.dilation) > 1:
-        return
-    if any(taps < stride for taps, stride in zip(window.kernel, window.stride, strict=True)):
-        return
-    for phases in dict.fromkeys([(1, 1), window.stride][max(window.stride) > 2 :]):
-        sides = [
-            [Filtering(m, -(-taps // n), stride // n) for m in range(multiple, min(size, 7) + 1, multiple)]
-            for taps, stride, size, n in zip(window.kernel, window.stride, shape[1:], phases, strict=True)
-        ]
-        for down, across in product(*sides):
-            direct = down.outputs * across.outputs * math.prod(window.kernel)
-            if (
-                down.is_precise
-                and across.is_precise
-                and down.points * across.points * math.prod(phases) < direct
-            ):
-                yield Tiling(shape, down, across, phases)
-
-
-def _transform(
-    code: Code, down: Array, across: Array, lanes: int, column: Callable[[Index], list[Expr]]
-) -> Callable[[Index], list[Expr]]:
-    """down @ X @ across.T, from a function that gives X's columns to one that gives the result's rows."""
-    width = across.shape[1]
-    half = code.local(len(down) * width, lanes)
-    for j in code.range(width):
-        for i, value in enumerate(combine(code, down, column(j))):
-            half[i * width + j] = value
-    return lambda i: combine(code, across, [half[i * width + j] for j in range(width)])
-
-
-@dataclass(frozen=True)
-class Patches:
-    """The patches of `x` under the tiles: of the input, or, with no `before`, of the output's gradient."""
-
-    x: Tensor
-    tiling: Tiling
-    before: Shape
-    zeros: Tensor
-    pairing: Pairing | None = None
-    magnitudes: Tensor | None = None
-
-    @classmethod
-    def of(cls, schedule: Schedule, x: Tensor, tiling: Tiling, before: Shape = ()) -> Patches:
-        return cls(with_channels_last(schedule, x), tiling, before, filled(x.shape[1]))
-
-    def transform(self, code: Code, number: Index, out: Tensor) -> None:
-        """One tile's patch, into `out` of [point, channel]."""
-        out = out.split(1, *self.tiling.phases, self.x.shape[1]).transpose(1, 2, 0, 3)
-        for phase in code.grid(self.tiling.phases):
-            self._phase(code, number, phase, out.select(*phase))
-        if self.pairing and self.magnitudes:
-            for point in code.range(self.tiling.points):
-                place = code.let(out.at(0, 0, point))
-                self.pairing.level(code, place, place, code.load(self.magnitudes.at(point)))
-
-    def _phase(self, code: Code, number: Index, phase: tuple[Index, ...], out: Tensor) -> None:
-        sides, gaps = (self.tiling.down, self.tiling.across), self.tiling.phases
-        down, across = (side.matrices[0] if self.before else side.matrices[2].T for side in sides)
-        item, *place = code.unravel(number, self.tiling.grid)
-        steps = [
-            side.outputs * (side.stride * gap if self.before else 1)
-            for side, gap in zip(sides, gaps, strict=True)
-        ]
-        top, left = (
-            code.let(i * step + first - before)
-            for i, step, first, before in zip(place, steps, phase, self.before or (0, 0), strict=True)
-        )
-        _, channels, height, width = self.x.shape
-        rows = down.shape[1]
-        addresses = code.local(rows * across.shape[1], element="int64")
-        for j, i in code.grid((across.shape[1], rows)):
-            y, x = top + i * gaps[0], left + j * gaps[1]
-            inside = code.all(code.within(y, height), code.within(x, width))
-            addresses[j * rows + i] = code.select(inside, self.x.at(item, 0, y, x), self.zeros.at())
-        lanes, next_patch = min(code.lanes, channels), steps[1] * self.x.strides[3]
-        for c in code.overlapping(channels, lanes):
-
-            def column(j: Index, c: Index = c) -> list[Expr]:
-                cells = [addresses[j * rows + i] + c for i in range(rows)]
-                for cell in cells:
-                    code.prefetch(cell + next_patch)
-                return [code.load(cell, lanes) for cell in cells]
-
-            row = _transform(code, down, across, lanes, column)
-            for i in code.range(len(down)):
-                for j, value in enumerate(row(i)):
-                    code.store(out.at(i * len(across) + j, c), value)
-
-
-@dataclass(frozen=True)
-class Transform:
-    """All patches, into `out` of [tile, point, channel]."""
-
-    patches: Patches
-    out: Tensor
-
-    def emit(self, code: Code) -> None:
-        for (number,) in code.share([self.patches.tiling.tiles], self.out.size / 4):
-            self.patches.transform(code, number, self.out.select(number))
 
 
 @dataclass(frozen=True)
@@ -179,7 +35,6 @@ class Winograd:
     Threads may take `parts` of the panels, and then each transforms the chunk for itself.
     """
 
-    tiling: Tiling
     patches: Patches
     u: Tensor
     v: Tensor
@@ -192,6 +47,10 @@ class Winograd:
     pairing: Pairing | None
 
     @property
+    def tiling(self) -> Tiling:
+        return self.patches.tiling
+
+    @property
     def flops(self) -> int:
         return 2 * self.tiling.tiles * self.tiling.points * self.u.shape[2] * self.formula.shape[-1]
 
@@ -200,7 +59,7 @@ class Winograd:
         for chunk, part in code.share((self.chunks, self.parts)):
             first, last = code.part(chunk, self.chunks, groups)
             for t, number in self._tiles(code, first, last):
-                self.patches.transform(code, number, code.own(self.v).select(t))
+                self._transform(code, number, code.own(self.v).select(t))
             for panel in code.range(*code.part(part, self.parts, panels)):
                 self._panel(code, panel, first, last, code.own(self.v))
 
@@ -209,6 +68,13 @@ class Winograd:
         start = first * self.tile.rows
         for t in code.range(code.min(last * self.tile.rows, self.tiling.tiles) - start):
             yield t, code.let(start + t)
+
+    def _transform(self, code: Code, number: Index, v: Tensor) -> None:
+        self.patches.transform(code, number, v)
+        if self.pairing:
+            for point in code.range(self.tiling.points):
+                row = code.let(v.at(point))
+                self.pairing.level(code, row, row, point)
 
     def _panel(self, code: Code, panel: Index, first: Index, last: Index, v: Tensor) -> None:
         m, vectors, width = code.own(self.m), self.tile.vectors, self.u.shape[-1]
@@ -239,7 +105,7 @@ class Winograd:
         def column(j: Index) -> list[Expr]:
             return [code.load(m.at(i * across.points + j), code.lanes) for i in range(down.points)]
 
-        row = _transform(code, down.matrices[2], across.matrices[2], code.lanes, column)
+        row = combine_square(code, down.matrices[2], across.matrices[2], code.lanes, column)
         item, y, x = code.unravel(number, self.tiling.grid)
         _, height, width, _ = self.formula.shape
         tall, wide = down.outputs // pool, across.outputs // pool
@@ -262,89 +128,26 @@ def _by_point(new: Callable[[Shape], Tensor], tiles: int, points: int, channels:
     return new((points, block * LINE)).split(1, tiles, pitch).slice(2, 0, channels).transpose(1, 0, 2)
 
 
-@dataclass(frozen=True)
-class Plan:
-    """One way to run a convolution of `channels` into `filters`, and what it should cost."""
-
-    machine: Machine
-    tiling: Tiling
-    channels: int
-    filters: int
-    parts: int
-    pairing: bool
-
-    @property
-    def teams(self) -> int:
-        """Each takes its share of the tiles, and has a thread for each of the `parts` of the filters."""
-        return self.machine.threads // self.parts
-
-    @property
-    def depth(self) -> int:
-        return self.channels * math.prod(self.tiling.phases)
-
-    @property
-    def share(self) -> tuple[int, int, int]:
-        """One thread's tiles, depth and filters."""
-        return -(-self.tiling.tiles // self.teams), self.depth, -(-self.filters // self.parts)
-
-    @property
-    def tile(self) -> Tile:
-        return best_tile(self.machine, *self.share, pairing=self.pairing)
-
-    @property
-    def weights(self) -> int:
-        return self.tiling.points * self.depth * self.filters
-
-    @property
-    def chunks(self) -> int:
-        """A chunk should stay in the cache, and yet be long enough to pay for reading the weights again."""
-        tile, cache, weights = self.tile, self.machine.cache, self.weights / self.parts
-        footprint = self.tiling.points * (self.depth + tile.vectors * self.machine.lanes)
-        tiles = max(cache * 0.6 / footprint, 12 if weights < cache / 2 else 36 if weights < 8 * cache else 96)
-        return min(max(1, round(self.share[0] / tiles)) * self.teams, -(-self.tiling.tiles // tile.rows))
-
-    def cycles(self, constant: bool) -> float:
-        """Summed over the threads, as if all were as slow as the slowest."""
-        machine, tiling, (tiles, depth, filters) = self.machine, self.tiling, self.share
-        products = machine.threads * tiling.points * self.tile.cycles(machine, tiles, depth, filters)
-        transforms = machine.threads * tiles * tiling.transform_cycles(machine, self.channels, filters)
-        cycles = streaming(machine, products, self.weights, self.teams) + transforms
-        return cycles + (self.weights * 0.02 if constant else refreshing(machine, self.weights))
-
-
-def refreshing(machine: Machine, weights: int) -> float:
-    """The time to carry so many transformed weights to or from their filters: more, out of cache."""
-    return weights * (1.2 if weights > 8 * machine.cache else 0.5)
-
-
-def streaming(machine: Machine, cycles: float, weights: int, readers: int = 1) -> float:
-    """The time of work that goes on while weights arrive from memory, whose bandwidth the threads share."""
-    waiting = weights / 1.8 * max(readers, math.pow(machine.threads, 0.4))
-    return max(cycles, waiting) + 0.2 * min(cycles, waiting)
-
-
 def convolve(
     schedule: Schedule,
     plan: Plan,
     formula: Formula,
     x: Tensor,
     w: Tensor,
-    before: Shape,
-    pool: int,
     balanced: Balanced | None,
 ) -> None:
     machine, tiling, tile, chunks = schedule.machine, plan.tiling, plan.tile, plan.chunks
     width, groups = tile.vectors * machine.lanes, -(-tiling.tiles // tile.rows)
     u = schedule.prepare(_transform_filters, w, tiling, width)
-    patches = Patches.of(schedule, x, tiling, before)
-    pairing, room = balanced and Pairing.of(schedule, balanced, u), plan.depth + NOTES * tile.paired
-    if pairing:
-        magnitudes = Tensor.of(np.linalg.norm(tiling.filter_transform, axis=1))
-        patches = replace(patches, pairing=pairing, magnitudes=magnitudes)
+    patches = Patches.of(schedule, x, tiling, plan.problem.window.before)
+    pairing, room = None, plan.depth
+    if balanced:
+        pairing = Pairing.of(schedule, balanced, u, np.linalg.norm(tiling.filter_transform, axis=1))
+        room += NOTES
     longest = -(-groups // chunks) * tile.rows
     v, m = (_by_point(Tensor.private, longest, tiling.points, columns) for columns in (room, width))
     formula, parts = formula.transpose(0, 2, 3, 1), min(plan.parts, u.shape[0])
-    schedule.add(Winograd(tiling, patches, u, v, m, formula, tile, chunks, parts, pool, pairing))
+    schedule.add(Winograd(patches, u, v, m, formula, tile, chunks, parts, plan.problem.pool, pairing))
 
 
 def _transform_filters(schedule: Schedule, w: Tensor, tiling: Tiling, width: int) -> Tensor:

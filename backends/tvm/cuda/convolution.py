@@ -7,7 +7,7 @@ from netc.backends.tvm.formula import Formula
 from netc.backends.tvm.moves import dense, with_channels_last
 from netc.backends.tvm.schedule import Schedule
 from netc.backends.tvm.tensor import Tensor
-from netc.backends.tvm.windows import by_group, depthwise_weight_gradient
+from netc.backends.tvm.windows import by_group, depthwise_weight_gradient, is_depthwise
 from netc.graph import Window
 
 
@@ -44,8 +44,8 @@ def conv(
     pool: int = 1,
 ) -> None:
     """The rows are the output's pixels, and the depth is the taps and the channels."""
-    filters, channels, *kernel = w.shape
-    if filters == groups > 1 and channels == 1:
+    filters, _, *kernel = w.shape
+    if is_depthwise(w, groups):
         depthwise(schedule, formula, x, w, window)
         return
 
@@ -67,14 +67,13 @@ def conv_weight_gradient(
     schedule: Schedule, out: Tensor, x: Tensor, dy: Tensor, *, window: Window, groups: int = 1
 ) -> None:
     """The rows are the taps and the channels, and the depth is the output's pixels."""
-    filters, channels, *_ = out.shape
     dy = with_channels_last(schedule, dy)
-    if filters == groups > 1 and channels == 1:
+    if is_depthwise(out, groups):
         depthwise_weight_gradient(schedule, out, with_channels_last(schedule, x), dy, window)
         return
     pixels = range(1, dy.rank)
     cells = _windows(schedule, x, window, dy.shape[2:], groups)
     a = cells.view(lambda tensor: tensor.transpose(0, *range(pixels.stop, tensor.rank), *pixels))
     b = Padded(by_group(dy, groups).transpose(0, pixels.stop, *pixels))
-    dw = out.split(0, groups, filters // groups).transpose(0, *range(3, out.rank + 1), 2, 1)
+    dw = out.split(0, groups, out.shape[0] // groups).transpose(0, *range(3, out.rank + 1), 2, 1)
     multiply(schedule, Formula(dw), a.factor(len(pixels)), b.factor(len(pixels)))

@@ -1,0 +1,81 @@
+"""The input's way into Winograd's domain."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from netc.backends.tvm.cpu.tiling import Tiling
+from netc.backends.tvm.cpu.toom_cook import combine_square
+from netc.backends.tvm.moves import with_channels_last
+from netc.backends.tvm.schedule import Schedule, filled
+from netc.backends.tvm.tensor import Index, Tensor
+from netc.graph import Shape
+
+if TYPE_CHECKING:
+    from netc.backends.tvm.code import Code, Expr
+
+
+@dataclass(frozen=True)
+class Patches:
+    """The patches of `x` under the tiles: of the input, or, with no `before`, of the output's gradient."""
+
+    x: Tensor
+    tiling: Tiling
+    before: Shape
+    zeros: Tensor
+
+    @classmethod
+    def of(cls, schedule: Schedule, x: Tensor, tiling: Tiling, before: Shape = ()) -> Patches:
+        return cls(with_channels_last(schedule, x), tiling, before, filled(x.shape[1]))
+
+    def transform(self, code: Code, number: Index, out: Tensor) -> None:
+        """One tile's patch, into `out` of [point, channel]."""
+        out = out.split(1, *self.tiling.phases, self.x.shape[1]).transpose(1, 2, 0, 3)
+        for phase in code.grid(self.tiling.phases):
+            self._phase(code, number, phase, out.select(*phase))
+
+    def _phase(self, code: Code, number: Index, phase: tuple[Index, ...], out: Tensor) -> None:
+        sides, gaps = (self.tiling.down, self.tiling.across), self.tiling.phases
+        down, across = (side.matrices[0] if self.before else side.matrices[2].T for side in sides)
+        item, *place = code.unravel(number, self.tiling.grid)
+        steps = [
+            side.outputs * (side.stride * gap if self.before else 1)
+            for side, gap in zip(sides, gaps, strict=True)
+        ]
+        top, left = (
+            code.let(i * step + first - before)
+            for i, step, first, before in zip(place, steps, phase, self.before or (0, 0), strict=True)
+        )
+        _, channels, height, width = self.x.shape
+        rows = down.shape[1]
+        addresses = code.local(rows * across.shape[1], element="int64")
+        for j, i in code.grid((across.shape[1], rows)):
+            y, x = top + i * gaps[0], left + j * gaps[1]
+            inside = code.all(code.within(y, height), code.within(x, width))
+            addresses[j * rows + i] = code.select(inside, self.x.at(item, 0, y, x), self.zeros.at())
+        lanes, next_patch = min(code.lanes, channels), steps[1] * self.x.strides[3]
+        for c in code.overlapping(channels, lanes):
+
+            def column(j: Index, c: Index = c) -> list[Expr]:
+                cells = [addresses[j * rows + i] + c for i in range(rows)]
+                for cell in cells:
+                    code.prefetch(cell + next_patch)
+                return [code.load(cell, lanes) for cell in cells]
+
+            row = combine_square(code, down, across, lanes, column)
+            for i in code.range(len(down)):
+                for j, value in enumerate(row(i)):
+                    code.store(out.at(i * len(across) + j, c), value)
+
+
+@dataclass(frozen=True)
+class Transform:
+    """All patches, into `out` of [tile, point, channel]."""
+
+    patches: Patches
+    out: Tensor
+
+    def emit(self, code: Code) -> None:
+        for (number,) in code.share([self.patches.tiling.tiles], self.out.size / 4):
+            self.patches.transform(code, number, self.out.select(number))
