@@ -16,10 +16,10 @@ from netc.errors import Error, Location, require, warn
 from netc.files import reading, writing
 from netc.graph import Array
 
-PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".jp2"}
+WRITTEN_PICTURES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".jp2"}
 VIDEO_CODECS = {".mp4": "mp4v", ".m4v": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}
 VIDEO_SUFFIXES = {*VIDEO_CODECS, ".webm", ".mpg", ".mpeg", ".wmv", ".flv", ".ts"}
-SUFFIXES = PICTURE_SUFFIXES | VIDEO_SUFFIXES
+SUFFIXES = {*WRITTEN_PICTURES, ".pgm", ".jfif", ".avif", *VIDEO_SUFFIXES}
 
 
 def is_video(path: str) -> bool:
@@ -82,7 +82,7 @@ def frames(path: str) -> Iterator[Array]:
 
 
 def _writable(video: bool) -> Collection[str]:
-    return VIDEO_CODECS if video else PICTURE_SUFFIXES - {".pgm"}
+    return VIDEO_CODECS if video else WRITTEN_PICTURES
 
 
 def writable_name(path: str) -> str:

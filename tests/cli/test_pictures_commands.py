@@ -100,11 +100,17 @@ def test_a_video_is_read_and_drawn_frame_by_frame(netc):
 def test_a_folder_may_mix_videos_and_pictures_under_any_names(netc):
     write_video("in/été 1.MP4", 2, "mp4v")
     Path("in/0.png").rename("in/ein Bär.PNG")
+    Path("in/1.png").rename("in/1.jfif")
     Path("in/notes.txt").touch()
 
     netc("detect yolo.cfg in -o out")
 
-    assert {path.name for path in Path("out").iterdir()} == {"1.png", "2.png", "ein Bär.PNG", "été 1.MP4"}
+    assert {path.name for path in Path("out").iterdir()} == {
+        "1.jfif.png",
+        "2.png",
+        "ein Bär.PNG",
+        "été 1.MP4",
+    }
     assert media.length("out/été 1.MP4") == 2
 
 

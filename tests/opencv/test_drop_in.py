@@ -132,6 +132,18 @@ def test_a_classification_model_prepares_the_picture_as_blob_from_image_does():
     assert (label, score) == (prob.argmax(), pytest.approx(prob.max()))
 
 
+def test_a_model_may_take_an_inner_layers_output_through_a_softmax():
+    net, picture = opencv.readNetFromCaffe(CLASSIFIER), (pictures(8, 8, 3) * 255).astype(np.uint8)
+    model = opencv.ClassificationModel(net).setInputScale(0.01)
+    label, score = model.classify(picture)
+
+    model.setOutputNames(net.getLayerNames()[-2:-1]).setEnableSoftmaxPostProcessing(True)
+
+    assert model.getEnableSoftmaxPostProcessing()
+    assert model.classify(picture) == (label, pytest.approx(score))
+    assert [net.getLayer(0).outputNameToIndex(name) for name in ("data", "im_info")] == [0, -1]
+
+
 def test_asking_for_cuda_without_one_goes_on_with_the_cpu(monkeypatch):
     monkeypatch.setattr("onnxruntime.get_available_providers", lambda: ["CPUExecutionProvider"])
     net = opencv.readNetFromCaffe(CLASSIFIER)
