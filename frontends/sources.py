@@ -4,7 +4,7 @@ import codecs
 import re
 
 from netc.errors import Error, Location
-from netc.files import AnyPath
+from netc.files import AnyPath, Contents
 from netc.ir import Source
 
 MAX_MODEL_BYTES = 16 << 20
@@ -20,7 +20,7 @@ _IMPOSTORS = [
 ]
 
 
-def model_source(given: AnyPath | bytes) -> Source:
+def model_source(given: AnyPath | Contents) -> Source:
     """The text of a cfg, a prototxt or a solver."""
     source = _genuine(Source.read(given, MAX_MODEL_BYTES, "model", _SWAPPED))
     if source.data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -30,7 +30,7 @@ def model_source(given: AnyPath | bytes) -> Source:
     return source
 
 
-def weights_source(given: AnyPath | bytes) -> Source:
+def weights_source(given: AnyPath | Contents) -> Source:
     source = _genuine(Source.read(given, MAX_WEIGHTS_BYTES, "weights file"))
     if not _is_binary(source):
         raise Error("this is a text file, not weights", Location(source.name), _SWAPPED)

@@ -6,12 +6,23 @@ from typing import TYPE_CHECKING
 from netc.errors import Error, InputWarning
 
 if TYPE_CHECKING:
-    from netc import export, opencv
+    from netc import export, module, opencv, to_caffe
     from netc.module import Module
     from netc.net import Net, load
     from netc.train import solver
 
-__all__ = ["Error", "InputWarning", "Module", "Net", "export", "load", "opencv", "solver"]
+__all__ = [
+    "Error",
+    "InputWarning",
+    "Module",
+    "Net",
+    "export",
+    "load",
+    "module",
+    "opencv",
+    "solver",
+    "to_caffe",
+]
 
 # These bring NumPy and protobuf with them, so they are imported on first use.
 _HOMES = {"Module": "module", "Net": "net", "load": "net", "solver": "train"}
@@ -24,8 +35,8 @@ def __dir__() -> list[str]:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name in ("export", "opencv"):
-            return importlib.import_module(f"{__name__}.{name}")
-        if name not in _HOMES:
+        if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name not in _HOMES:
+            return importlib.import_module(f"{__name__}.{name}")
         return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

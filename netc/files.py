@@ -11,6 +11,7 @@ from typing import BinaryIO
 from netc.errors import Error, Location
 
 AnyPath = str | os.PathLike[str]
+Contents = bytes | bytearray | memoryview
 
 
 def _checked(path: AnyPath) -> Path:

@@ -13,7 +13,7 @@ from typing import Literal
 from google.protobuf.descriptor import Descriptor
 
 from netc.errors import Error, Location
-from netc.files import AnyPath, reading
+from netc.files import AnyPath, Contents, reading
 from netc.graph import Array
 from netc.proto.schema import LayerParameter, NetParameter
 
@@ -26,9 +26,9 @@ class Source:
     data: bytes = field(repr=False)
 
     @classmethod
-    def read(cls, given: AnyPath | bytes, limit: int, kind: str = "file", remedy: str = "") -> Source:
+    def read(cls, given: AnyPath | Contents, limit: int, kind: str = "file", remedy: str = "") -> Source:
         """From a path, or from the contents themselves. Either may hold `limit` bytes."""
-        if isinstance(given, bytes | bytearray | memoryview):
+        if isinstance(given, Contents):
             name, size, data = f"<{kind}>", 0, bytes(given)
         else:
             with reading(given) as file:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from netc import frontends, passes
 from netc.errors import Error
-from netc.files import AnyPath
+from netc.files import AnyPath, Contents
 from netc.frontends.caffe import refuse_unknown
 from netc.graph import Array, Shape
 from netc.ir import Model, Source
@@ -106,8 +106,8 @@ class Net:
 
 
 def load(
-    model: AnyPath | bytes,
-    weights: AnyPath | bytes | None = None,
+    model: AnyPath | Contents,
+    weights: AnyPath | Contents | None = None,
     *,
     inputs: Shapes | None = None,
     outputs: Sequence[str] | None = None,

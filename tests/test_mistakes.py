@@ -117,6 +117,8 @@ def test_unknown_fields_do_not_matter_in_layers_that_are_left_out():
 
 def test_a_forks_choice_of_algorithm_is_harmless():
     text = PROTOTXT.replace("num_output", "cudnn_convolution_algo_seeker: FINDEX num_output")
+    text += "default_forward_type: FLOAT16 eltwise_mem_sharing: true reduce_buckets: 2 "
+    text += "global_grad_scale: 0.09 global_grad_scale_adaptive: true"
 
     assert list(netc.load(text.encode()).lower().graph.outputs) == ["sum"]
 

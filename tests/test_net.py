@@ -26,6 +26,12 @@ def test_importing_netc_loads_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []
 
 
+def test_what_the_manual_names_needs_no_import_of_its_own():
+    script = "import netc; netc.module.load_compiled, netc.to_caffe.save, netc.export.save, netc.load"
+
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
 GUEST = """
 import logging, os, pickle, random, signal, sys, warnings
 import numpy as np

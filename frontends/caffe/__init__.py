@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from netc.errors import Error
-from netc.files import AnyPath
-from netc.frontends.caffe.blobs import to_array, to_blob
+from netc.files import AnyPath, Contents
+from netc.frontends.caffe.blobs import to_array
 from netc.frontends.caffe.caffemodel import read_caffemodel, write_caffemodel
 from netc.frontends.caffe.hdf5 import MAGIC, read_hdf5, write_hdf5
 from netc.frontends.caffe.printing import noted_preprocessing, write_prototxt
@@ -25,7 +25,6 @@ __all__ = [
     "read_weights",
     "refuse_unknown",
     "to_array",
-    "to_blob",
     "write_caffemodel",
     "write_hdf5",
     "write_prototxt",
@@ -64,7 +63,7 @@ def read_weights(source: Source, net: NetParameter | None = None) -> Weights:
     return Weights(source.name, read_caffemodel(source), trained=not marked)
 
 
-def read_solver(path: AnyPath | bytes) -> tuple[SolverParameter, Origin]:
+def read_solver(path: AnyPath | Contents) -> tuple[SolverParameter, Origin]:
     """A solver definition, with the old `solver_type` turned into `type`."""
     solver, origin = parse(model_source(path), SolverParameter)
     refuse_unknown([origin])

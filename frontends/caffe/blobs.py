@@ -23,10 +23,6 @@ def blob_field(number: int, array: Array) -> list[memoryview]:
     return delimited(number, *data, shape)
 
 
-def to_blob(array: Array) -> BlobProto:
-    return BlobProto(shape=BlobShape(dim=array.shape), data=array.ravel().tolist())
-
-
 def read_blob(wire: memoryview, where: Location) -> Array:
     """A BlobProto from the wire. One run of packed floats is viewed in place. Protobuf reads the rest."""
     values = BlobProto.DATA_FIELD_NUMBER, BlobProto.DOUBLE_DATA_FIELD_NUMBER

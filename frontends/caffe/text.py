@@ -30,7 +30,10 @@ HARMLESS = frozenset(
         "cudnn_math_override",
         "default_conv_algos_override",
         "default_cudnn_math_override",
+        "eltwise_mem_sharing",
         "engine",
+        "global_grad_scale",
+        "global_grad_scale_adaptive",
         "reduce_buckets",
     }
 )

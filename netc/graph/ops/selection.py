@@ -65,8 +65,20 @@ def _whole(indices: Array, length: int) -> Array:
 
 take.means(lambda x, indices, axis: np.take(x, _whole(indices, x.shape[axis]), axis))
 take_along.means(lambda x, indices, axis: np.take_along_axis(x, _whole(indices, x.shape[axis]), axis))
-top_k.means(lambda x, axis, k: np.argsort(-x, axis, kind="stable").take(range(k), axis))
 nonzero.means(lambda x, count: np.flatnonzero(x))
+
+
+@top_k.means
+def _(x: Array, *, axis: int, k: int) -> Array:
+    """Only those are sorted that reach the k-th value. A NaN counts as the lowest."""
+    keys = np.fmin(-np.moveaxis(x, axis, -1), np.inf, order="C")
+    last = np.partition(keys, k - 1)[..., k - 1, None]
+    better, tied = keys < last, keys == last
+    if np.count_nonzero(better | tied) > k * last.size:
+        tied &= tied.cumsum(-1) <= k - better.sum(-1, keepdims=True)
+    chosen = np.flatnonzero(better | tied).reshape(*last.shape[:-1], k)
+    chosen = np.take_along_axis(chosen, np.argsort(keys.take(chosen), kind="stable"), -1)
+    return np.moveaxis(chosen % keys.shape[-1], -1, axis)
 
 
 @scatter_add.means

@@ -3,6 +3,7 @@
 import random
 import re
 import warnings
+from functools import cache
 
 import pytest
 
@@ -19,6 +20,7 @@ layers { name: "p" type: POOLING bottom: "c" top: "p" loss_weight: 2 pooling_par
 layers { name: "f" type: INNER_PRODUCT bottom: "p" top: "f" param: "w" inner_product_param { num_output: 3 } }
 """
 SOLVER = 'solver_type: ADAM base_lr: 0.001 test_iter: [1, 2] net_param { layer { name: "a" } } stepvalue: 3'
+WEIGHTS = caffemodel()
 WORDS = [
     *'{ } < > [ ] : , ; # \\ \' " 0 -1 1e99 nan 4294967296 0x 09 true TRAIN "x" "Split" "data" é'.split(),  # noqa: SIM905
     *(
@@ -35,12 +37,14 @@ def mutate_text(text, rng):
     for _ in range(rng.randint(1, 2)):
         at, other = rng.randrange(len(tokens)), rng.randrange(len(tokens))
         # Most edits put like in place of like, so that they get past the syntax.
-        alike = [word for word in WORDS + tokens if _kind(word) == _kind(tokens[at])]
+        kind = _kind(tokens[at])
+        alike = [word for word in WORDS + tokens if _kind(word) == kind]
         choices = [], [rng.choice(WORDS)], tokens[other : other + 3] + tokens[at : at + 1]
         tokens[at : at + 1] = rng.choice(choices) if rng.random() < 0.3 else [rng.choice(alike)]
     return " ".join(tokens).encode()
 
 
+@cache
 def _kind(word):
     return "name" if word.isidentifier() else "number" if word[-1].isdigit() else word[0]
 
@@ -60,7 +64,7 @@ TARGETS = {
     "old prototxt": lambda rng: netc.load(mutate_text(OLD, rng)).lower(blank=True),
     "prototxt's bytes": lambda rng: netc.load(mutate_bytes(PROTOTXT.encode(), rng)),
     "solver": lambda rng: caffe.read_solver(mutate_text(SOLVER, rng)),
-    "caffemodel": lambda rng: caffe.read_weights(Source("w", mutate_bytes(caffemodel(), rng))),
+    "caffemodel": lambda rng: caffe.read_weights(Source("w", mutate_bytes(WEIGHTS, rng))),
 }
 
 

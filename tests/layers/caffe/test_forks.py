@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from netc.errors import InputWarning
-from netc.frontends.caffe import to_blob
 from netc.graph.evaluate import evaluate
+from netc.proto.schema import BlobProto
 from tests.layers.nets import Net, assert_close, layer, noise
 
 MAP = noise(2, 3, 5, 4)
@@ -193,7 +193,9 @@ def test_class_weights_scale_the_terms_and_not_their_count():
 
 
 def test_infogain_loss_reads_its_matrix_from_a_file(tmp_path):
-    (tmp_path / "gains").write_bytes(to_blob(np.float32([[[[1, 2], [3, 4]]]])).SerializeToString())
+    (tmp_path / "gains").write_bytes(
+        BlobProto(shape={"dim": [1, 1, 2, 2]}, data=[1, 2, 3, 4]).SerializeToString()
+    )
     fields = f'infogain_loss_param {{ source: "{tmp_path / "gains"}" }}'
     y = Net(layer("InfogainLoss", "x t", "y", fields), {"x": np.zeros((1, 2)), "t": [1]}).run()["y"]
     assert y == pytest.approx(7 * np.log(2))
