@@ -9,13 +9,13 @@ import numpy as np
 
 from netc.graph import Graph, Value, Window, ops, rewrite
 from netc.graph.dim import symbols
-from netc.graph.simplify import fold_scale_into_weights, tidy
+from netc.graph.simplify import fold_scale_into_weights
 
 MOST_FOLDED = 1 << 18
 
 
 def decompose(graph: Graph) -> Graph:
-    graph = rewrite(tidy(graph), fold_small_scales)
+    graph = rewrite(graph, fold_small_scales)
     graph = merge_repeats(rewrite(graph, spell_out, drop_broadcasts))
     return merge_repeats(rewrite(graph, factor_sums, pool_early, separate_max_pool, pad_in_window))
 

@@ -2,10 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from netc.backends.tvm import cpu, cuda, moves, windows
+from netc.backends.tvm.bounds import fill_up
 from netc.backends.tvm.cpu.batches import split_batch
+from netc.backends.tvm.cpu.convolution import merge_narrow_groups
+from netc.backends.tvm.cpu.suppression import Survivors, spell_out_suppress, survivors
 from netc.backends.tvm.decompose import decompose
 from netc.backends.tvm.formula import Apply, Formula, Lookup, Read, Result, Term
 from netc.backends.tvm.fusion import REDUCTIONS, Group, fuse, on_host, readers_of
@@ -13,8 +17,9 @@ from netc.backends.tvm.machine import Machine
 from netc.backends.tvm.memory import update_in_place
 from netc.backends.tvm.schedule import Host, Schedule
 from netc.backends.tvm.tensor import Tensor, channels_last
-from netc.graph import Graph, Primitive, Rules, Shape, Value, Window, ops
+from netc.graph import Graph, Primitive, Rules, Shape, Value, Window, ops, rewrite
 from netc.graph.dim import symbols
+from netc.graph.simplify import tidy
 
 Order = Sequence[int] | None
 
@@ -22,8 +27,10 @@ rules = Rules()
 
 
 def lower(graph: Graph, machine: Machine) -> Schedule:
+    graph = tidy(graph)
     if machine.gpu:
-        return Lowering(decompose(graph), Schedule(machine, cuda)).run()
+        return Lowering(decompose(fill_up(graph)), Schedule(machine, cuda)).run()
+    graph = fill_up(rewrite(graph, spell_out_suppress, partial(merge_narrow_groups, machine.lanes)))
     return Lowering(split_batch(decompose(graph), machine), Schedule(machine, cpu)).run()
 
 
@@ -232,6 +239,16 @@ def _scatter_add(
     moves.fill(self.schedule, out, 0.0)
     order = *(other for other in x.order if other != axis), axis
     self.schedule.add(moves.Scatter(*(tensor.transpose(*order) for tensor in (x, indices, out))))
+    return out
+
+
+@rules(survivors)
+def _survivors(
+    self: Lowering, value: Value, boxes: Tensor, scores: Tensor, *, overlap: float, above: float, most: int
+) -> Tensor:
+    out, left = Tensor.new(value.shape), Tensor.private(scores.shape[2:])
+    boxes = boxes if boxes.is_dense_along(2) else moves.dense(self.schedule, boxes)
+    self.schedule.add(Survivors(boxes, scores, out, left, overlap, above))
     return out
 
 

@@ -11,6 +11,8 @@ from netc.backends.tvm.schedule import Host
 from netc.graph import Array, Value
 from netc.graph.evaluate import compute
 
+Known = tuple[dict[Value, Array], dict[str, int]]  # NumPy's values so far, and the counts that they settled.
+
 
 class Program:
     """A library, with NumPy between its calls where the graph needs that."""
@@ -24,14 +26,15 @@ class Program:
             if isinstance(step.work, Host)
         }
 
-    def _turn(self, host: Host, executable: Executable) -> Callable[[dict[Value, Array]], None]:
+    def _turn(self, host: Host, executable: Executable) -> Callable[[Known], None]:
         library, value = self.library, host.value
         reads = {x: (executable.address(tensor), tensor.shape, tensor.strides) for x, tensor in host.reads}
         result = host.writes and executable.address(host.writes)
 
-        def turn(known: dict[Value, Array]) -> None:
+        def turn(state: Known) -> None:
+            known, sizes = state
             known.update({x: library.read(*place) for x, place in reads.items()})
-            compute([value], known)
+            compute([value], known, sizes)
             if result:
                 library.write(result, np.broadcast_to(known[value], value.shape))
             else:  # It outlives the arena's hold on what it may be a view of.
@@ -40,20 +43,21 @@ class Program:
         return turn
 
     def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
-        library, known = self.library, dict[Value, Array]()
+        library, known, sizes = self.library, dict[Value, Array](), dict[str, int]()
         with library.running(inputs) as outputs:
             first = library.layout.setup
             for number, turn in self.turns.items():
                 if first < number:
                     library.call(first, number)
-                turn(known)
+                turn((known, sizes))
                 first = number + 1
             library.call(first, library.layout.calls)
         return {name: outputs[name] if y is None else known[y] for name, y in self.outputs.items()}
 
     def profile(self, inputs: Mapping[str, Array]) -> list[float]:
         """The seconds that each step of one run takes."""
-        library, known, seconds = self.library, dict[Value, Array](), []
+        library, seconds = self.library, []
+        known: Known = {}, {}
         with library.running(inputs):
             for number in range(library.layout.setup, library.layout.calls):
                 start = time.perf_counter()

@@ -1,8 +1,11 @@
 """Convolution and its gradient by the weights: which kernel runs each, by a model of its cost."""
 
+from collections import Counter
 from dataclasses import replace
 from itertools import product
-from math import prod
+from math import gcd, prod
+
+import numpy as np
 
 from netc.backends.tvm.cpu import loops, winograd
 from netc.backends.tvm.cpu.gemm import Border, PairedProduct, Product, matmul, panels_for
@@ -21,9 +24,23 @@ from netc.backends.tvm.windows import (
     margins,
     padded_windows,
 )
-from netc.graph import Shape, Window, ops
+from netc.graph import Shape, Value, Window, ops
 
-FEW_GROUPS = 4  # Up to so many groups may each be a convolution of its own.
+
+def merge_narrow_groups(lanes: int, value: Value, _: Counter[Value]) -> Value | None:
+    """Groups with fewer filters than a vector holds go together, with zeros between their weights."""
+    if value.op is not ops.conv or value.inputs[1].op is not ops.constant:
+        return None
+    (x, w), groups = value.inputs, value.attrs.get("groups", 1)
+    (filters, channels, *kernel), each = w.shape, w.shape[0] // groups
+    together = gcd(groups, lanes // each) if lanes >= each else 1
+    if together == 1 or each == 1 or prod(kernel) == 1 or channels > each:
+        return None
+    blocks = np.einsum(
+        "gafck,ab->gafbck", w.array.reshape(-1, together, each, channels, prod(kernel)), np.eye(together)
+    )
+    merged = ops.as_value(blocks.reshape(filters, together * channels, *kernel))
+    return ops.conv(x, merged, window=value.attrs["window"], groups=groups // together)
 
 
 def conv(
@@ -41,7 +58,7 @@ def conv(
         return
     (filters, channels, *kernel), positions = w.shape, tuple(n * pool for n in formula.shape[2:])
     shape, constant = (x.shape[0], *positions), w.storage.constant
-    problem = Problem(schedule.machine, shape, window, channels, filters // groups, pool, constant)
+    problem = Problem(schedule.machine, shape, window, channels, filters // groups, groups, pool, constant)
     # Rows are levelled where they are gathered: in Winograd's transform, or from pixels inside the map.
     pairable = constant and groups == 1 and (prod(kernel) > 1 or not _is_bordered(x, window, positions))
     plan = choose(replace(problem, pairing=pairable))
@@ -51,23 +68,14 @@ def conv(
         w, formula = balanced.w, formula.after_scaling(scales)
     elif plan.tile.paired:
         plan = choose(problem)
-    if isinstance(plan, Direct) or groups > FEW_GROUPS:
+    if isinstance(plan, Direct):
         _direct(schedule, formula, x, w, window, groups, pool, balanced)
-        return
-    for group in range(groups):
-        part = formula.on([_group(tensor, 1, group, groups) for tensor in formula.tensors])
-        winograd.convolve(
-            schedule, plan, part, _group(x, 1, group, groups), _group(w, 0, group, groups), balanced
-        )
+    else:
+        winograd.convolve(schedule, plan, formula, x, w, balanced)
 
 
 def _is_bordered(x: Tensor, window: Window, positions: Shape) -> bool:
     return any(map(any, margins(x, window, positions)))
-
-
-def _group(tensor: Tensor, axis: int, group: int, groups: int) -> Tensor:
-    length = tensor.shape[axis] // groups
-    return tensor.slice(axis, group * length, length)
 
 
 def _direct(

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import gcd, prod
+from math import ceil, gcd, prod
 from typing import TYPE_CHECKING
 
 from netc.backends.tvm.cpu.pairing import NOTES, Balanced, Pairing
-from netc.backends.tvm.cpu.tile import LINE, Stream, Tile, best_tile
+from netc.backends.tvm.cpu.tile import LINE, Stream, Tile, best_tile, least_rows
 from netc.backends.tvm.formula import Formula
 from netc.backends.tvm.machine import Machine
 from netc.backends.tvm.moves import copy
@@ -107,11 +107,12 @@ class Product:
         return prod(self.rows) // self.run * -(-self.run // self.height)
 
     def chunks(self, machine: Machine) -> int:
-        """Rows are cut into chunks that stay in the cache while every panel goes by."""
+        """A chunk of rows should stay in the cache, and yet be long enough to pay for reading the weights."""
         rows, width = prod(self.rows) * len(self.cells), self.b.shape[-1]
         columns = self.b.shape[self.batch] * width
-        chunks = -(
-            -rows * (self.depth[-1] * min(prod(self.depth[:-1]), 4) + columns // 4) // (machine.cache // 3)
+        footprint = self.depth[-1] * min(prod(self.depth[:-1]), 4) + columns / 4
+        chunks = ceil(
+            rows / max(machine.cache / 3 / footprint, least_rows(machine, prod(self.depth) * columns))
         )
         if rows > columns or chunks > 1 or columns < 2 * machine.threads * width:
             chunks += -chunks % machine.threads

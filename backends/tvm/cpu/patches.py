@@ -36,17 +36,12 @@ class Patches:
             self._phase(code, number, phase, out.select(*phase))
 
     def _phase(self, code: Code, number: Index, phase: tuple[Index, ...], out: Tensor) -> None:
-        sides, gaps = (self.tiling.down, self.tiling.across), self.tiling.phases
+        tiling, sides = self.tiling, (self.tiling.down, self.tiling.across)
         down, across = (side.matrices[0] if self.before else side.matrices[2].T for side in sides)
-        item, *place = code.unravel(number, self.tiling.grid)
-        steps = [
-            side.outputs * (side.stride * gap if self.before else 1)
-            for side, gap in zip(sides, gaps, strict=True)
-        ]
-        top, left = (
-            code.let(i * step + first - before)
-            for i, step, first, before in zip(place, steps, phase, self.before or (0, 0), strict=True)
-        )
+        item, *corner = tiling.corner(code.unravel(number, tiling.grid))
+        strides = [sides[i].stride * tiling.phases[i] if self.before else 1 for i in (0, 1)]
+        gaps = [tiling.phases[i] * tiling.dilation[i] for i in (0, 1)]
+        top, left = (code.let(corner[i] * strides[i] + phase[i] - (self.before or (0, 0))[i]) for i in (0, 1))
         _, channels, height, width = self.x.shape
         rows = down.shape[1]
         addresses = code.local(rows * across.shape[1], element="int64")
@@ -54,7 +49,10 @@ class Patches:
             y, x = top + i * gaps[0], left + j * gaps[1]
             inside = code.all(code.within(y, height), code.within(x, width))
             addresses[j * rows + i] = code.select(inside, self.x.at(item, 0, y, x), self.zeros.at())
-        lanes, next_patch = min(code.lanes, channels), steps[1] * self.x.strides[3]
+        lanes, next_patch = (
+            min(code.lanes, channels),
+            tiling.across.outputs * strides[1] * tiling.dilation[1] * self.x.strides[3],
+        )
         for c in code.overlapping(channels, lanes):
 
             def column(j: Index, c: Index = c) -> list[Expr]:

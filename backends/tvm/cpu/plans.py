@@ -5,7 +5,7 @@ from functools import cache
 from itertools import product
 from math import prod
 
-from netc.backends.tvm.cpu.tile import Tile, best_tile
+from netc.backends.tvm.cpu.tile import Tile, best_tile, least_rows
 from netc.backends.tvm.cpu.tiling import Tiling, tilings
 from netc.backends.tvm.machine import Machine
 from netc.graph import Shape, Window
@@ -15,13 +15,14 @@ MARGIN = 0.9  # Winograd's takes more memory and rounds more, so it has to win c
 
 @dataclass(frozen=True)
 class Problem:
-    """One group of a convolution, whose outputs are a `shape` of [batch, *spatial] before any pooling."""
+    """A convolution into a `shape` of [batch, *spatial], before pooling. All else counts for each group."""
 
     machine: Machine
     shape: Shape
     window: Window
     channels: int
     filters: int
+    groups: int = 1
     pool: int = 1
     constant: bool = False
     pairing: bool = False
@@ -81,9 +82,8 @@ class Plan:
     def chunks(self) -> int:
         """A chunk should stay in the cache, and yet be long enough to pay for reading the weights again."""
         machine, tile = self.problem.machine, self.tile
-        weights = self.weights / self.parts / machine.cache
         footprint = self.tiling.points * (self.depth + tile.vectors * machine.lanes)
-        tiles = max(machine.cache * 0.6 / footprint, 12 if weights < 0.5 else 36 if weights < 8 else 96)
+        tiles = max(machine.cache * 0.6 / footprint, least_rows(machine, self.weights / self.parts))
         return min(max(1, round(self.sizes[0] / tiles)) * self.teams, -(-self.tiling.tiles // tile.rows))
 
     def cycles(self) -> float:

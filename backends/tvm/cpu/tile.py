@@ -101,3 +101,8 @@ def best_tile(
             heights = range(multiple, min(rows, most, spare // vectors) + 1, multiple)
             tiles += (Tile(height, vectors, paired) for height in heights[len(heights) // 2 :])
     return min(tiles, key=lambda tile: tile.cycles(machine, rows, depth, columns))
+
+
+def least_rows(machine: Machine, weights: float) -> int:
+    """The rows that pay for reading so many weights once more: from the nearest cache that holds them."""
+    return 12 if weights < machine.cache / 2 else 36 if weights < 8 * machine.cache else 96

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import TYPE_CHECKING
 
@@ -17,9 +17,10 @@ from netc.backends.tvm.cpu.tile import LINE, Stream, Tile
 from netc.backends.tvm.cpu.tiling import Tiling
 from netc.backends.tvm.cpu.toom_cook import combine_square
 from netc.backends.tvm.formula import Formula
-from netc.backends.tvm.moves import copy, dense, fill_border
+from netc.backends.tvm.moves import copy, dense, fill_border, with_channels_last
 from netc.backends.tvm.schedule import Schedule
 from netc.backends.tvm.tensor import Index, Tensor, coalesce
+from netc.backends.tvm.windows import by_group
 from netc.graph import Shape
 
 if TYPE_CHECKING:
@@ -28,11 +29,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Winograd:
-    """A convolution into [batch, height, width, filters], chunk by chunk of tiles, within the cache.
+    """A convolution into [group, batch, height, width, filters], chunk by chunk of tiles, within the cache.
 
-    A thread transforms a chunk into `v`, [tile, point, channel]. For each panel of `u`, [panel, point,
+    A thread transforms a chunk into `v`, [tile, point, channel]. For each panel of `u`, [group, panel, point,
     channel, width], it then leaves the products in `m`, [tile, point, width], and transforms them back.
-    Threads may take `parts` of the panels, and then each transforms the chunk for itself.
+    Threads may take `parts` of the panels, and then each transforms the chunk for itself. A chunk is made of
+    stacks, which are the tiles that share a register tile.
     """
 
     patches: Patches
@@ -51,73 +53,81 @@ class Winograd:
         return self.patches.tiling
 
     @property
+    def stacks(self) -> int:
+        return -(-self.tiling.tiles // self.tile.rows)
+
+    @property
     def flops(self) -> int:
-        return 2 * self.tiling.tiles * self.tiling.points * self.u.shape[2] * self.formula.shape[-1]
+        groups, _, points, depth, _ = self.u.shape
+        return 2 * groups * self.tiling.tiles * points * depth * self.formula.shape[-1]
 
     def emit(self, code: Code) -> None:
-        groups, panels = -(-self.tiling.tiles // self.tile.rows), self.u.shape[0]
-        for chunk, part in code.share((self.chunks, self.parts)):
-            first, last = code.part(chunk, self.chunks, groups)
+        (groups, panels, *_, width), vectors = self.u.shape, self.tile.vectors
+        v, m = code.own(self.v), code.own(self.m)
+        for chunk, group, part in code.share((self.chunks, groups, self.parts)):
+            first, last = code.part(chunk, self.chunks, self.stacks)
             for t, number in self._tiles(code, first, last):
-                self._transform(code, number, code.own(self.v).select(t))
+                self._transform(code, group, number, v.select(t))
             for panel in code.range(*code.part(part, self.parts, panels)):
-                self._panel(code, panel, first, last, code.own(self.v))
+                for _ in code.apart():
+                    self._multiply(code, (group, panel), last - first, v, m)
+                for t, number in self._tiles(code, first, last):
+                    for start, lanes in code.vectors(self.formula.shape[-1], panel * vectors, vectors):
+                        self._finish(
+                            code, group, number, m.select(t).shifted(start - panel * width), start, lanes
+                        )
 
     def _tiles(self, code: Code, first: Index, last: Index) -> Iterator[tuple[Index, Index]]:
-        """The tiles of some groups: the number of each among them, and among all."""
+        """The tiles of some stacks: the number of each among them, and among all."""
         start = first * self.tile.rows
         for t in code.range(code.min(last * self.tile.rows, self.tiling.tiles) - start):
             yield t, code.let(start + t)
 
-    def _transform(self, code: Code, number: Index, v: Tensor) -> None:
-        self.patches.transform(code, number, v)
+    def _transform(self, code: Code, group: Index, number: Index, v: Tensor) -> None:
+        x = self.patches.x
+        replace(self.patches, x=x.shifted(group * x.shape[1])).transform(code, number, v)
         if self.pairing:
             for point in code.range(self.tiling.points):
                 row = code.let(v.at(point))
                 self.pairing.level(code, row, row, point)
 
-    def _panel(self, code: Code, panel: Index, first: Index, last: Index, v: Tensor) -> None:
-        m, vectors, width = code.own(self.m), self.tile.vectors, self.u.shape[-1]
-        for _ in code.apart():
-            self._multiply(code, panel, last - first, v, m)
-        for t, number in self._tiles(code, first, last):
-            for start, lanes in code.vectors(self.formula.shape[-1], panel * vectors, vectors):
-                self._finish(code, number, m.select(t).shifted(start - panel * width), start, lanes)
+    def _multiply(self, code: Code, panel: tuple[Index, Index], stacks: Index, v: Tensor, m: Tensor) -> None:
+        (*_, points, channels, width), height, vectors = self.u.shape, self.tile.rows, self.tile.vectors
+        pace = -(-width // (self.stacks // self.chunks))
+        for point, stack in code.grid((points, stacks)):
+            rows = [v.at(stack * height + r, point) for r in range(height)]
+            ahead = Stream(self.u.at(*panel, point + 1) + stack * channels * pace, pace)
+            if self.pairing:
+                sums = self.pairing.multiply(code, self.tile, rows, self.u, (*panel, point), ahead)
+            else:
+                sums = code.registers(height * vectors, code.lanes, 0.0)
+                self.tile.accumulate(code, sums, rows, 1, self.u.select(*panel, point), ahead)
+            for r, i in product(range(height), range(vectors)):
+                code.store(m.at(stack * height + r, point, i * code.lanes), sums[r * vectors + i])
 
-    def _multiply(self, code: Code, panel: Index, groups: Index, v: Tensor, m: Tensor) -> None:
-        (_, points, channels, width), height, vectors = self.u.shape, self.tile.rows, self.tile.vectors
-        pace = -(-width // (-(-self.tiling.tiles // height) // self.chunks))
-        for point in code.range(points):
-            for group in code.range(groups):
-                rows = [v.at(group * height + r, point) for r in range(height)]
-                ahead = Stream(self.u.at(panel, point + 1) + group * channels * pace, pace)
-                if self.pairing:
-                    sums = self.pairing.multiply(code, self.tile, rows, self.u, (panel, point), ahead)
-                else:
-                    sums = code.registers(height * vectors, code.lanes, 0.0)
-                    self.tile.accumulate(code, sums, rows, 1, self.u.select(panel, point), ahead)
-                for r, i in product(range(height), range(vectors)):
-                    code.store(m.at(group * height + r, point, i * code.lanes), sums[r * vectors + i])
-
-    def _finish(self, code: Code, number: Index, m: Tensor, start: Index, lanes: int) -> None:
-        down, across, pool = self.tiling.down, self.tiling.across, self.pool
+    def _finish(self, code: Code, group: Index, number: Index, m: Tensor, start: Index, lanes: int) -> None:
+        tiling, down, across, pool = self.tiling, self.tiling.down, self.tiling.across, self.pool
 
         def column(j: Index) -> list[Expr]:
             return [code.load(m.at(i * across.points + j), code.lanes) for i in range(down.points)]
 
         row = combine_square(code, down.matrices[2], across.matrices[2], code.lanes, column)
-        item, y, x = code.unravel(number, self.tiling.grid)
-        _, height, width, _ = self.formula.shape
+        item, top, left = map(code.let, tiling.corner(code.unravel(number, tiling.grid), pool))
+        _, last_top, last_left = tiling.corner([n - 1 for n in tiling.grid], pool)
+        (*_, height, width, _), (below, beside) = self.formula.shape, tiling.dilation
         tall, wide = down.outputs // pool, across.outputs // pool
-        for i in code.range(code.min(tall, height - y * tall) if height % tall else tall):
-            for tensor, j in product(self.formula.tensors, range(wide)):
-                if tensor.strides[2]:
-                    code.prefetch(tensor.at(item, y * tall + i, (x + 1) * wide + j, start), level=1)
+        if last_top + (tall - 1) * below >= height:
+            tall = code.min(tall, code.divide(height - top + (below - 1), below))
+        for i in code.range(tall):
+            y = top + i * below
+            for tensor, j in product(self.formula.tensors, range(wide, 2 * wide)):
+                if tensor.strides[3]:
+                    code.prefetch(tensor.at(group, item, y, left + j * beside, start), level=1)
             rows = [row(i * pool + k) for k in range(pool)]
             for j in range(wide):
                 result = code.largest([value for cells in rows for value in cells[j * pool : (j + 1) * pool]])
-                for _ in code.when(j < (width % wide or wide) or x * wide + j < width):
-                    index = item, y * tall + i, x * wide + j, start
+                for _ in code.when(last_left + j * beside < width or left + j * beside < width):
+                    index = group, item, y, left + j * beside, start
                     self.formula.store(code, index, lanes, code.shuffle([result], range(lanes)))
 
 
@@ -136,29 +146,31 @@ def convolve(
     w: Tensor,
     balanced: Balanced | None,
 ) -> None:
-    machine, tiling, tile, chunks = schedule.machine, plan.tiling, plan.tile, plan.chunks
-    width, groups = tile.vectors * machine.lanes, -(-tiling.tiles // tile.rows)
-    u = schedule.prepare(_transform_filters, w, tiling, width)
-    patches = Patches.of(schedule, x, tiling, plan.problem.window.before)
+    problem, tiling, tile = plan.problem, plan.tiling, plan.tile
+    width, stacks = tile.vectors * schedule.machine.lanes, -(-tiling.tiles // tile.rows)
+    u = schedule.prepare(_transform_filters, w, problem.groups, tiling, width)
+    first_group = with_channels_last(schedule, x).slice(1, 0, problem.channels)
+    patches = Patches.of(schedule, first_group, tiling, problem.window.before)
     pairing, room = None, plan.depth
     if balanced:
         pairing = Pairing.of(schedule, balanced, u, np.linalg.norm(tiling.filter_transform, axis=1))
         room += NOTES
-    longest = -(-groups // chunks) * tile.rows
+    longest = -(-stacks // plan.chunks) * tile.rows
     v, m = (_by_point(Tensor.private, longest, tiling.points, columns) for columns in (room, width))
-    formula, parts = formula.transpose(0, 2, 3, 1), min(plan.parts, u.shape[0])
-    schedule.add(Winograd(patches, u, v, m, formula, tile, chunks, parts, plan.problem.pool, pairing))
+    formula, parts = formula.view(lambda t: by_group(t, problem.groups)), min(plan.parts, u.shape[1])
+    schedule.add(Winograd(patches, u, v, m, formula, tile, plan.chunks, parts, problem.pool, pairing))
 
 
-def _transform_filters(schedule: Schedule, w: Tensor, tiling: Tiling, width: int) -> Tensor:
-    """[filters, channels, *kernel] to [panel, point, channel, width], which is itself a matrix product."""
+def _transform_filters(schedule: Schedule, w: Tensor, groups: int, tiling: Tiling, width: int) -> Tensor:
+    """[filters, channels, *kernel] to [group, panel, point, channel, width], which is itself a product."""
     if tiling.phases != (1, 1):
         w = _by_phase(schedule, w, tiling)
-    (packed,) = coalesce([pack(schedule, w.transpose(1, 2, 3, 0), 0, width)], 2, 4)
-    panels, channels, *_ = packed.shape
-    u = Tensor.new((panels, tiling.points, channels, width))
-    matrix = Tensor.of(tiling.filter_transform).broadcast((panels, channels, tiling.points, packed.shape[2]))
-    matmul(schedule, Formula(u.transpose(0, 2, 1, 3)), matrix, packed, batch=2)
+    grouped = w.split(0, groups, w.shape[0] // groups).transpose(0, 2, 3, 4, 1)
+    (packed,) = coalesce([pack(schedule, grouped, 1, width)], 3, 5)
+    _, panels, channels, taps, _ = packed.shape
+    u = Tensor.new((groups, panels, tiling.points, channels, width))
+    matrix = Tensor.of(tiling.filter_transform).broadcast((groups, panels, channels, tiling.points, taps))
+    matmul(schedule, Formula(u.transpose(0, 1, 3, 2, 4)), matrix, packed, batch=3)
     return u
 
 
