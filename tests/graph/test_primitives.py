@@ -53,3 +53,13 @@ def test_outputs_are_the_callers_to_change(name, backend):
 
     assert_same(outputs, {name: array + 1 for name, array in expected.items()})
     assert_same(program.run(arrays), expected)
+
+
+@pytest.mark.parametrize(("axis", "k"), [(0, 1), (1, 4), (2, 9), (2, 30)])
+def test_top_k_is_the_start_of_a_stable_sort(axis, k):
+    array = np.round(2 * noise(3, 7, 30))
+    array[array == 2] = np.nan
+
+    chosen = ops.top_k(array, axis=axis, k=k).array
+
+    np.testing.assert_array_equal(chosen, np.argsort(-array, axis, kind="stable").take(range(k), axis))

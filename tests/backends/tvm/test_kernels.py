@@ -81,6 +81,23 @@ def test_wide_layers_run_in_winograds_domain(shape, filters, kernel, stride, thr
     assert "Winograd" in check(graph, arch, threads)
 
 
+@pytest.mark.parametrize(
+    ("size", "dilation", "before"),
+    [((33, 29), 2, 2), ((25, 47), (4, 3), 0), ((38, 37), 6, 6), ((40, 40), (1, 2), 5)],
+)
+def test_dilated_layers_run_in_winograds_domain(size, dilation, before):
+    graph = layer_and_gradients((2, 70, *size), 90, Window.of((3, 3), 1, before, before, dilation))
+    assert {"Winograd", "Transform"} <= check(graph, threads=2)
+
+
+@pytest.mark.parametrize(("groups", "channels", "filters"), [(32, 4, 4), (6, 8, 8), (3, 20, 37), (16, 1, 2)])
+def test_groups_of_any_width_run_in_winograds_domain(groups, channels, filters):
+    graph = layer_and_gradients(
+        (1, groups * channels, 36, 35), groups * filters, Window.of((3, 3), 1, 1), groups
+    )
+    assert "Winograd" in check(graph, threads=3)
+
+
 @pytest.mark.parametrize(("kernel", "stride", "before"), [(7, 2, 3), (6, 2, 0), (11, 4, 2)])
 def test_a_wide_first_layer_takes_the_phases_of_its_stride_as_channels(kernel, stride, before):
     x = ops.input(name="x", shape=(2, 3, 101, 90))

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from netc.backends import tvm
 from netc.graph import Graph, Window, ops
 from netc.graph.evaluate import evaluate
-from tests.backends.tvm.test_kernels import RUNNABLE, noise
+from tests.backends.tvm.test_kernels import RUNNABLE, check, noise
 
 ZEN = [arch for arch in RUNNABLE if arch.endswith("-zen")]
 pytestmark = pytest.mark.skipif(not ZEN, reason="paired tiles need AVX2")
@@ -98,3 +98,8 @@ def test_a_weight_that_is_not_finite_spoils_only_its_filter(bad):
     _, y, expected = convolve(noise(1, 200, 20, 20), w)
 
     np.testing.assert_allclose(y, expected, atol=1e-4)
+
+
+def test_a_pointwise_layer_that_reads_its_border():
+    x, w = ops.input(name="x", shape=(1, 200, 20, 20)), ops.as_value(noise(260, 200, 1, 1))
+    check(Graph({"x": x}, {"y": ops.conv(x, w, window=Window.of((1, 1), 1, 1))}), ZEN[0])
