@@ -8,7 +8,6 @@ from typing import Protocol
 from netc.backends.residence import Residence
 from netc.errors import Error, check_choice
 from netc.graph import Array, Graph
-from netc.graph.simplify import simplify
 
 BACKENDS = "tvm", "onnxruntime"
 PRECISIONS = "fp32", "tf32", "fp16"
@@ -64,5 +63,5 @@ def build(
     check_precision(precision, backend, device)
     options = {} if gpu_number(device) is None else {"precision": precision, "residence": residence}
     module = importlib.import_module(f"{__name__}.{backend}")
-    program: Program = module.build(simplify(graph), device, threads, **options)
+    program: Program = module.build(graph, device, threads, **options)
     return program

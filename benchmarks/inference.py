@@ -7,7 +7,6 @@ import argparse
 import os
 import sys
 import tempfile
-from contextlib import chdir
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
@@ -17,45 +16,19 @@ import numpy as np
 
 import netc
 import netc.export
+from benchmarks.nets import SUITES, Sized, named
 from benchmarks.peers import PEERS, Run
 from benchmarks.race import race
-from tests import reference
 
-SUITES = {
-    "yolov3": ["darknet/yolov3:416", "darknet/yolov3-tiny:416"],
-    "main": [
-        *("darknet/yolov3:416", "darknet/yolov3-tiny:416", "darknet/yolov4:416", "darknet/yolov4-tiny:416"),
-        *("darknet/trained-yolo-fastest-1.1:320", "caffe/vgg16-v1:224", "caffe/resnet50:224"),
-        *("caffe/googlenet:224", "caffe/mobilenet-v2:224", "caffe/openpose-coco:184"),
-    ],
-    "other": [
-        *("darknet/yolov2:352", "darknet/yolov7-tiny:480", "darknet/darknet53:288", "darknet/yolov3-spp:320"),
-        *(
-            "caffe/squeezenet-1.1:259",
-            "caffe/densenet121:224",
-            "caffe/inception-v3:299",
-            "caffe/mobilenet-v1:192",
-        ),
-    ],
-}
 TOLERANCE = 1e-3
 PEER_TOLERANCE = 1e-2  # MNN's Winograd is off by more than 1e-3 on YOLOs. It stays in the race.
 
 
-def load(folder: Path, weights: Path | None, shape: tuple[int, ...]) -> Any:
-    case = reference.zoo().Case.load(folder)
-    dialect = "alexeyab" if case.spec["framework"] == "darknet" else None
-    with chdir(folder):
-        inputs = dict.fromkeys(case.spec["inputs"], shape)
-        return netc.load(case.model, weights, inputs=inputs, dialect=dialect)
-
-
-def ours(folder: Path, weights: Path | None, x: Any, threads: int, arch: str | None) -> Run:
+def ours(net: Sized, weights: Path | None, x: Any, threads: int, arch: str | None) -> Run:
     from netc.backends import tvm
-    from netc.graph.simplify import simplify
 
-    graph = load(folder, weights, x.shape).lower().graph
-    program, feed = tvm.build(simplify(graph), "cpu", threads, arch), dict.fromkeys(graph.inputs, x)
+    graph = net.load(weights, x.shape).lower().graph
+    program, feed = tvm.build(graph, "cpu", threads, arch), dict.fromkeys(graph.inputs, x)
     return lambda: list(program.run(feed).values())
 
 
@@ -70,24 +43,20 @@ def error(actual: Any, expected: Any) -> float:
     return max(float(np.max(abs(a - e) / (abs(e) + np.sqrt(np.mean(e**2)) + 1e-12))) for a, e in pairs)
 
 
-def measure(net: str, args: argparse.Namespace) -> dict[int, dict[str, float]]:
+def measure(net: Sized, args: argparse.Namespace) -> dict[int, dict[str, float]]:
     """Each engine's time, for each count of threads."""
-    name, size = net.split(":")
-    case = reference.zoo().Case.load(reference.SHARED / "zoo" / name)
-    (spec,) = case.spec["inputs"].values()
-    shape = args.batch, spec["shape"][1], int(size), int(size)
-    x = np.random.default_rng(0).uniform(spec["low"], spec["high"], shape).astype(np.float32)
+    x = net.noise(args.batch)
     with tempfile.TemporaryDirectory() as scratch:
-        weights = case.weights(scratch)
+        weights = net.case.weights(scratch)
         files = {batch: Path(scratch, f"batch{batch}.onnx") for batch in (1, args.batch)}
         for batch, file in files.items():
-            saved = netc.export.save(load(case.folder, weights, (batch, *shape[1:])), file, target="npu")
+            saved = netc.export.save(net.load(weights, (batch, *x.shape[1:])), file, target="npu")
         heads = [y.name for y in saved.skeleton.graph.output]
-        decoded = on_onnxruntime(load(case.folder, weights, shape), x)
+        decoded = on_onnxruntime(net.load(weights, x.shape), x)
 
         times = {}
         for threads in args.threads:
-            engines = {"netc": partial(ours, case.folder, weights, x, threads, args.arch)}
+            engines = {"netc": partial(ours, net, weights, x, threads, args.arch)}
             for peer in args.peers:
                 engines[peer] = partial(
                     PEERS[peer], files[1 if peer == "ncnn" else args.batch], heads, x, threads
@@ -150,8 +119,7 @@ def main() -> None:
     parser.add_argument("--chart", metavar="PICTURE")
     args = parser.parse_args()
 
-    nets = [net for name in args.nets for net in SUITES.get(name, [name])]
-    times = {Path(net).name.removeprefix("trained-").replace(":", " at "): measure(net, args) for net in nets}
+    times = {str(net): measure(net, args) for net in named(args.nets)}
     tables = {threads: {net: times[net][threads] for net in times} for threads in args.threads}
     for threads, rows in tables.items():
         print(

@@ -13,6 +13,7 @@ from netc.backends.onnxruntime.session import Session
 from netc.backends.residence import Copy, Residence
 from netc.graph import Array, Dim, Graph, Value, ops
 from netc.graph.dim import symbols
+from netc.graph.simplify import simplify
 
 OPSET = 17
 _OUTSIDE = ops.input, ops.constant, ops.variable, ops.host  # No session computes these.
@@ -88,7 +89,7 @@ def build(
     residence: Residence | None = None,
 ) -> Program | BoundProgram:
     """With a GPU or a `residence`, the program uses IO binding."""
-    bound = device != "cpu" or residence is not None
+    graph, bound = simplify(graph), device != "cpu" or residence is not None
     rounds = _rounds(graph)
     members: dict[int, list[Value]] = defaultdict(list)
     wanted = {*graph.results}

@@ -1,6 +1,6 @@
 """Where a run's time goes, beside the least that the machine's limits would allow."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from math import prod
 
@@ -10,7 +10,9 @@ from netc.backends.tvm import build, prepare, start
 from netc.backends.tvm.program import Program
 from netc.backends.tvm.schedule import tensors_of
 from netc.backends.tvm.tensor import Tensor
-from netc.graph import Array, Graph, ops
+from netc.graph import Array, Graph, Window, ops
+
+_MULTIPLYING, _STREAMING = (480, 384, 768), (1, 4096, 16384)
 
 
 @dataclass(frozen=True)
@@ -19,17 +21,6 @@ class Limits:
 
     flops: float
     bytes: float
-
-    @classmethod
-    def measure(cls, threads: int | None) -> "Limits":
-        """Time a product that fits the cache, and one that does nothing but stream its weights."""
-
-        def seconds(rows: int, depth: int, columns: int) -> float:
-            x, w = ops.input(name="x", shape=(rows, depth)), np.ones((depth, columns), np.float32)
-            program = build(Graph({"x": x}, {"y": x @ ops.as_value(w)}), threads=threads)
-            return min(sum(program.profile({"x": np.ones(x.shape, np.float32)})) for _ in range(10))
-
-        return cls(2 * 1344 * 512 * 512 / seconds(1344, 512, 512), 4 * 4096 * 16384 / seconds(1, 4096, 16384))
 
 
 @dataclass(frozen=True)
@@ -49,11 +40,21 @@ class Timing:
 
 def profile(
     graph: Graph, inputs: Mapping[str, Array], threads: int | None, runs: int
-) -> tuple[Program, list[Timing]]:
-    """A simplified graph's program, and the median time of each of its steps."""
+) -> tuple[Program, list[Timing], Limits]:
+    """A graph's program, the median time of each of its steps, and the limits.
+
+    Those are timed between its runs, since a machine's speed drifts: on a product that fits the cache, and on
+    one that does nothing but stream its weights.
+    """
     executable = prepare(graph, threads=threads)
     program, setup = start(executable), executable.layout.setup
-    seconds = np.median([program.profile(inputs) for _ in range(runs)], 0)
+    multiplying, streaming = _product(*_MULTIPLYING, threads), _product(*_STREAMING, threads)
+
+    def second_run() -> list[float]:
+        program.run(inputs)
+        return program.profile(inputs)
+
+    *seconds, busy, waiting = np.median([[*second_run(), multiplying(), streaming()] for _ in range(runs)], 0)
     prepared = {tensor.storage for step in executable.steps[:setup] for tensor in tensors_of(step.work)}
     timings = []
     for step, took in zip(executable.steps[setup:], seconds, strict=True):
@@ -61,7 +62,16 @@ def profile(
         timings.append(
             Timing(step.origin, type(step.work).__name__, took, getattr(step.work, "flops", 0), weights)
         )
-    return program, timings
+    return program, timings, Limits(2 * prod(_MULTIPLYING) / busy, 4 * prod(_STREAMING) / waiting)
+
+
+def _product(rows: int, depth: int, columns: int, threads: int | None) -> Callable[[], float]:
+    """A function that times a 1x1 convolution. Noise draws more power than zeros, and so lowers the clock."""
+    noise = np.random.default_rng(0).random
+    x, w = ops.input(name="x", shape=(1, rows, depth)), ops.as_value(noise((columns, depth, 1), np.float32))
+    y = ops.conv(x.transpose(0, 2, 1), w, window=Window.of((1,))).transpose(0, 2, 1)
+    program, feed = build(Graph({"x": x}, {"y": y}), threads=threads), {"x": noise(x.shape, np.float32)}
+    return lambda: min(sum(program.profile(feed)) for _ in range(2))
 
 
 def _bytes(tensor: Tensor) -> int:

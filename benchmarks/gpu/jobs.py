@@ -15,7 +15,6 @@ from benchmarks.torch_nets import batch_for
 from netc.backends import tvm
 from netc.backends.tvm.executable import Executable
 from netc.graph import Graph
-from netc.graph.simplify import simplify
 from netc.ir import Weights
 from netc.net import Net
 from netc.train import Engine, Solver
@@ -33,7 +32,7 @@ class Target(Engine):
     start: Callable[..., Any] = tvm.start
 
     def plan(self, graph: Graph) -> Executable:
-        return tvm.prepare(simplify(graph), self.device, THREADS, self.arch, self.precision)
+        return tvm.prepare(graph, self.device, THREADS, self.arch, self.precision)
 
     def build(self, graph: Graph) -> Any:
         return self.start(self.plan(graph), self.device, self.residence)

@@ -14,7 +14,6 @@ from netc.cli import _options, print_wide, printable
 from netc.cli._arguments import add_flag, positive
 from netc.graph import Array, Graph
 from netc.graph.autodiff import backward
-from netc.graph.simplify import simplify
 from netc.net import Net
 
 if TYPE_CHECKING:
@@ -37,10 +36,10 @@ def run(args: Namespace) -> None:
     inputs = {name: np.random.default_rng(0).random(x.shape, np.float32) for name, x in graph.inputs.items()}
     program: backends.Program
     if backend == "tvm" and args.device == "cpu":
-        from netc.backends.tvm.profile import Limits, profile
+        from netc.backends.tvm.profile import profile
 
-        program, timings = profile(simplify(graph), inputs, args.threads, args.iterations)
-        _print_kernels(timings, Limits.measure(args.threads))
+        program, timings, limits = profile(graph, inputs, args.threads, args.iterations)
+        _print_kernels(timings, limits)
     else:
         program = backends.build(graph, backend, args.device, args.threads, args.precision)
     _print_total(program, inputs, args.iterations, backend)

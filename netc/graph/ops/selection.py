@@ -78,7 +78,7 @@ def _(x: Array, *, axis: int, k: int) -> Array:
         tied &= tied.cumsum(-1) <= k - better.sum(-1, keepdims=True)
     chosen = np.flatnonzero(better | tied).reshape(*last.shape[:-1], k)
     chosen = np.take_along_axis(chosen, np.argsort(keys.take(chosen), kind="stable"), -1)
-    return np.moveaxis(chosen % keys.shape[-1], -1, axis)
+    return np.moveaxis(np.asarray(chosen % keys.shape[-1]), -1, axis)
 
 
 @scatter_add.means
