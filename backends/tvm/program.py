@@ -11,7 +11,7 @@ from netc.backends.tvm.schedule import Host
 from netc.graph import Array, Value
 from netc.graph.evaluate import compute
 
-Known = tuple[dict[Value, Array], dict[str, int]]  # NumPy's values so far, and the counts that they settled.
+Turn = Callable[[dict[Value, Array], dict[str, int]], None]  # With the values and the counts known so far.
 
 
 class Program:
@@ -26,13 +26,12 @@ class Program:
             if isinstance(step.work, Host)
         }
 
-    def _turn(self, host: Host, executable: Executable) -> Callable[[Known], None]:
+    def _turn(self, host: Host, executable: Executable) -> Turn:
         library, value = self.library, host.value
         reads = {x: (executable.address(tensor), tensor.shape, tensor.strides) for x, tensor in host.reads}
         result = host.writes and executable.address(host.writes)
 
-        def turn(state: Known) -> None:
-            known, sizes = state
+        def turn(known: dict[Value, Array], sizes: dict[str, int]) -> None:
             known.update({x: library.read(*place) for x, place in reads.items()})
             compute([value], known, sizes)
             if result:
@@ -49,18 +48,20 @@ class Program:
             for number, turn in self.turns.items():
                 if first < number:
                     library.call(first, number)
-                turn((known, sizes))
+                turn(known, sizes)
                 first = number + 1
             library.call(first, library.layout.calls)
         return {name: outputs[name] if y is None else known[y] for name, y in self.outputs.items()}
 
     def profile(self, inputs: Mapping[str, Array]) -> list[float]:
         """The seconds that each step of one run takes."""
-        library, seconds = self.library, []
-        known: Known = {}, {}
+        library, known, sizes, seconds = self.library, dict[Value, Array](), dict[str, int](), []
         with library.running(inputs):
             for number in range(library.layout.setup, library.layout.calls):
                 start = time.perf_counter()
-                self.turns[number](known) if number in self.turns else library.call(number, number + 1)
+                if number in self.turns:
+                    self.turns[number](known, sizes)
+                else:
+                    library.call(number, number + 1)
                 seconds.append(time.perf_counter() - start)
         return seconds

@@ -36,9 +36,7 @@ def merge_narrow_groups(lanes: int, value: Value, _: Counter[Value]) -> Value | 
     together = gcd(groups, lanes // each) if lanes >= each else 1
     if together == 1 or each == 1 or prod(kernel) == 1 or channels > each:
         return None
-    blocks = np.einsum(
-        "gafck,ab->gafbck", w.array.reshape(-1, together, each, channels, prod(kernel)), np.eye(together)
-    )
+    blocks = w.array.reshape(-1, together, each, 1, w.size // filters) * np.eye(together)[:, None, :, None]
     merged = ops.as_value(blocks.reshape(filters, together * channels, *kernel))
     return ops.conv(x, merged, window=value.attrs["window"], groups=groups // together)
 

@@ -111,9 +111,8 @@ class Product:
         rows, width = prod(self.rows) * len(self.cells), self.b.shape[-1]
         columns = self.b.shape[self.batch] * width
         footprint = self.depth[-1] * min(prod(self.depth[:-1]), 4) + columns / 4
-        chunks = ceil(
-            rows / max(machine.cache / 3 / footprint, least_rows(machine, prod(self.depth) * columns))
-        )
+        longest = max(machine.cache / 3 / footprint, least_rows(machine, prod(self.depth) * columns))
+        chunks = ceil(rows / longest)
         if rows > columns or chunks > 1 or columns < 2 * machine.threads * width:
             chunks += -chunks % machine.threads
         return min(chunks, self.tiles)

@@ -51,9 +51,8 @@ def balance(schedule: Schedule, w: Tensor) -> Balanced | None:
         for _ in range(3):
             filters = sizes @ _inverse(channels) / len(channels)
             channels = _inverse(filters) @ sizes / len(filters)
-        small = np.count_nonzero(sizes * _inverse(channels) < 1e-3 * filters[:, None])
-    small -= np.count_nonzero(filters) * np.count_nonzero(channels <= _TINY)
-    if small > 0.03 * sizes.size or not np.isfinite(channels).all():
+        hidden = np.mean((sizes * _inverse(channels) < 1e-3 * filters[:, None]) & (channels > _TINY), axis=1)
+    if hidden.mean() > 0.03 or hidden.max() > 0.25 or not np.isfinite(channels).all():
         return None
     # Activations are mostly positive. Without these signs, the products of their pairs would pile up.
     channels *= np.resize([1, 1, -1, -1], len(channels))
@@ -69,9 +68,8 @@ def _mean_sizes(w: Array) -> Array:
     """[filter, channel], from a few filters at a time, which stay in the cache."""
     mean = np.full(w[0, 0].size, 1 / w[0, 0].size, np.float32)
     blocks = np.array_split(w, min(len(w), -(-w.size // 100_000)))
-    return np.concatenate([np.dot(abs(block).reshape(-1, len(mean)), mean) for block in blocks]).reshape(
-        w.shape[:2]
-    )
+    sizes = [np.dot(abs(block).reshape(-1, len(mean)), mean) for block in blocks]
+    return np.concatenate(sizes).reshape(w.shape[:2])
 
 
 def _inverse(scales: Array) -> Array:
@@ -103,11 +101,8 @@ class Pairing:
 
     @classmethod
     def of(cls, schedule: Schedule, balanced: Balanced, panels: Tensor, sizes: ArrayLike = (1,)) -> Pairing:
-        channels, own = (
-            np.resize(balanced.channels, panels.shape[-2]),
-            schedule.prepare(_own_products, panels),
-        )
-        return cls(Tensor.of(channels), own, Tensor.of(np.array(sizes)))
+        channels = np.resize(balanced.channels, panels.shape[-2])  # Once for each phase of a stride.
+        return cls(Tensor.of(channels), schedule.prepare(_own_products, panels), Tensor.of(np.array(sizes)))
 
     def level(self, code: Code, source: Index, out: Index, point: Index = 0) -> None:
         """Copy a row, perhaps onto itself, with the mean size of its weights. Its notes go after it."""
@@ -130,11 +125,9 @@ class Pairing:
                 width = min(lanes, length - k)
                 vectors.append(code.let(scaled(start + k, width) * code.shuffle([factor], range(width))))
                 code.store(out + start + k, vectors[-1])
+            vectors.append(code.number(0.0, lanes))
             firsts, seconds = (
-                code.shuffle(
-                    [*vectors, code.number(0.0, lanes)],
-                    [3 * i + j if i < length // 3 else length for i in range(lanes)],
-                )
+                code.shuffle(vectors, [3 * i + j if i < length // 3 else length for i in range(lanes)])
                 for j in (0, 1)
             )
             own[0] = code.fma(firsts, seconds, own[0])

@@ -63,10 +63,8 @@ class Tile:
             ]
             for r, row in enumerate(rows):
                 elements = [code.load(row + k * step, code.lanes, 0) for k in terms]
-                for v, column in enumerate(columns):
-                    sums[r * self.vectors + v] = code.fma(
-                        *_factors(elements, column), sums[r * self.vectors + v]
-                    )
+                for i, column in enumerate(columns, r * self.vectors):
+                    sums[i] = code.fma(*_factors(elements, column), sums[i])
 
         triples = b.shape[0] // 3 * self.paired
         for triple in code.range(triples):
