@@ -90,6 +90,16 @@ def test_sparse_weights_hide_large_channels_exactly():
     np.testing.assert_array_equal(y, x[:, ::-1])
 
 
+def test_one_sparse_filter_among_dense_ones_keeps_its_digits():
+    x, w = noise(1, 200, 20, 20), noise(260, 200, 1, 1)
+    x[:, 100:] *= 1e6
+    w[3, 100:] = 0
+
+    _, y, expected = convolve(x, w)
+
+    np.testing.assert_allclose(y[:, 3], expected[:, 3], atol=1e-4)
+
+
 @pytest.mark.parametrize("bad", [np.inf, np.nan])
 def test_a_weight_that_is_not_finite_spoils_only_its_filter(bad):
     w = noise(260, 200, 1, 1)
