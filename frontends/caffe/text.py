@@ -42,6 +42,7 @@ M = TypeVar("M", bound=Message)
 
 # A token, after any spaces and comments. The end of the file is "".
 _TOKEN = re.compile(r"""(?:\s++|#.*)*+([\w.+-]+|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|\S|\Z)""")
+_ESCAPE = re.compile(r"""(\\(?:[abfnrtvxuU\\'"]|[0-3]|[4-7](?![0-7]{2})))|\\""")
 _WORD = re.compile(r"[\w.+-]")
 _CLOSERS = {"{": "}", "<": ">"}
 _FIELD_NAME = re.compile(r"[A-Za-z_]\w{0,63}")
@@ -238,10 +239,17 @@ class _Reader:
         if not parts:
             raise self.unexpected(f"a string in quotes for {name}")
         try:
-            return b"".join([CUnescape(part) if "\\" in part else part.encode() for part in parts]).decode()
+            return b"".join(map(_unescaped, parts)).decode()
         except UnicodeError:
             remedy = "Save the file as UTF-8, and write the backslashes of a path as / or \\\\."
             raise self.error("this string has a bad escape, or is not UTF-8", start, remedy) from None
+
+
+def _unescaped(text: str) -> bytes:
+    """A backslash that starts no escape stays, as in a Windows path. Protobuf would warn of it."""
+    if "\\" not in text:
+        return text.encode()
+    return CUnescape(_ESCAPE.sub(lambda match: match[1] or r"\\", text))
 
 
 def _convert(text: str, spec: FieldDescriptor) -> object:

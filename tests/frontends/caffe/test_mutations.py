@@ -68,6 +68,7 @@ TARGETS = {
 }
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("count", [500, pytest.param(200_000, marks=pytest.mark.exhaustive)])
 @pytest.mark.parametrize("target", TARGETS)
 def test_a_damaged_file_is_read_or_refused(target, count):

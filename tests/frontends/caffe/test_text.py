@@ -61,6 +61,11 @@ def test_a_file_as_editors_save_it_reads_like_the_clean_one(saved):
     assert origin.parts["layer"][0].of("loss_weight").line == 6
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_backslash_that_starts_no_escape_stays():
+    assert parsed(r'name: "D:\data\\mean\777\é"')[0].name == r"D:\data\mean\777\é"
+
+
 def test_each_field_and_each_entry_has_its_place():
     text = 'layer { }\nlayer {\n bottom: "a"\n  bottom: "b"\n param { }\n param { lr_mult: 2 }\n}'
 
