@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 
 from netc.errors import Error
-from netc.files import AnyPath
+from netc.files import AnyPath, Contents
 from netc.frontends import is_darknet, model_source
 from netc.module import default_backend
 from netc.train.loop import Solver
@@ -15,8 +15,8 @@ __all__ = ["Engine", "Ranks", "Solver", "solver"]
 
 
 def solver(
-    definition: AnyPath | bytes,
-    weights: AnyPath | bytes | Sequence[AnyPath | bytes] | None = None,
+    definition: AnyPath | Contents,
+    weights: AnyPath | Contents | Sequence[AnyPath | Contents] | None = None,
     *,
     backend: str | None = None,
     device: str = "cpu",
@@ -43,7 +43,7 @@ def solver(
 
     engine = Engine(backend or default_backend(device), device, threads, ranks or Ranks.detect(), precision)
     if is_darknet(model_source(definition)):
-        if snapshot or not isinstance(weights, str | bytes | os.PathLike | None):
+        if snapshot or not isinstance(weights, str | os.PathLike | Contents | None):
             raise Error("a cfg starts from one weights file", remedy="Give it as weights, also to resume.")
         return DarknetSolver(definition, weights, engine, data=data, dialect=dialect, clear=clear)
     if data or clear:

@@ -40,13 +40,14 @@ def test_whole_runs_print_nothing_and_leave_the_process_as_it_was(capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize("kind", [bytes, bytearray, memoryview])
 @pytest.mark.parametrize("definition", ["solver.prototxt", "net.cfg"])
-def test_a_solver_takes_the_contents_of_its_files(definition):
+def test_a_solver_takes_the_contents_of_its_files(definition, kind):
     write_job(), write_cfg()
     first = netc.solver(definition, **ENGINE)
     first.save("weights")
 
-    second = netc.solver(Path(definition).read_bytes(), Path("weights").read_bytes(), **ENGINE)
+    second = netc.solver(kind(Path(definition).read_bytes()), kind(Path("weights").read_bytes()), **ENGINE)
     second.save("again")
 
     assert Path("again").read_bytes() == Path("weights").read_bytes()

@@ -11,7 +11,7 @@ import numpy as np
 
 from netc import frontends
 from netc.errors import Error, Errors, did_you_mean, warn
-from netc.files import AnyPath
+from netc.files import AnyPath, Contents
 from netc.frontends import caffe
 from netc.ir import Model
 from netc.net import prepared
@@ -46,7 +46,7 @@ _NOT_ACTED_ON = "debug_info", "snapshot_diff", "eval_type", "ap_version", "show_
 class Settings:
     """A checked solver definition."""
 
-    def __init__(self, path: AnyPath | bytes, dialect: str | None = None) -> None:
+    def __init__(self, path: AnyPath | Contents, dialect: str | None = None) -> None:
         self.proto, self.origin = caffe.read_solver(path)
         self._dialect = dialect
         if faults := [Error(cause, self.origin.of(field), *more) for field, cause, *more in self._faults()]:

@@ -15,7 +15,7 @@ import numpy as np
 from netc.data import Batch, divide
 from netc.data.caffe import Feed
 from netc.errors import Error, Location, warn
-from netc.files import AnyPath, writing
+from netc.files import AnyPath, Contents, writing
 from netc.frontends import caffe, weights_source
 from netc.frontends.caffe.solverstate import State, read_state, write_state
 from netc.graph import Array, Shape
@@ -37,8 +37,8 @@ class CaffeSolver(Solver):
 
     def __init__(
         self,
-        path: AnyPath | bytes,
-        weights: AnyPath | bytes | Sequence[AnyPath | bytes] | None,
+        path: AnyPath | Contents,
+        weights: AnyPath | Contents | Sequence[AnyPath | Contents] | None,
         engine: Engine,
         *,
         snapshot: AnyPath | None = None,
@@ -58,9 +58,9 @@ class CaffeSolver(Solver):
 
         model = self.settings.training_net(stages, level)
         if self._resumed:
-            files: Sequence[AnyPath | bytes] = [self._resumed.find_weights()]
+            files: Sequence[AnyPath | Contents] = [self._resumed.find_weights()]
         elif weights:
-            files = [weights] if isinstance(weights, str | bytes | os.PathLike) else weights
+            files = [weights] if isinstance(weights, str | os.PathLike | Contents) else weights
         else:
             files = [name.strip() for names in proto.weights for name in names.split(",")]
         self._start_from = _merged([caffe.read_weights(weights_source(x), model.proto) for x in files])

@@ -17,7 +17,7 @@ from netc.data import Batch, Shapes, shapes_of
 from netc.data.darknet import ClassificationLoader, DataFile, DetectionLoader, Loader
 from netc.data.prefetch import Prefetch
 from netc.errors import Error, warn
-from netc.files import AnyPath
+from netc.files import AnyPath, Contents
 from netc.frontends import darknet, model_source, weights_source
 from netc.graph import Graph
 from netc.ir import Model, Weights
@@ -50,8 +50,8 @@ class DarknetSolver(Solver):
 
     def __init__(
         self,
-        cfg: AnyPath | bytes,
-        weights: AnyPath | bytes | None,
+        cfg: AnyPath | Contents,
+        weights: AnyPath | Contents | None,
         engine: Engine,
         *,
         data: AnyPath | None = None,
