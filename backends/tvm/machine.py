@@ -11,8 +11,6 @@ import numpy as np
 
 from netc.errors import Error
 
-_ZEN_3 = 25  # The first family of AMD's whose adders share nothing with its multipliers.
-
 
 @dataclass(frozen=True)
 class Gpu:
@@ -58,7 +56,7 @@ ARCHITECTURES = {
         Machine("neon", "generic", lanes=4, registers=32, cache=1 << 17),
     )
 }
-ARCHITECTURES |= {f"{arch}-zen": replace(ARCHITECTURES[arch], adders=True) for arch in ("avx512", "avx2")}
+ARCHITECTURES["avx512-zen"] = replace(ARCHITECTURES["avx512"], adders=True)
 
 
 def native_architectures() -> list[str]:
@@ -72,11 +70,10 @@ def native_architectures() -> list[str]:
 
 
 def _own_architecture() -> str:
-    arch, cpuinfo = native_architectures()[0], Path("/proc/cpuinfo")
-    with suppress(OSError), cpuinfo.open() as file:
-        family = re.search(r"AuthenticAMD\ncpu family\s*: (\d+)", file.read(200))
-        if family and int(family[1]) >= _ZEN_3 and f"{arch}-zen" in ARCHITECTURES:
-            return f"{arch}-zen"
+    arch = native_architectures()[0]
+    with suppress(OSError), Path("/proc/cpuinfo").open() as file:
+        if arch == "avx512" and "AuthenticAMD" in file.read(200):
+            return "avx512-zen"
     return arch
 
 

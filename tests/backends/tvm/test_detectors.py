@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from netc.backends import tvm
 from netc.graph import Dim, Graph, Window, ops
 from netc.graph.evaluate import evaluate
-from tests.backends.tvm.test_kernels import machines, noise
+from tests.backends.tvm.machines import machines, plan
+from tests.backends.tvm.test_kernels import noise
 
 
 def on_host(graph):
@@ -23,7 +24,7 @@ def test_suppression_keeps_the_same_boxes_in_the_same_order(batch, classes, leng
     scores = ops.input(name="scores", shape=(batch, classes, length))
     kept = ops.suppress(boxes, scores, overlap=0.25, above=0.0, most=most, count=Dim(length, "kept"))
     graph = Graph({"boxes": boxes, "scores": scores}, {"kept": kept})
-    program = tvm.build(graph, "cpu", machine[1], machine[0])
+    program = tvm.start(plan(graph, *machine))
 
     assert ops.suppress not in on_host(graph)
     for seed in range(20):

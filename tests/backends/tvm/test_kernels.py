@@ -7,12 +7,10 @@ from hypothesis import strategies as st
 
 from netc.backends import tvm
 from netc.backends.tvm.cpu.toom_cook import Filtering
-from netc.backends.tvm.machine import ARCHITECTURES, native_architectures
+from netc.backends.tvm.machine import ARCHITECTURES
 from netc.graph import Graph, Window, ops
 from netc.graph.evaluate import evaluate
-
-RUNNABLE = [name for name, machine in ARCHITECTURES.items() if machine.arch in native_architectures()]
-machines = st.tuples(st.sampled_from(RUNNABLE), st.sampled_from([1, 2, 3, 7]))
+from tests.backends.tvm.machines import machines, plan
 
 
 def noise(*shape, seed=0):
@@ -25,14 +23,13 @@ def assert_close(outputs, expected):
         np.testing.assert_allclose(outputs[name], array, rtol=1e-4, atol=1e-4 * scale, err_msg=name)
 
 
-def check(graph, arch=None, threads=1):
+def check(graph, arch="avx512", threads=1):
     """Compare with NumPy, and give the names of the kernels that ran."""
     arrays = {name: noise(*x.shape, seed=i + 1) for i, (name, x) in enumerate(graph.inputs.items())}
     expected = evaluate(graph, {name: array.astype(float) for name, array in arrays.items()})
-    program = tvm.build(graph, "cpu", threads, arch)
+    program = tvm.start(executable := plan(graph, arch, threads))
     for _ in range(2):  # The second run finds the arena dirty.
         assert_close(program.run(arrays), expected)
-    executable = tvm.prepare(graph, "cpu", threads, arch)
     return {type(step.work).__name__ for step in executable.steps[executable.layout.setup :]}
 
 
@@ -66,7 +63,7 @@ def test_any_convolution_and_its_gradients(convolution, constant, machine):
     check(layer_and_gradients(*convolution, constant), *machine)
 
 
-@pytest.mark.parametrize("arch", RUNNABLE)
+@pytest.mark.parametrize("arch", ARCHITECTURES)
 @pytest.mark.parametrize(
     ("shape", "filters", "kernel", "stride", "threads"),
     [
@@ -106,7 +103,7 @@ def test_a_wide_first_layer_takes_the_phases_of_its_stride_as_channels(kernel, s
     )
     graph = Graph({"x": x}, {"y": y})
 
-    (work,) = (step.work for step in tvm.prepare(graph, threads=2).steps if hasattr(step.work, "tiling"))
+    (work,) = (step.work for step in plan(graph, threads=2).steps if hasattr(step.work, "tiling"))
 
     assert work.tiling.phases == (stride, stride)
     check(graph, threads=2)

@@ -8,7 +8,8 @@ from netc.backends import tvm
 from netc.graph import Graph, Window, ops
 from netc.graph.autodiff import backward
 from netc.graph.evaluate import evaluate
-from tests.backends.tvm.test_kernels import check, machines, noise
+from tests.backends.tvm.machines import machines, plan
+from tests.backends.tvm.test_kernels import check, noise
 
 
 def grow(draw, values):
@@ -57,7 +58,7 @@ def test_any_tangle_of_maps(data, machine):
 
 
 def steps_of(graph):
-    executable = tvm.prepare(graph, threads=1)
+    executable = plan(graph)
     return executable, [type(step.work).__name__ for step in executable.steps[executable.layout.setup :]]
 
 

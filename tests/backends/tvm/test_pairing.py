@@ -8,18 +8,16 @@ from hypothesis import strategies as st
 from netc.backends import tvm
 from netc.graph import Graph, Window, ops
 from netc.graph.evaluate import evaluate
-from tests.backends.tvm.test_kernels import RUNNABLE, check, noise
-
-ZEN = [arch for arch in RUNNABLE if arch.endswith("-zen")]
-pytestmark = pytest.mark.skipif(not ZEN, reason="paired tiles need AVX2")
+from tests.backends.tvm.machines import plan
+from tests.backends.tvm.test_kernels import check, noise
 
 
-def convolve(array, w, arch=None, threads=2, stride=1):
+def convolve(array, w, threads=2, stride=1):
     """Whether the kernel pairs its terms, its result, and NumPy's in float64."""
     x = ops.input(name="x", shape=array.shape)
     window = Window.of(w.shape[2:], stride, w.shape[2] // 2)
     graph = Graph({"x": x}, {"y": ops.conv(x, ops.as_value(w), window=window)})
-    executable = tvm.prepare(graph, threads=threads, arch=arch or ZEN[0])
+    executable = plan(graph, "avx512-zen", threads)
     paired = any(getattr(step.work, "pairing", None) for step in executable.steps)
     with np.errstate(invalid="ignore"):
         expected = evaluate(graph, {"x": array.astype(float)})["y"]
@@ -45,16 +43,15 @@ def test_any_depth_is_as_precise_as_a_plain_sum(channels, filters, stride, threa
     assert np.max(abs(y - expected) / rms(expected, 1)) < 5e-6
 
 
-@pytest.mark.parametrize("arch", ZEN)
 @pytest.mark.parametrize(("kernel", "tolerance"), [(1, 1e-5), (3, 2e-4)])
 @pytest.mark.parametrize("scale", [1e-20, 1.0, 1e20])
-def test_each_item_channel_and_filter_may_have_a_scale_of_its_own(arch, kernel, tolerance, scale):
+def test_each_item_channel_and_filter_may_have_a_scale_of_its_own(kernel, tolerance, scale):
     channels = decades(200, 4, seed=1)[:, None, None]
     items, filters = decades(3, 4, seed=2), decades(260, 4, seed=3)
     x = np.maximum(noise(3, 200, 24, 24), 0) * channels * (items * np.float32(scale))[:, None, None, None]
     w = noise(260, 200, kernel, kernel) / channels * filters[:, None, None, None]
 
-    paired, y, expected = convolve(x, w, arch)
+    paired, y, expected = convolve(x, w)
 
     assert paired
     assert np.max(abs(y - expected) / rms(expected, (2, 3))) < tolerance
@@ -112,4 +109,4 @@ def test_a_weight_that_is_not_finite_spoils_only_its_filter(bad):
 
 def test_a_pointwise_layer_that_reads_its_border():
     x, w = ops.input(name="x", shape=(1, 200, 20, 20)), ops.as_value(noise(260, 200, 1, 1))
-    check(Graph({"x": x}, {"y": ops.conv(x, w, window=Window.of((1, 1), 1, 1))}), ZEN[0])
+    check(Graph({"x": x}, {"y": ops.conv(x, w, window=Window.of((1, 1), 1, 1))}), "avx512-zen")
