@@ -9,6 +9,7 @@ from typing import Any
 
 from tvm import ir, tirx
 
+from netc.backends.tvm import affinity
 from netc.backends.tvm.builder import Builder, Expr, Local
 from netc.backends.tvm.machine import Machine
 from netc.backends.tvm.schedule import Kernel
@@ -95,7 +96,13 @@ class Code(Builder):
 
     def team(self) -> Iterator[None]:
         """A block that all threads run. They are woken once, however many calls it has."""
-        return self._marked("pragma_parallel_launch_point") if self.machine.threads > 1 else iter([None])
+        if self.machine.threads == 1:
+            return iter([None])
+        return affinity.spread(self, self._marked("pragma_parallel_launch_point"))
+
+    def extern(self, dtype: str, name: str, *arguments: Expr) -> Expr:
+        """Call a function of C's."""
+        return self._bind(tirx.call_extern(dtype, name, *arguments), name)
 
     def call(self, name: str, addresses: Sequence[Index]) -> None:
         """Run a kernel for each worker, and wait for all. With too few threads, some stand in for several."""
@@ -107,7 +114,7 @@ class Code(Builder):
                 self._call(name, worker, *addresses)
 
     def _call(self, name: str, *arguments: Index) -> None:
-        self.add(tirx.Evaluate(tirx.call_extern("int32", name, self.parameters[0], *arguments)))
+        self.extern("int32", name, self.parameters[0], *arguments)
 
     def _marked(self, key: str, value: str = "") -> Iterator[None]:
         return self._nested(lambda body: tirx.AttrStmt(0, key, ir.StringImm(value), body))
