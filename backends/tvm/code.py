@@ -141,6 +141,10 @@ class Code(Builder):
             return self.let(tirx.Broadcast(self.load(address), lanes))
         return self.let(tirx.BufferLoad(self.memory, [self.ramp(address, lanes, stride)]))
 
+    def indices(self, row: Tensor) -> list[Index]:
+        """The whole numbers in a row of a table."""
+        return [self.cast(self.load(row.at(i)), self.index) for i in range(row.size)]
+
     def gather(self, address: Index, shifts: Expr, stride: int) -> Expr:
         addresses = self.ramp(address, self.width(shifts), stride) + shifts
         return self.let(tirx.BufferLoad(self.memory, [addresses]))

@@ -168,7 +168,7 @@ class Product:
                 addresses = [address + cell for address in addresses for cell in self.cells]
                 stream = Stream(ahead.start + Tensor.new(self.depth).at(*taps) * ahead.pace, ahead.pace)
                 b = self.b.select(*item, panel, *taps)
-                self.tile.accumulate(code, sums, addresses, self.a.strides[-1], b, stream)
+                self.tile.accumulate(code, sums, addresses, self.a.strides[-1], b, [stream])
         return sums
 
     def _inside(self, code: Code, r: int, row: Sequence[Index], taps: Sequence[Index]) -> list[Expr]:
@@ -219,7 +219,7 @@ class PairedProduct(Product):
         self, code: Code, item: list[Index], first: Index, number: Index, panel: Index, ahead: Stream
     ) -> Local:
         rows = [code.own(self.levelled).at(number - first, r) for r in range(self.tile.rows)]
-        return self.pairing.multiply(code, self.tile, rows, self.b, (*item, panel), ahead)
+        return self.pairing.multiply(code, self.tile, rows, self.b, (*item, panel), [ahead])
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from netc.backends.tvm.cpu import loops
-from netc.backends.tvm.cpu.tile import Stream, Tile
+from netc.backends.tvm.cpu.tile import Ahead, Tile
 from netc.backends.tvm.formula import Apply, Formula, Read
 from netc.backends.tvm.schedule import Schedule
 from netc.backends.tvm.tensor import Index, Tensor, view
@@ -141,7 +141,7 @@ class Pairing:
         code.store(out + depth + 1, scale)
 
     def multiply(
-        self, code: Code, tile: Tile, rows: Sequence[Index], b: Tensor, panel: Sequence[Index], ahead: Stream
+        self, code: Code, tile: Tile, rows: Sequence[Index], b: Tensor, panel: Sequence[Index], ahead: Ahead
     ) -> Local:
         """Levelled rows times one `panel` of `b`, in the rows' former scales."""
         (depth,), lanes = self.channels.shape, code.lanes

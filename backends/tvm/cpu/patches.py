@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from netc.backends.tvm.cpu.tiling import Tiling
+from netc.backends.tvm.cpu.tiling import Axis, Tiling
 from netc.backends.tvm.cpu.toom_cook import combine_square
 from netc.backends.tvm.moves import with_channels_last
 from netc.backends.tvm.schedule import Schedule, filled
@@ -14,6 +14,7 @@ from netc.graph import Shape
 
 if TYPE_CHECKING:
     from netc.backends.tvm.code import Code, Expr
+    from netc.backends.tvm.cpu.toom_cook import Cases
 
 
 @dataclass(frozen=True)
@@ -24,28 +25,35 @@ class Patches:
     tiling: Tiling
     before: Shape
     zeros: Tensor
+    corners: Tensor
 
     @classmethod
     def of(cls, schedule: Schedule, x: Tensor, tiling: Tiling, before: Shape = ()) -> Patches:
-        return cls(with_channels_last(schedule, x), tiling, before, filled(x.shape[1]))
+        return cls(
+            with_channels_last(schedule, x), tiling, before, filled(x.shape[1]), Tensor.of(tiling.corners())
+        )
+
+    @property
+    def phases(self) -> Shape:
+        return self.tiling.phases if self.before else (1, 1)
 
     def transform(self, code: Code, number: Index, out: Tensor) -> None:
         """One tile's patch, into `out` of [point, channel]."""
-        out = out.split(1, *self.tiling.phases, self.x.shape[1]).transpose(1, 2, 0, 3)
-        for phase in code.grid(self.tiling.phases):
+        out = out.split(1, *self.phases, self.x.shape[1]).transpose(1, 2, 0, 3)
+        for phase in code.grid(self.phases):
             self._phase(code, number, phase, out.select(*phase))
 
     def _phase(self, code: Code, number: Index, phase: tuple[Index, ...], out: Tensor) -> None:
         tiling, sides = self.tiling, (self.tiling.down, self.tiling.across)
-        down, across = (side.matrices[0] if self.before else side.matrices[2].T for side in sides)
-        item, *corner = tiling.corner(code.unravel(number, tiling.grid))
-        strides = [sides[i].stride * tiling.phases[i] if self.before else 1 for i in (0, 1)]
-        gaps = [tiling.phases[i] * tiling.dilation[i] for i in (0, 1)]
-        top, left = (code.let(corner[i] * strides[i] + phase[i] - (self.before or (0, 0))[i]) for i in (0, 1))
+        item, *corner = code.indices(self.corners.select(number))
+        down, across = map(self._transforms, tiling.axes, corner)
+        strides, gaps, shifts = tiling.walk if self.before else ((1, 1), tiling.dilation, (0, 0))
+        before = self.before or (0, 0)
+        top, left = (code.let(corner[i] * strides[i] + phase[i] * shifts[i] - before[i]) for i in (0, 1))
         _, channels, height, width = self.x.shape
-        rows = down.shape[1]
-        addresses = code.local(rows * across.shape[1], element="int64")
-        for j, i in code.grid((across.shape[1], rows)):
+        rows, columns = (side.span if self.before else side.outputs for side in sides)
+        addresses = code.local(rows * columns, element="int64")
+        for j, i in code.grid((columns, rows)):
             y, x = top + i * gaps[0], left + j * gaps[1]
             inside = code.all(code.within(y, height), code.within(x, width))
             addresses[j * rows + i] = code.select(inside, self.x.at(item, 0, y, x), self.zeros.at())
@@ -62,9 +70,15 @@ class Patches:
                 return [code.load(cell, lanes) for cell in cells]
 
             row = combine_square(code, down, across, lanes, column)
-            for i in code.range(len(down)):
+            for i in code.range(tiling.down.points):
                 for j, value in enumerate(row(i)):
-                    code.store(out.at(i * len(across) + j, c), value)
+                    code.store(out.at(i * tiling.across.points + j, c), value)
+
+    def _transforms(self, axis: Axis, start: Index) -> Cases:
+        whole, _, back = axis.filtering.matrices
+        if not (self.before and axis.is_cut):
+            return [(True, whole if self.before else back.T)]
+        return [(start < axis.last, whole), (start >= axis.last, axis.filtering.matrices_for(axis.needed)[0])]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A model of cycles, which chooses between direct convolution and Winograd's from shapes alone."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import product
 from math import prod
 
@@ -70,15 +70,29 @@ class Plan:
         """One thread's tiles, depth and filters."""
         return -(-self.tiling.tiles // self.teams), self.depth, -(-self.problem.filters // self.parts)
 
-    @property
+    @cached_property
+    def loads(self) -> list[tuple[int, int]]:
+        """The slowest thread's tiles, at so many points. Of more than two teams, one has no edge's tiles."""
+        share = self.teams if self.teams <= 2 else 1
+        return [(points, min(-(-tiles // share), self.sizes[0])) for points, tiles in self.tiling.loads]
+
+    @cached_property
     def tile(self) -> Tile:
-        return best_tile(self.problem.machine, *self.sizes, pairing=self.problem.pairing)
+        machine, (_, *sizes) = self.problem.machine, self.sizes
+        tiles = (
+            best_tile(machine, rows, *sizes, pairing=self.problem.pairing) for _, rows in self.loads if rows
+        )
+        return min(tiles, key=self._multiplying)
+
+    def _multiplying(self, tile: Tile) -> float:
+        machine, (_, *sizes) = self.problem.machine, self.sizes
+        return sum(points * tile.cycles(machine, rows, *sizes) for points, rows in self.loads)
 
     @property
     def weights(self) -> int:
-        return self.tiling.points * self.depth * self.problem.filters
+        return self.tiling.down.distinct * self.tiling.across.distinct * self.depth * self.problem.filters
 
-    @property
+    @cached_property
     def chunks(self) -> int:
         """A chunk should stay in the cache, and yet be long enough to pay for reading the weights again."""
         machine, tile = self.problem.machine, self.tile
@@ -88,8 +102,8 @@ class Plan:
 
     def cycles(self) -> float:
         """Summed over the threads, as if all were as slow as the slowest."""
-        problem, machine, (tiles, depth, filters) = self.problem, self.problem.machine, self.sizes
-        products = machine.threads * self.tiling.points * self.tile.cycles(machine, tiles, depth, filters)
+        problem, machine, (tiles, _, filters) = self.problem, self.problem.machine, self.sizes
+        products = machine.threads * self._multiplying(self.tile)
         transforms = machine.threads * tiles * _transforming(machine, self.tiling, problem.channels, filters)
         upkeep = self.weights * 0.02 if problem.constant else _refreshing(machine, self.weights)
         return _streaming(machine, products, self.weights, self.teams) + transforms + upkeep
@@ -112,13 +126,14 @@ def tiling_for_gradient(problem: Problem) -> Tiling | None:
         return best_tile(machine, *sizes).cycles(machine, *sizes)
 
     def cycles(tiling: Tiling) -> float:
-        products = tiling.points * multiplying(channels, tiling.tiles, filters)
+        depth = channels * prod(tiling.phases)
+        products = tiling.points * multiplying(depth, tiling.tiles, filters)
         transforms = 1.5 * tiling.tiles * _transforming(machine, tiling, channels, filters)
-        return products + transforms + _refreshing(machine, tiling.points * channels * filters)
+        return products + transforms + _refreshing(machine, tiling.points * depth * filters)
 
     pixels, depth, _ = Direct(problem).sizes
-    plain = (tiling for tiling in tilings(problem.shape, problem.window) if tiling.phases == (1, 1))
-    tiling = min(plain, key=cycles, default=None)
+    ways = tilings(problem.shape, problem.window)
+    tiling = min((way for way in ways if way.suits_gradient), key=cycles, default=None)
     return tiling if tiling and cycles(tiling) < multiplying(depth, pixels, filters) * MARGIN else None
 
 

@@ -25,9 +25,14 @@ class Stream:
     start: Index
     pace: int
 
-    def fetch(self, code: Code, step: Index, steps: int = 1) -> None:
-        for line in range(0, steps * self.pace, LINE):
-            code.prefetch(self.start + step * self.pace + line)
+
+Ahead = Sequence[Stream]
+
+
+def _fetch(code: Code, ahead: Ahead, step: Index, steps: int = 1) -> None:
+    for stream in ahead:
+        for line in range(0, steps * stream.pace, LINE):
+            code.prefetch(stream.start + step * stream.pace + line)
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,7 @@ class Tile:
         """A product's time on a core that does two multiply-adds and two loads a cycle."""
         loads, sums = self.rows + self.vectors, self.rows * self.vectors
         share = 0.72 if self.paired else 1
-        step = max(share * sums / 2, loads / 2, 4 * share) + 0.05 * self.rows + 0.04 * self.vectors
+        step = max(share * sums / 2, loads / 2, 4.5 * share) + 0.05 * self.rows + 0.04 * self.vectors
         if depth * self.vectors * machine.lanes > FIRST_CACHE:
             step = max(step, self.vectors * machine.lanes / 7.5) + 0.1 * self.vectors
         if depth * self.vectors * machine.lanes > machine.cache * 0.6:
@@ -52,7 +57,7 @@ class Tile:
         return -(-rows // self.rows) * panels * (depth * step + sums + 12) + levelling
 
     def accumulate(
-        self, code: Code, sums: Local, rows: Sequence[Index], step: int, b: Tensor, ahead: Stream
+        self, code: Code, sums: Local, rows: Sequence[Index], step: int, b: Tensor, ahead: Ahead
     ) -> None:
         """Add to `sums` the rows, whose elements are `step` apart, times `b` of [depth, width]."""
 
@@ -69,11 +74,11 @@ class Tile:
         triples = b.shape[0] // 3 * self.paired
         for triple in code.range(triples):
             k = 3 * triple
-            ahead.fetch(code, k, 3)
+            _fetch(code, ahead, k, 3)
             add(k, k + 1)
             add(k + 2)
         for k in code.range(3 * triples, b.shape[0]):
-            ahead.fetch(code, k)
+            _fetch(code, ahead, k)
             add(k)
 
 

@@ -1,15 +1,55 @@
 """How Winograd's convolution cuts a map into tiles."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
+from operator import lt, mul
 
 import numpy as np
 
 from netc.backends.tvm.cpu.toom_cook import Filtering
-from netc.backends.tvm.tensor import Index
 from netc.graph import Array, Shape, Window
+from netc.graph.ops.selection import LONGEST_INDEXED_AXIS
+
+WORTH_SPARING = 0.02  # Of the points along an axis.
+LONGEST_PIECE = 5  # Taps. More leave too few of the precise points for outputs.
+
+
+@dataclass(frozen=True)
+class Axis:
+    """So many outputs in a line, cut into tiles. With a `dilation`, tiles interleave in blocks of so many."""
+
+    size: int
+    filtering: Filtering
+    dilation: int
+
+    @cached_property
+    def blocks(self) -> int:
+        return -(-self.size // (self.filtering.outputs * self.dilation))
+
+    @property
+    def last(self) -> int:
+        """Where the last block starts."""
+        return (self.blocks - 1) * self.filtering.outputs * self.dilation
+
+    @cached_property
+    def needed(self) -> int:
+        """The outputs that the last block's tiles compute."""
+        filtering, needed = self.filtering, -(-(self.size - self.last) // self.dilation)
+        spared = 1 - filtering.points_for(needed) / filtering.points
+        return needed if spared >= WORTH_SPARING * self.blocks else filtering.outputs
+
+    @property
+    def is_cut(self) -> bool:
+        return self.needed < self.filtering.outputs
+
+    def starts(self, cut: bool) -> Array:
+        """The first output of each whole tile, or of each that is `cut` short."""
+        whole = self.blocks - self.is_cut
+        blocks = np.arange(whole, self.blocks) if cut else np.arange(whole)
+        return np.add.outer(blocks * self.filtering.outputs * self.dilation, range(self.dilation)).ravel()
 
 
 @dataclass(frozen=True)
@@ -17,7 +57,11 @@ class Tiling:
     """Outputs of [batch, height, width], cut into tiles, with the filtering down and across a tile.
 
     A stride is either the filterings' own, or it cuts the input into `phases` that count as more channels.
-    With a `dilation`, a tile's outputs lie so far apart, and tiles interleave.
+    A long kernel has `consecutive` phases: shorter pieces, each of which meets a patch further on.
+    With a `dilation`, a tile's outputs lie so far apart.
+
+    Tiles that an edge cuts short spare some points. They are numbered so that those which need any one point
+    lie together: the right edge's, the whole ones, the bottom edge's, and the corner's.
     """
 
     shape: Shape
@@ -25,55 +69,115 @@ class Tiling:
     across: Filtering
     phases: Shape = (1, 1)
     dilation: Shape = (1, 1)
+    consecutive: bool = False
 
     @property
-    def grid(self) -> Shape:
-        (batch, height, width), (down, across) = self.shape, self.dilation
-        return (
-            batch,
-            -(-height // (self.down.outputs * down)),
-            down,
-            -(-width // (self.across.outputs * across)),
-            across,
-        )
+    def walk(self) -> tuple[Shape, Shape, Shape]:
+        """The input's steps on each axis: between outputs, between a patch's cells, and between phases."""
+        if self.consecutive:
+            return (1, 1), self.dilation, tuple(map(mul, (self.down.taps, self.across.taps), self.dilation))
+        strides = self.down.stride * self.phases[0], self.across.stride * self.phases[1]
+        return strides, tuple(map(mul, self.phases, self.dilation)), (1, 1)
 
-    def corner(self, place: Sequence[Index], pool: int = 1) -> tuple[Index, Index, Index]:
-        """The item, row and column of the first output of the tile at that place in the grid."""
-        item, y, below, x, beside = place
-        top = y * (self.down.outputs // pool * self.dilation[0]) + below
-        return item, top, x * (self.across.outputs // pool * self.dilation[1]) + beside
+    @cached_property
+    def axes(self) -> tuple[Axis, ...]:
+        return tuple(map(Axis, self.shape[1:], (self.down, self.across), self.dilation))
 
     @property
     def tiles(self) -> int:
-        return math.prod(self.grid)
+        return self.shape[0] * math.prod(axis.blocks * axis.dilation for axis in self.axes)
+
+    def corners(self) -> Array:
+        """[tile, 3]: the item, row and column of each tile's first output."""
+        (down, across), items = self.axes, range(self.shape[0])
+        kinds = (False, True), (False, False), (True, False), (True, True)
+        grids = (
+            np.meshgrid(items, down.starts(low), across.starts(right), indexing="ij") for low, right in kinds
+        )
+        return np.concatenate([np.stack(grid, -1).reshape(-1, 3) for grid in grids])
+
+    def users(self, by_bottom: bool, by_right: bool) -> range:
+        """The tiles that need a point, given whether the bottom edge's and the right edge's do."""
+        (down, across), each = self.axes, self.shape[0] * math.prod(self.dilation)
+        upper, left = down.blocks - down.is_cut, across.blocks - across.is_cut
+        start = 0 if by_right else upper * across.is_cut * each
+        rows, columns = down.blocks if by_bottom else upper, across.blocks if by_right else left
+        return range(start, start + rows * columns * each)
+
+    def users_by_point(self) -> Array:
+        """[2, point]: where each point's users start and stop."""
+        needs = (map(any, axis.filtering.matrices_for(axis.needed)[0]) for axis in self.axes)
+        ranges = {kind: self.users(*kind) for kind in product((False, True), repeat=2)}
+        return np.transpose([(ranges[kind].start, ranges[kind].stop) for kind in product(*needs)])
+
+    @cached_property
+    def loads(self) -> tuple[tuple[int, int], ...]:
+        """Pairs of so many points, and the count of tiles that need each of them."""
+        kinds = []
+        for axis in self.axes:
+            kept = axis.filtering.points_for(axis.needed)
+            kinds.append([(kept, True), (axis.filtering.points - kept, False)][: 1 + axis.is_cut])
+        return tuple((m * n, len(self.users(bottom, right))) for (m, bottom), (n, right) in product(*kinds))
 
     @property
     def points(self) -> int:
         return self.down.points * self.across.points
 
     @property
+    def suits_gradient(self) -> bool:
+        """The gradient of a longer piece would lose too many digits."""
+        return all(side.taps <= LONGEST_PIECE * side.stride for side in (self.down, self.across))
+
+    @property
     def filter_transform(self) -> Array:
         """[points, taps]."""
         return np.kron(self.down.matrices[1], self.across.matrices[1]).astype(np.float32)
+
+    @property
+    def order(self) -> tuple[Array, Array]:
+        """The points in the order of their products, and for each the number of its matrix of weights.
+
+        Some points share a matrix. Those go in turn, spread evenly among the points that need a new one.
+        """
+        _, first, matrix, uses = np.unique(
+            self.filter_transform, axis=0, return_index=True, return_inverse=True, return_counts=True
+        )
+        first, uses, progress = first[matrix], uses[matrix], np.zeros(self.points)
+        together = np.argsort(first, kind="stable")
+        for count in set(uses):
+            alike = together[uses[together] == count]
+            progress[alike] = np.linspace(0, 1, len(alike), endpoint=False)
+        points, numbers = np.argsort(progress, kind="stable"), dict[int, int]()
+        return points, np.array([numbers.setdefault(point, len(numbers)) for point in first[points]])
 
 
 def tilings(shape: Shape, window: Window, multiple: int = 1) -> Iterator[Tiling]:
     """The ways to tile outputs of [batch, *spatial] that save work, with sides that are a `multiple`."""
     if len(window.kernel) != 2 or (max(window.dilation) > 1 and max(*window.stride, multiple) > 1):
         return
-    if any(taps < stride for taps, stride in zip(window.kernel, window.stride, strict=True)):
+    if max(shape) > LONGEST_INDEXED_AXIS or any(map(lt, window.kernel, window.stride)):
         return
     sizes = [-(-size // gap) for size, gap in zip(shape[1:], window.dilation, strict=True)]
-    for phases in dict.fromkeys([(1, 1), window.stride] if max(window.stride) <= 2 else [window.stride]):
+    for phases, strides, consecutive in _cuts(window):
         sides = [
             [
                 f
                 for m in range(multiple, min(size, 7) + 1, multiple)
-                if (f := Filtering(m, -(-taps // n), stride // n)).is_precise
+                if (f := Filtering(m, -(-taps // n), stride)).is_precise
             ]
-            for taps, stride, size, n in zip(window.kernel, window.stride, sizes, phases, strict=True)
+            for taps, stride, size, n in zip(window.kernel, strides, sizes, phases, strict=True)
         ]
         for down, across in product(*sides):
-            tiling = Tiling(shape, down, across, phases, window.dilation)
+            tiling = Tiling(shape, down, across, phases, window.dilation, consecutive)
             if tiling.points * math.prod(phases) < down.outputs * across.outputs * math.prod(window.kernel):
                 yield tiling
+
+
+def _cuts(window: Window) -> Iterator[tuple[Shape, Shape, bool]]:
+    """The ways to cut a kernel: into so many phases, with these strides left, and whether consecutive."""
+    if max(window.stride) <= 2:
+        yield (1, 1), window.stride, False
+    if max(window.stride) > 1:
+        yield window.stride, (1, 1), False
+    elif max(window.kernel) > LONGEST_PIECE:
+        yield tuple(-(-taps // LONGEST_PIECE) for taps in window.kernel), (1, 1), True

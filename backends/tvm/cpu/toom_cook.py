@@ -2,23 +2,27 @@
 
 A tile of outputs is `output @ ((filter @ w) * (input @ x))`. The middle product, which is summed over
 the channels and so is all that costs, takes m + r - 1 multiplications where m outputs of r taps took m r.
+A tile that the map's edge cuts short needs only some of those points, with the same transformed filters.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+from functools import cache
+from itertools import combinations, pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.polynomial.polynomial import polyfromroots
 
 from netc.backends.tvm.tensor import Index
 from netc.graph import Array
 
 if TYPE_CHECKING:
     from netc.backends.tvm.code import Code, Expr
+
+    Cases = Sequence[tuple[Expr, Array]]  # Matrices of one shape, each with the condition for using it.
 
 # Where polynomials are evaluated, besides infinity. Pairs of opposite points share their partial sums.
 # These sixteenths amplify rounding errors about the least: by 7 with seven points, and too much with more.
@@ -47,19 +51,32 @@ class Filtering:
 
     @property
     def points(self) -> int:
-        return self.taps + (self.outputs - 1) * min(self.stride, self.taps)
+        return self.points_for(self.outputs)
+
+    def points_for(self, outputs: int) -> int:
+        return self.taps + (outputs - 1) * min(self.stride, self.taps)
+
+    @property
+    def distinct(self) -> int:
+        """The count of transformed filters that differ. A phase of one tap has the same at all its points."""
+        single = max(0, min(self.taps, 2 * self.stride - self.taps))
+        return self.points - single * (self.outputs - 1)
 
     @property
     def is_precise(self) -> bool:
         return self.outputs + -(-self.taps // self.stride) - 2 <= max(POINTS)
 
-    @cached_property
+    @property
     def matrices(self) -> tuple[Array, Array, Array]:
         """The three transforms: of [points, span], [points, taps] and [outputs, points]."""
+        return self.matrices_for(self.outputs)
+
+    def matrices_for(self, needed: int) -> tuple[Array, Array, Array]:
+        """For only the first outputs. Just the input's transform differs: it is 0 at the points to spare."""
         inputs, filters = np.zeros((self.points, self.span)), np.zeros((self.points, self.taps))
         outputs, first = np.zeros((self.outputs, self.points)), 0
         for phase in range(min(self.stride, self.taps)):
-            b, g, a = _toom_cook(self.outputs, len(range(phase, self.taps, self.stride)))
+            b, g, a = _toom_cook(self.outputs, len(range(phase, self.taps, self.stride)), needed)
             points = slice(first, first := first + len(b))
             inputs[points, phase :: self.stride][:, : len(b)] = b
             filters[points, phase :: self.stride] = g
@@ -67,19 +84,31 @@ class Filtering:
         return inputs, filters, outputs
 
 
-def _toom_cook(outputs: int, taps: int) -> tuple[Array, Array, Array]:
+@cache
+def _toom_cook(outputs: int, taps: int, needed: int) -> tuple[Array, Array, Array]:
     if taps == 1:
-        return np.eye(outputs), np.ones((outputs, 1)), np.eye(outputs)
+        return np.diag(np.arange(outputs) < needed).astype(float), np.ones((outputs, 1)), np.eye(outputs)
     points = np.array(POINTS[outputs + taps - 2], float)
-    others = [np.delete(points, i) for i in range(len(points))]
-    vanishing = [np.append(np.polynomial.polynomial.polyfromroots(roots), 0) for roots in others]
-    scales = [np.prod(point - roots) for point, roots in zip(points, others, strict=True)]
+    gaps = points[:, None] - points + np.eye(len(points))
 
     def powers(count: int) -> Array:
         return np.vstack([np.vander(points, count, increasing=True), np.eye(count)[-1]])
 
-    inputs = np.vstack([*vanishing, np.polynomial.polynomial.polyfromroots(points)])
-    return inputs, powers(taps) / np.append(scales, 1)[:, None], powers(outputs).T
+    def interpolating(used: Sequence[int]) -> Array:
+        """Lagrange's polynomials, in the scale of the filters. Infinity serves the last output alone."""
+        rows = np.zeros((len(points) + 1,) * 2)
+        for i in used:
+            others = points[[j for j in used if j != i]]
+            rows[i, : len(used)] = polyfromroots(others) * np.prod(np.delete(gaps[i], used))
+        rows[-1] = polyfromroots(points) * (needed == outputs)
+        return rows
+
+    def rounding(inputs: Array) -> float:
+        return float(np.max(back[:needed] ** 2 @ (np.sum(filters**2, 1) * np.sum(inputs**2, 1))))
+
+    filters, back = powers(taps) / np.append(np.prod(gaps, 1), 1)[:, None], powers(outputs).T
+    choices = combinations(range(len(points)), min(needed + taps - 1, len(points)))
+    return min(map(interpolating, choices), key=rounding), filters, back
 
 
 def combine(code: Code, matrix: Array, values: Sequence[Expr]) -> list[Expr]:
@@ -98,15 +127,25 @@ def combine(code: Code, matrix: Array, values: Sequence[Expr]) -> list[Expr]:
 
 
 def combine_square(
-    code: Code, down: Array, across: Array, lanes: int, column: Callable[[Index], list[Expr]]
+    code: Code, down: Cases, across: Cases, lanes: int, column: Callable[[Index], list[Expr]]
 ) -> Callable[[Index], list[Expr]]:
     """down @ X @ across.T, from a function that gives X's columns to one that gives the result's rows."""
-    width = across.shape[1]
-    half = code.local(len(down) * width, lanes)
+    height, width = len(down[0][1]), across[0][1].shape[1]
+    half = code.local(height * width, lanes)
+
+    def combined(cases: Cases, values: list[Expr]) -> list[Expr]:
+        sums = code.registers(count := len(cases[0][1]), lanes, 0.0)
+        for condition, matrix in cases:
+            for _ in code.when(condition):
+                used = np.flatnonzero(matrix.any(axis=1))
+                for i, value in zip(used.tolist(), combine(code, matrix[used], values), strict=True):
+                    sums[i] = value
+        return [sums[i] for i in range(count)]
+
     for j in code.range(width):
-        for i, value in enumerate(combine(code, down, column(j))):
+        for i, value in enumerate(combined(down, column(j))):
             half[i * width + j] = value
-    return lambda i: combine(code, across, [half[i * width + j] for j in range(width)])
+    return lambda i: combined(across, [half[i * width + j] for j in range(width)])
 
 
 def _mirrored(matrix: Array) -> list[int]:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import product
+from math import prod
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,9 +14,10 @@ from netc.backends.tvm.cpu.gemm import matmul, pack
 from netc.backends.tvm.cpu.pairing import NOTES, Balanced, Pairing
 from netc.backends.tvm.cpu.patches import Patches, Transform
 from netc.backends.tvm.cpu.plans import Plan
-from netc.backends.tvm.cpu.tile import LINE, Stream, Tile
+from netc.backends.tvm.cpu.tile import LINE, Ahead, Stream, Tile
 from netc.backends.tvm.cpu.tiling import Tiling
 from netc.backends.tvm.cpu.toom_cook import combine_square
+from netc.backends.tvm.cpu.turns import Turns
 from netc.backends.tvm.formula import Formula
 from netc.backends.tvm.moves import copy, dense, fill_border, with_channels_last
 from netc.backends.tvm.schedule import Schedule
@@ -24,23 +26,24 @@ from netc.backends.tvm.windows import by_group
 from netc.graph import Shape
 
 if TYPE_CHECKING:
-    from netc.backends.tvm.code import Code, Expr
+    from netc.backends.tvm.code import Code, Expr, Local
 
 
 @dataclass(frozen=True)
 class Winograd:
     """A convolution into [group, batch, height, width, filters], chunk by chunk of tiles, within the cache.
 
-    A thread transforms a chunk into `v`, [tile, point, channel]. For each panel of `u`, [group, panel, point,
-    channel, width], it then leaves the products in `m`, [tile, point, width], and transforms them back.
-    Threads may take `parts` of the panels, and then each transforms the chunk for itself. A chunk is made of
-    stacks, which are the tiles that share a register tile.
+    A thread transforms a chunk into `v`, [tile, point, channel]. For each panel of `u`, [group, panel,
+    matrix, channel, width], it then leaves the products in `m`, [tile, point, width], and transforms them
+    back. Threads may take `parts` of the panels, and then each transforms the chunk for itself. A chunk is
+    made of stacks, which are the tiles that share a register tile.
     """
 
     patches: Patches
     u: Tensor
     v: Tensor
     m: Tensor
+    turns: Turns
     formula: Formula
     tile: Tile
     chunks: int
@@ -58,30 +61,26 @@ class Winograd:
 
     @property
     def flops(self) -> int:
-        groups, _, points, depth, _ = self.u.shape
-        return 2 * groups * self.tiling.tiles * points * depth * self.formula.shape[-1]
+        groups, *_, depth, _ = self.u.shape
+        return 2 * groups * sum(map(prod, self.tiling.loads)) * depth * self.formula.shape[-1]
 
     def emit(self, code: Code) -> None:
         (groups, panels, *_, width), vectors = self.u.shape, self.tile.vectors
         v, m = code.own(self.v), code.own(self.m)
         for chunk, group, part in code.share((self.chunks, groups, self.parts)):
-            first, last = code.part(chunk, self.chunks, self.stacks)
-            for t, number in self._tiles(code, first, last):
-                self._transform(code, group, number, v.select(t))
+            first, last = (code.let(n * self.tile.rows) for n in code.part(chunk, self.chunks, self.stacks))
+            count = code.let(code.min(last, self.tiling.tiles) - first)
+            for t in code.range(count):
+                self._transform(code, group, first + t, v.select(t))
             for panel in code.range(*code.part(part, self.parts, panels)):
                 for _ in code.apart():
-                    self._multiply(code, (group, panel), last - first, v, m)
-                for t, number in self._tiles(code, first, last):
+                    self._multiply(code, (group, panel), chunk, count, v, m)
+                for t in code.range(count):
+                    corner = code.indices(self.patches.corners.select(first + t))
                     for start, lanes in code.vectors(self.formula.shape[-1], panel * vectors, vectors):
                         self._finish(
-                            code, group, number, m.select(t).shifted(start - panel * width), start, lanes
+                            code, group, corner, m.select(t).shifted(start - panel * width), start, lanes
                         )
-
-    def _tiles(self, code: Code, first: Index, last: Index) -> Iterator[tuple[Index, Index]]:
-        """The tiles of some stacks: the number of each among them, and among all."""
-        start = first * self.tile.rows
-        for t in code.range(code.min(last * self.tile.rows, self.tiling.tiles) - start):
-            yield t, code.let(start + t)
 
     def _transform(self, code: Code, group: Index, number: Index, v: Tensor) -> None:
         x = self.patches.x
@@ -91,29 +90,47 @@ class Winograd:
                 row = code.let(v.at(point))
                 self.pairing.level(code, row, row, point)
 
-    def _multiply(self, code: Code, panel: tuple[Index, Index], stacks: Index, v: Tensor, m: Tensor) -> None:
-        (*_, points, channels, width), height, vectors = self.u.shape, self.tile.rows, self.tile.vectors
-        pace = -(-width // (self.stacks // self.chunks))
-        for point, stack in code.grid((points, stacks)):
-            rows = [v.at(stack * height + r, point) for r in range(height)]
-            ahead = Stream(self.u.at(*panel, point + 1) + stack * channels * pace, pace)
-            if self.pairing:
-                sums = self.pairing.multiply(code, self.tile, rows, self.u, (*panel, point), ahead)
-            else:
-                sums = code.registers(height * vectors, code.lanes, 0.0)
-                self.tile.accumulate(code, sums, rows, 1, self.u.select(*panel, point), ahead)
-            for r, i in product(range(height), range(vectors)):
-                code.store(m.at(stack * height + r, point, i * code.lanes), sums[r * vectors + i])
+    def _multiply(
+        self, code: Code, panel: tuple[Index, Index], chunk: Index, count: Index, v: Tensor, m: Tensor
+    ) -> None:
+        """The products of a chunk of `count` tiles, which are 0 at the points that they spare."""
+        (*_, channels, width), height, vectors = self.u.shape, self.tile.rows, self.tile.vectors
+        for number in code.range(self.tiling.points):
+            turn, following = (self.turns.read(code, chunk, number + i) for i in (0, 1))
+            for stack in code.range(code.divide(turn.stop - turn.start + (height - 1), height)):
+                top, pace = code.let(turn.start + stack * height), self.turns.pace
+                ahead = [Stream(self.u.at(*panel) + turn.ahead + stack * channels * pace, pace)]
+                if v.size > code.machine.cache and width <= 2 * LINE:  # A wider panel leaves time to wait.
+                    ahead.append(Stream(v.at(following.start + stack * height, following.point), height))
+                rows = [v.at(top + r, turn.point) for r in range(height)]
+                sums = self._sums(code, rows, (*panel, turn.matrix), ahead)
+                for r, i in product(range(height), range(vectors)):
+                    code.store(m.at(top + r, turn.point, i * code.lanes), sums[r * vectors + i])
+            for spared in (0, turn.start), (turn.stop, count):
+                for t in code.range(*spared):
+                    for i in range(vectors):
+                        code.store(m.at(t, turn.point, i * code.lanes), code.number(0.0, code.lanes))
 
-    def _finish(self, code: Code, group: Index, number: Index, m: Tensor, start: Index, lanes: int) -> None:
+    def _sums(self, code: Code, rows: list[Index], matrix: tuple[Index, ...], ahead: Ahead) -> Local:
+        if self.pairing:
+            return self.pairing.multiply(code, self.tile, rows, self.u, matrix, ahead)
+        sums = code.registers(self.tile.rows * self.tile.vectors, code.lanes, 0.0)
+        self.tile.accumulate(code, sums, rows, 1, self.u.select(*matrix), ahead)
+        return sums
+
+    def _finish(
+        self, code: Code, group: Index, corner: list[Index], m: Tensor, start: Index, lanes: int
+    ) -> None:
         tiling, down, across, pool = self.tiling, self.tiling.down, self.tiling.across, self.pool
 
         def column(j: Index) -> list[Expr]:
             return [code.load(m.at(i * across.points + j), code.lanes) for i in range(down.points)]
 
-        row = combine_square(code, down.matrices[2], across.matrices[2], code.lanes, column)
-        item, top, left = map(code.let, tiling.corner(code.unravel(number, tiling.grid), pool))
-        _, last_top, last_left = tiling.corner([n - 1 for n in tiling.grid], pool)
+        row = combine_square(
+            code, [(True, down.matrices[2])], [(True, across.matrices[2])], code.lanes, column
+        )
+        item, top, left = corner[0], *(code.divide(n, pool) for n in corner[1:])
+        last_top, last_left = ((axis.last + axis.dilation - 1) // pool for axis in tiling.axes)
         (*_, height, width, _), (below, beside) = self.formula.shape, tiling.dilation
         tall, wide = down.outputs // pool, across.outputs // pool
         if last_top + (tall - 1) * below >= height:
@@ -155,33 +172,44 @@ def convolve(
     if balanced:
         pairing = Pairing.of(schedule, balanced, u, np.linalg.norm(tiling.filter_transform, axis=1))
         room += NOTES
-    longest = -(-stacks // plan.chunks) * tile.rows
+    # A point's stacks start at its first user, and so the last may overhang the chunk.
+    longest = (-(-stacks // plan.chunks) + tiling.axes[1].is_cut) * tile.rows
     v, m = (_by_point(Tensor.private, longest, tiling.points, columns) for columns in (room, width))
     formula, parts = formula.view(lambda t: by_group(t, problem.groups)), min(plan.parts, u.shape[1])
-    schedule.add(Winograd(patches, u, v, m, formula, tile, plan.chunks, parts, problem.pool, pairing))
+    schedule.add(
+        Winograd(patches, u, v, m, Turns.of(plan), formula, tile, plan.chunks, parts, problem.pool, pairing)
+    )
 
 
 def _transform_filters(schedule: Schedule, w: Tensor, groups: int, tiling: Tiling, width: int) -> Tensor:
-    """[filters, channels, *kernel] to [group, panel, point, channel, width], which is itself a product."""
+    """[filters, channels, *kernel] to [group, panel, matrix, channel, width], which is itself a product."""
     if tiling.phases != (1, 1):
         w = _by_phase(schedule, w, tiling)
     grouped = w.split(0, groups, w.shape[0] // groups).transpose(0, 2, 3, 4, 1)
     (packed,) = coalesce([pack(schedule, grouped, 1, width)], 3, 5)
     _, panels, channels, taps, _ = packed.shape
-    u = Tensor.new((groups, panels, tiling.points, channels, width))
-    matrix = Tensor.of(tiling.filter_transform).broadcast((groups, panels, channels, tiling.points, taps))
-    matmul(schedule, Formula(u.transpose(0, 1, 3, 2, 4)), matrix, packed, batch=3)
+    points, matrices = tiling.order
+    rows = tiling.filter_transform[points[np.unique(matrices, return_index=True)[1]]]
+    u = Tensor.new((groups, panels, len(rows), channels, width))
+    transform = Tensor.of(rows).broadcast((groups, panels, channels, len(rows), taps))
+    matmul(schedule, Formula(u.transpose(0, 1, 3, 2, 4)), transform, packed, batch=3)
     return u
 
 
 def _by_phase(schedule: Schedule, w: Tensor, tiling: Tiling) -> Tensor:
     """Each phase's taps as channels of their own. A phase with fewer taps ends in zeros."""
-    (filters, channels, *_), (down, across) = w.shape, tiling.phases
-    taps = tiling.down.taps, tiling.across.taps
-    padded = Tensor.new((filters, channels, taps[0] * down, taps[1] * across))
+    padded, phased = _room_for_phases(w, tiling)
     copy(schedule, w, fill_border(schedule, padded, (0,) * 4, w.shape, 0.0))
-    phased = padded.split(3, taps[1], across).split(2, taps[0], down).transpose(0, 3, 5, 1, 2, 4)
     return coalesce([dense(schedule, phased)], 1, 4)[0]
+
+
+def _room_for_phases(w: Tensor, tiling: Tiling) -> tuple[Tensor, Tensor]:
+    """New weights whose phases are all as long, and the same as [filter, *phase, channel, *taps]."""
+    (down, across), taps = tiling.phases, (tiling.down.taps, tiling.across.taps)
+    padded = Tensor.new((*w.shape[:2], taps[0] * down, taps[1] * across), w.order)
+    if tiling.consecutive:
+        return padded, padded.split(3, across, taps[1]).split(2, down, taps[0]).transpose(0, 2, 4, 1, 3, 5)
+    return padded, padded.split(3, taps[1], across).split(2, taps[0], down).transpose(0, 3, 5, 1, 2, 4)
 
 
 def weight_gradient(
@@ -190,10 +218,22 @@ def weight_gradient(
     """The transpose of `convolve` in its weights: tiles are summed over, and filters transformed back."""
     sides = []
     for patches in Patches.of(schedule, x, tiling, before), Patches.of(schedule, dy, tiling):
-        sides.append(_by_point(Tensor.new, tiling.tiles, tiling.points, patches.x.shape[1]))
+        sides.append(
+            _by_point(Tensor.new, tiling.tiles, tiling.points, prod(patches.phases) * patches.x.shape[1])
+        )
         schedule.add(Transform(patches, sides[-1]))
-    du = Tensor.new((tiling.points, x.shape[1], dy.shape[1]))
+    du = Tensor.new((tiling.points, sides[0].shape[2], dy.shape[1]))
     matmul(schedule, Formula(du), sides[0].transpose(1, 2, 0), sides[1].transpose(1, 0, 2), batch=1)
-    matrix = Tensor.of(tiling.filter_transform).transpose(1, 0).split(0, *out.shape[2:])
-    dw, du = Formula(out).transpose(1, 2, 3, 0), du.transpose(1, 0, 2)
-    matmul(schedule, dw, matrix.broadcast((du.shape[0], *matrix.shape)), du, batch=1)
+    whole = tiling.phases == (1, 1)
+    padded, dw = (out, out.split(1, 1, 1, x.shape[1])) if whole else _room_for_phases(out, tiling)
+    back = Tensor.of(tiling.filter_transform).transpose(1, 0).split(0, *dw.shape[4:])
+    du = du.transpose(1, 0, 2).split(0, *dw.shape[1:4])
+    matmul(
+        schedule,
+        Formula(dw).transpose(*range(1, 6), 0),
+        back.broadcast(dw.shape[1:4] + back.shape),
+        du,
+        batch=3,
+    )
+    if not whole:
+        copy(schedule, padded.restrided(out.shape, padded.strides), out)

@@ -33,6 +33,11 @@ def check(graph, arch="avx512", threads=1):
     return {type(step.work).__name__ for step in executable.steps[executable.layout.setup :]}
 
 
+def tilings_in(graph, arch="avx512", threads=1):
+    works = (step.work for step in plan(graph, arch, threads).steps)
+    return {work.patches.tiling for work in works if hasattr(work, "patches")}
+
+
 def layer_and_gradients(shape, filters, window, groups=1, constant=True):
     x, w_shape = ops.input(name="x", shape=shape), (filters, shape[1] // groups, *window.kernel)
     w = ops.as_value(noise(*w_shape)) if constant else ops.input(name="w", shape=w_shape)
@@ -103,10 +108,36 @@ def test_a_wide_first_layer_takes_the_phases_of_its_stride_as_channels(kernel, s
     )
     graph = Graph({"x": x}, {"y": y})
 
-    (work,) = (step.work for step in plan(graph, threads=2).steps if hasattr(step.work, "tiling"))
+    (tiling,) = tilings_in(graph, threads=2)
 
-    assert work.tiling.phases == (stride, stride)
+    assert tiling.phases == (stride, stride)
     check(graph, threads=2)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "dilation", "pieces"),
+    [((7, 7), 1, (2, 2)), ((9, 9), 1, (2, 2)), ((3, 11), 1, (1, 3)), ((7, 6), (2, 3), (2, 2))],
+)
+def test_a_long_kernel_is_cut_into_pieces(kernel, dilation, pieces):
+    graph = layer_and_gradients((1, 50, 37, 43), 70, Window.of(kernel, 1, 3, 3, dilation))
+
+    assert pieces in {tiling.phases for tiling in tilings_in(graph)}
+    check(graph)
+
+
+@pytest.mark.parametrize("arch", ["avx2", "avx512-zen"])
+@pytest.mark.parametrize(
+    ("batch", "stride", "dilation", "threads"), [(1, 1, 1, 1), (5, 1, 2, 2), (3, 2, 1, 3)]
+)
+def test_tiles_at_the_edges_spare_points(batch, stride, dilation, threads, arch):
+    x = ops.input(name="x", shape=(batch, 140, 37 * stride, 31 * stride))
+    window = Window.of((3, 3), stride, dilation, dilation, dilation)
+    graph = Graph({"x": x}, {"y": ops.conv(x, ops.as_value(noise(150, 140, 3, 3)), window=window)})
+
+    (tiling,) = tilings_in(graph, arch, threads)
+
+    assert all(axis.is_cut for axis in tiling.axes)
+    check(graph, arch, threads)
 
 
 @pytest.mark.parametrize(("channels", "kernel"), [(3, "Product"), (48, "Winograd")])
@@ -127,12 +158,16 @@ def test_any_matrix_product(rows, depth, columns, transposed, machine):
 
 
 @pytest.mark.parametrize("stride", [1, 2])
-@pytest.mark.parametrize("taps", range(2, 8))
+@pytest.mark.parametrize("taps", range(1, 8))
 def test_every_precise_filtering_is_a_correlation(taps, stride):
     for outputs in range(1, 8):
         if (filtering := Filtering(outputs, taps, stride)).is_precise:
-            (b, g, a), x, w = filtering.matrices, noise(filtering.span), noise(taps, 1)[:, 0]
-            np.testing.assert_allclose(a @ ((g @ w) * (b @ x)), np.correlate(x, w)[::stride], atol=1e-5)
+            (_, g, a), x, w = filtering.matrices, noise(filtering.span), noise(taps, 1)[:, 0]
+            assert len(np.unique(g, axis=0)) == filtering.distinct
+            for needed in range(1, outputs + 1):
+                b, expected = filtering.matrices_for(needed)[0], np.correlate(x, w)[::stride][:needed]
+                assert np.count_nonzero(b.any(axis=1)) == filtering.points_for(needed)
+                np.testing.assert_allclose(a[:needed] @ ((g @ w) * (b @ x)), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("op", [ops.exp, ops.log, ops.tanh, ops.sigmoid, ops.softplus, ops.mish], ids=str)
