@@ -100,9 +100,16 @@ def _direct(
     for axis in range(2, 2 + spatial):
         a = a.slice(axis, 0, a.shape[axis] // pool, pool)
     b = w.split(0, groups, filters // groups).transpose(0, *range(3, w.rank + 1), 2, 1)
-    if not x.is_dense_along(1):  # Then the taps are dense, and make the better innermost loop.
-        a = a.transpose(*range(2 + spatial), a.rank - 1, *range(2 + spatial, a.rank - 1))
-        b = b.transpose(0, b.rank - 2, *range(1, b.rank - 2), b.rank - 1)
+    if not x.is_dense_along(1):
+        # With a row's taps innermost, a tile meets the same cells again, and LLVM keeps those in registers.
+        # Where those are few it would spill sums for that, so there these taps go outermost.
+        order = (
+            (spatial, *range(spatial))
+            if schedule.machine.registers > 16
+            else (*range(spatial)[::-1], spatial)
+        )
+        a = a.transpose(*range(2 + spatial), *(2 + spatial + axis for axis in order))
+        b = b.transpose(0, *(1 + axis for axis in order), b.rank - 1)
     formula = formula.view(lambda tensor: by_group(tensor, groups))
     sizes = x.shape[0] * prod(positions), prod(w.shape[1:]), b.shape[-1]
     if sizes[1] < 64 and max(kernel, default=1) > 1:  # Too shallow to pay for tiles that span rows.
