@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from math import ceil, gcd, prod
 from typing import TYPE_CHECKING
 
+from netc.backends.tvm.cpu import sparse
 from netc.backends.tvm.cpu.pairing import NOTES, Balanced, Pairing
 from netc.backends.tvm.cpu.tile import LINE, Stream, Tile, best_tile, least_rows
 from netc.backends.tvm.formula import Formula
@@ -18,8 +19,6 @@ from netc.graph.ops.selection import LONGEST_INDEXED_AXIS
 
 if TYPE_CHECKING:
     from netc.backends.tvm.code import Code, Expr, Local
-
-LOOKAHEAD = 16  # Rows of weights that are on their way from memory.
 
 
 def panels_of(b: Tensor, batch: int, width: int) -> Tensor:
@@ -222,50 +221,12 @@ class PairedProduct(Product):
         return self.pairing.multiply(code, self.tile, rows, self.b, (*item, panel), [ahead])
 
 
-@dataclass(frozen=True)
-class SparseProduct:
-    """One row times weights that are too large for the cache, without their rows that meet a 0.
-
-    `a` is [depth] and `b` is [panel, depth, width]. After a ReLU most of `a` is 0, and `terms` is scratch for
-    the other elements and their places.
-    """
-
-    a: Tensor
-    b: Tensor
-    formula: Formula
-    terms: Tensor
-
-    def emit(self, code: Code) -> None:
-        (panels, depth, width), found = self.b.shape, code.local(1, element="int64")
-        vectors, terms, found[0] = width // code.lanes, code.own(self.terms), 0
-        for k in code.range(depth):
-            element = code.load(self.a.at(k))
-            code.store(terms.at(found[0], 0), element)
-            code.store(terms.at(found[0], 1), code.as_floats(k, 1))
-            found[0] = found[0] + code.select(code.equal(element, 0), 0, 1)
-        count = found[0]
-        for (panel,) in code.share([panels]):
-            sums = code.registers(vectors, code.lanes, 0.0)
-            for i in code.range(count):
-                k, later = (code.position(code.load(terms.at(j, 1)), depth) for j in (i, i + LOOKAHEAD))
-                element = code.load(terms.at(i, 0), code.lanes, 0)
-                for line in range(0, width, LINE):
-                    code.prefetch(self.b.at(panel, later, line))
-                for v in range(vectors):
-                    sums[v] = code.fma(
-                        element, code.load(self.b.at(panel, k, v * code.lanes), code.lanes), sums[v]
-                    )
-            for start, lanes in code.vectors(self.formula.shape[-1], panel * vectors, vectors):
-                result = sums[code.divide(start, code.lanes) - panel * vectors]
-                self.formula.store(code, (0, start), lanes, code.shuffle([result], range(lanes)))
-
-
 def matmul(schedule: Schedule, formula: Formula, a: Tensor, b: Tensor, batch: int = 0) -> None:
     """[*batch, *rows, *depth] times [*batch, *depth, columns], into [*batch, *rows, columns]."""
-    rows, columns = prod(formula.shape[batch:-1]), formula.shape[-1]
-    tile = best_tile(schedule.machine, rows, prod(b.shape[batch:-1]), columns)
-    panels = panels_for(schedule, b, batch, tile)
-    if a.rank == 2 and rows == 1 and b.size > 4 * schedule.machine.cache and a.size <= LONGEST_INDEXED_AXIS:
-        schedule.add(SparseProduct(a.select(0), panels, formula, Tensor.private((a.size + LOOKAHEAD, 2))))
-    else:
-        schedule.add(Product(a, panels, formula, batch, tile))
+    machine, rows, columns = schedule.machine, prod(formula.shape[batch:-1]), formula.shape[-1]
+    if a.rank == 2 and rows == 1 and b.size > 4 * machine.cache and a.size <= LONGEST_INDEXED_AXIS:
+        panels = panels_for(schedule, b, batch, Tile(1, sparse.vectors_for(machine, columns)))
+        schedule.add(sparse.SparseProduct.of(a.select(0), panels, formula))
+        return
+    tile = best_tile(machine, rows, prod(b.shape[batch:-1]), columns)
+    schedule.add(Product(a, panels_for(schedule, b, batch, tile), formula, batch, tile))

@@ -184,7 +184,8 @@ def test_vector_functions_are_right_over_all_floats(op):
 
 
 @pytest.mark.parametrize("floor", [-9.0, 0.0, 9.0], ids=["no zeros", "half zeros", "all zeros"])
-def test_one_row_times_large_weights(floor):
-    x = ops.input(name="x", shape=(1, 1100))
-    y = ops.relu(x - floor) @ ops.as_value(noise(1100, 1003)) + noise(1003)
-    assert "SparseProduct" in check(Graph({"x": x}, {"y": y}), threads=2)
+@pytest.mark.parametrize(("depth", "columns", "threads"), [(1100, 1003, 2), (125, 9001, 1), (60000, 21, 3)])
+def test_one_row_times_large_weights(floor, depth, columns, threads):
+    x = ops.input(name="x", shape=(1, depth))
+    y = ops.relu(x - floor) @ ops.as_value(noise(depth, columns)) + noise(columns)
+    assert "SparseProduct" in check(Graph({"x": x}, {"y": y}), threads=threads)
