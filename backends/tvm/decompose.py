@@ -7,6 +7,7 @@ from math import prod
 
 import numpy as np
 
+from netc.backends.tvm.thinning import average_early, slice_early, stride_as_slice
 from netc.graph import Graph, Value, Window, ops, rewrite
 from netc.graph.dim import symbols
 from netc.graph.simplify import fold_scale_into_weights
@@ -15,8 +16,9 @@ MOST_FOLDED = 1 << 18
 
 
 def decompose(graph: Graph) -> Graph:
-    graph = rewrite(graph, fold_small_scales)
+    graph = rewrite(graph, fold_small_scales, average_early, stride_as_slice)
     graph = merge_repeats(rewrite(graph, spell_out, drop_broadcasts))
+    graph = rewrite(graph, slice_early, stride_as_slice)
     return merge_repeats(rewrite(graph, factor_sums, pool_early, separate_max_pool, pad_in_window))
 
 
