@@ -103,11 +103,8 @@ def _direct(
     if not x.is_dense_along(1):
         # With a row's taps innermost, a tile meets the same cells again, and LLVM keeps those in registers.
         # Where those are few it would spill sums for that, so there these taps go outermost.
-        order = (
-            (spatial, *range(spatial))
-            if schedule.machine.registers > 16
-            else (*range(spatial)[::-1], spatial)
-        )
+        few = schedule.machine.registers <= 16
+        order = (*range(spatial)[::-1], spatial) if few else (spatial, *range(spatial))
         a = a.transpose(*range(2 + spatial), *(2 + spatial + axis for axis in order))
         b = b.transpose(0, *(1 + axis for axis in order), b.rank - 1)
     formula = formula.view(lambda tensor: by_group(tensor, groups))

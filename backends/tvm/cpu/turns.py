@@ -44,17 +44,13 @@ class Turns:
         tiling, height, width = plan.tiling, plan.tile.rows, plan.tile.vectors * plan.problem.machine.lanes
         points, matrices = tiling.order
         cuts = np.arange(plan.chunks + 1)[:, None] * -(-tiling.tiles // height) // plan.chunks * height
-        starts, stops = (
-            np.clip(end[points], cuts[:-1], cuts[1:]) - cuts[:-1] for end in tiling.users_by_point()
-        )
-        stacks = -((starts - stops) // height)
-        fetched = (stacks.cumsum(1) - stacks) / stacks.sum(1, keepdims=True) * (matrices.max() + 1)
+        starts, stops = np.clip(tiling.users_by_point()[:, None, points], cuts[:-1], cuts[1:]) - cuts[:-1]
+        stacks, count = -((starts - stops) // height), matrices.max() + 1
+        fetched = (stacks.cumsum(1) - stacks) / stacks.sum(1, keepdims=True) * count
         fetched += np.max(matrices + 1 - fetched, 1, keepdims=True)
-        table = np.stack(
-            np.broadcast_arrays(points, matrices, starts, stops, fetched * plan.depth * width), 2
-        )
-        pace = ceil(width * (matrices.max() + 1) * plan.chunks / stacks.sum())
-        return cls(Tensor.of(np.concatenate([table, table[:, :1]], 1)), pace)
+        fields = Turn(points, matrices, starts, stops, fetched * plan.depth * width)
+        table = np.pad(np.stack(np.broadcast_arrays(*fields), 2), [(0, 0), (0, 1), (0, 0)], "wrap")
+        return cls(Tensor.of(table), ceil(width * count * plan.chunks / stacks.sum()))
 
     def read(self, code: Code, chunk: Index, turn: Index) -> Turn:
         return Turn(*code.indices(self.table.select(chunk, turn)))

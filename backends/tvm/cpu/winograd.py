@@ -218,9 +218,8 @@ def weight_gradient(
     """The transpose of `convolve` in its weights: tiles are summed over, and filters transformed back."""
     sides = []
     for patches in Patches.of(schedule, x, tiling, before), Patches.of(schedule, dy, tiling):
-        sides.append(
-            _by_point(Tensor.new, tiling.tiles, tiling.points, prod(patches.phases) * patches.x.shape[1])
-        )
+        depth = prod(patches.phases) * patches.x.shape[1]
+        sides.append(_by_point(Tensor.new, tiling.tiles, tiling.points, depth))
         schedule.add(Transform(patches, sides[-1]))
     du = Tensor.new((tiling.points, sides[0].shape[2], dy.shape[1]))
     matmul(schedule, Formula(du), sides[0].transpose(1, 2, 0), sides[1].transpose(1, 0, 2), batch=1)
@@ -228,12 +227,7 @@ def weight_gradient(
     padded, dw = (out, out.split(1, 1, 1, x.shape[1])) if whole else _room_for_phases(out, tiling)
     back = Tensor.of(tiling.filter_transform).transpose(1, 0).split(0, *dw.shape[4:])
     du = du.transpose(1, 0, 2).split(0, *dw.shape[1:4])
-    matmul(
-        schedule,
-        Formula(dw).transpose(*range(1, 6), 0),
-        back.broadcast(dw.shape[1:4] + back.shape),
-        du,
-        batch=3,
-    )
+    formula = Formula(dw).transpose(*range(1, 6), 0)
+    matmul(schedule, formula, back.broadcast(dw.shape[1:4] + back.shape), du, batch=3)
     if not whole:
         copy(schedule, padded.restrided(out.shape, padded.strides), out)
