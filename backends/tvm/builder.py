@@ -169,7 +169,10 @@ class Builder(ABC):
         """0 <= index < length, in one comparison."""
         if isinstance(index, int):
             return 0 <= index < length
-        return tirx.LT(tirx.Cast(f"u{self.index}", index), tirx.IntImm(f"u{self.index}", length))
+        return tirx.LT(self._unsigned(index), tirx.IntImm(f"u{self.index}", length))
+
+    def _unsigned(self, index: Expr) -> Expr:
+        return tirx.Cast(f"u{self.index}", index)
 
     def position(self, index: Expr, length: int) -> Index:
         """An index that was read from a tensor, held within its axis. A NaN counts as 0."""

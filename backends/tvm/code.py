@@ -159,6 +159,10 @@ class Code(Builder):
 
     # Indices
 
+    def _unsigned(self, index: Expr) -> Expr:
+        """TVM would look through a cast, and fails on a comparison whose left side it finds to be 0."""
+        return tirx.reinterpret(f"u{self.index}", index)
+
     def part(self, i: Index, parts: int, count: int) -> tuple[Index, Index]:
         """The start and end of one of `parts` even stretches of `count` things."""
         return self.divide(i * count, parts), self.divide((i + 1) * count, parts)

@@ -69,6 +69,12 @@ def test_any_convolution_and_its_gradients(convolution, constant, machine):
 
 
 @pytest.mark.parametrize("arch", ARCHITECTURES)
+@pytest.mark.parametrize(("size", "kernel", "stride"), [((14, 3), (7, 1), 2), ((25, 4), (7, 1), 3)])
+def test_a_tile_may_span_whole_rows_of_a_narrow_map(size, kernel, stride, arch):
+    check(layer_and_gradients((1, 24, *size), 90, Window.of(kernel, stride, (3, 0), (1, 0))), arch)
+
+
+@pytest.mark.parametrize("arch", ARCHITECTURES)
 @pytest.mark.parametrize(
     ("shape", "filters", "kernel", "stride", "threads"),
     [
