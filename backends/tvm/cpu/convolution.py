@@ -115,7 +115,7 @@ def _direct(
     tile = best_tile(
         schedule.machine, *sizes, multiple=len(cells), most=8 if bordered else 14, pairing=bool(balanced)
     )
-    b = panels_for(schedule, b, 1, tile)
+    b = panels_for(schedule, b, 1, tile.vectors)
     if bordered:
         borders = tuple(map(Border, window.stride, window.dilation, window.before, x.shape[2:]))
         schedule.add(Product(a, b, formula, 1, tile, cells, borders, filled(channels)))

@@ -39,9 +39,9 @@ def pack(schedule: Schedule, b: Tensor, batch: int, width: int) -> Tensor:
     return packed
 
 
-def panels_for(schedule: Schedule, b: Tensor, batch: int, tile: Tile) -> Tensor:
+def panels_for(schedule: Schedule, b: Tensor, batch: int, vectors: int) -> Tensor:
     """Weights are packed. What a kernel has just written is read in place, if its layout allows."""
-    width = tile.vectors * schedule.machine.lanes
+    width = vectors * schedule.machine.lanes
     if b.strides[-1] == 1 and not b.storage.constant and (b.storage.in_arena or b.shape[-1] % width == 0):
         return panels_of(b, batch, width)
     return schedule.prepare(pack, b, batch, width)
@@ -225,8 +225,8 @@ def matmul(schedule: Schedule, formula: Formula, a: Tensor, b: Tensor, batch: in
     """[*batch, *rows, *depth] times [*batch, *depth, columns], into [*batch, *rows, columns]."""
     machine, rows, columns = schedule.machine, prod(formula.shape[batch:-1]), formula.shape[-1]
     if a.rank == 2 and rows == 1 and b.size > 4 * machine.cache and a.size <= LONGEST_INDEXED_AXIS:
-        panels = panels_for(schedule, b, batch, Tile(1, sparse.vectors_for(machine, columns)))
+        panels = panels_for(schedule, b, batch, sparse.vectors_for(machine, columns))
         schedule.add(sparse.SparseProduct.of(a.select(0), panels, formula))
         return
     tile = best_tile(machine, rows, prod(b.shape[batch:-1]), columns)
-    schedule.add(Product(a, panels_for(schedule, b, batch, tile), formula, batch, tile))
+    schedule.add(Product(a, panels_for(schedule, b, batch, tile.vectors), formula, batch, tile))

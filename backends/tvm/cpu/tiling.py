@@ -128,12 +128,12 @@ class Tiling:
         """The gradient of a longer piece would lose too many digits."""
         return all(side.taps <= LONGEST_PIECE * side.stride for side in (self.down, self.across))
 
-    @property
+    @cached_property
     def filter_transform(self) -> Array:
         """[points, taps]."""
         return np.kron(self.down.matrices[1], self.across.matrices[1]).astype(np.float32)
 
-    @property
+    @cached_property
     def order(self) -> tuple[Array, Array]:
         """The points in the order of their products, and for each the number of its matrix of weights.
 
