@@ -1,4 +1,4 @@
-"""Fixtures for what lies outside the repository: the reference cases, Caffe and Darknet."""
+"""Fixtures for what lies outside the repository: published nets, Caffe and Darknet."""
 
 import os
 import random
@@ -11,6 +11,8 @@ from hypothesis import settings
 
 from netc.backends import BACKENDS
 from tests import reference
+
+pytest.register_assert_rewrite("tests.backends", "tests.train", "tests.zoo")
 
 settings.register_profile("netc", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("netc")
@@ -41,8 +43,11 @@ def pytest_make_collect_report():
 
 
 def _fail_a_skip_in_ci(report):
+    """CI installs every tool, so the only excuse is that the published nets are not beside the clone."""
     if os.environ.get("CI") and report.skipped and not hasattr(report, "wasxfail"):
-        report.outcome, report.longrepr = "failed", f"nothing may be skipped in CI. {report.longrepr[-1]}"
+        reason = report.longrepr[-1]
+        if reference.SHARED.is_dir() or reference.ABSENT not in reason:
+            report.outcome, report.longrepr = "failed", f"this may not be skipped in CI. {reason}"
     return report
 
 
@@ -67,16 +72,10 @@ def backend(request):
 
 @pytest.fixture(scope="session")
 def shared():
-    """The folder of reference cases and tasks."""
+    """The folder of published nets and tasks."""
     if not reference.SHARED.is_dir():
         pytest.skip(reference.ABSENT)
     return reference.SHARED
-
-
-@pytest.fixture(scope="session")
-def zoo(shared):
-    """The module that reads the reference cases."""
-    return reference.zoo()
 
 
 @pytest.fixture(scope="session")

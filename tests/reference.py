@@ -1,4 +1,4 @@
-"""The reference cases beside the repository, for tests that need them while being collected."""
+"""Published nets, which belong to others and so lie beside the repository, with what they computed."""
 
 import importlib.util
 import sys
@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
-ABSENT = "the reference cases are not in ../shared"
+ABSENT = "the published nets are not in ../shared"
 
 
 def cases(pattern):

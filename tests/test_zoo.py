@@ -5,12 +5,10 @@ The unit cases are in tests/zoo, and published nets in ../shared/zoo. This runs 
     pytest tests/test_zoo.py --exhaustive
 """
 
-from pathlib import Path
-
 import pytest
 
 from tests.reference import ABSENT, SHARED
-from tests.zoo.case import TOLERANCE, Case
+from tests.zoo.case import Case, own_cases
 
 # The most used nets, and a spread over the forks' layers. The other published nets are a long sweep.
 ALWAYS = {
@@ -21,9 +19,7 @@ ALWAYS = {
 }
 
 
-def cases():
-    for folder in sorted(Path(__file__).parent.glob("zoo/*/unit-*")):
-        yield pytest.param(folder, id=f"{folder.parent.name}/{folder.name}")
+def published_cases():
     if not SHARED.is_dir():
         yield pytest.param(None, id="published", marks=pytest.mark.skip(reason=ABSENT))
         return
@@ -37,7 +33,7 @@ def cases():
             yield pytest.param(zoo / name, id=f"{framework}/{name}", marks=marks)
 
 
-@pytest.fixture(scope="module", params=list(cases()))
+@pytest.fixture(scope="module", params=[*own_cases("*/unit-*"), *published_cases()])
 def case(request):
     return Case.load(request.param)
 
@@ -51,16 +47,10 @@ def weights(case, tmp_path_factory):
         path.unlink()
 
 
-def wrong_blobs(case, weights, backend, outputs, device="cpu"):
-    blobs = case.net(weights, outputs).compile(backend, device, threads=1).run(case.inputs())
-    errors = {name: case.error(name, blobs[name]) for name in outputs}
-    return {name: error for name, error in errors.items() if error > TOLERANCE}
-
-
 @pytest.mark.filterwarnings("ignore::netc.errors.InputWarning")
 def test_outputs_and_inner_blobs(case, weights, backend, monkeypatch):
     monkeypatch.chdir(case.folder)
     # Asking for an inner blob stops fusion there, so the outputs are also checked alone.
-    assert wrong_blobs(case, weights, backend, case.spec["outputs"]) == {}
+    assert case.wrong_blobs(weights, case.spec["outputs"], backend) == {}
     if set(case.blobs()) != set(case.spec["outputs"]):
-        assert wrong_blobs(case, weights, backend, case.blobs()) == {}
+        assert case.wrong_blobs(weights, case.blobs(), backend) == {}

@@ -10,13 +10,16 @@ import netc
 from netc import frontends, passes
 from netc.proto.schema import NetParameter
 from tests.reference import cases
+from tests.zoo.case import own_cases
+
+PUBLISHED = [*cases("zoo/caffe-passes/googlenet-*"), *cases("zoo/caffe-passes/imagenet-v0")]
 
 
 def written_by_caffe(path):
     return text_format.Parse(path.read_text(), NetParameter())
 
 
-@pytest.mark.parametrize("folder", cases("zoo/caffe-passes/*"))
+@pytest.mark.parametrize("folder", [*own_cases("caffe-passes/*"), *PUBLISHED])
 def test_each_stage_gives_caffes_net(folder):
     path = folder / "input.prototxt"
     state, expected = (json.loads((folder / f"{name}.json").read_text()) for name in ("state", "expected"))

@@ -15,13 +15,22 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pytest
 
 import netc
 
+ZOO = Path(__file__).parent
 SAMPLES_PER_BLOB = 256
 SAMPLES_PER_OUTPUT = 2048
 TOLERANCE = 1e-3
 DARKNET_DIALECTS = {"alexeyab": "alexeyab", "pjreddie": "pjreddie-cpu"}
+
+
+def own_cases(pattern: str) -> list[Any]:
+    """A test's parameters: the folders of tests/zoo that match."""
+    folders = sorted(ZOO.glob(pattern))
+    assert folders, f"no case matches {pattern}"
+    return [pytest.param(folder, id=folder.relative_to(ZOO).as_posix()) for folder in folders]
 
 
 @dataclass(frozen=True)
@@ -93,6 +102,14 @@ class Case:
         scale = np.abs(expected) + np.sqrt(np.mean(expected**2)) + 1e-12
         worst = float(np.max(np.abs(self._sample(name, actual) - expected) / scale))
         return float("inf") if np.isnan(worst) else worst
+
+    def wrong_blobs(
+        self, weights: Path | None, outputs: list[str], backend: str, device: str = "cpu"
+    ) -> dict[str, float]:
+        """Run the net for `outputs`, and give the error of each that is beyond TOLERANCE."""
+        blobs = self.net(weights, outputs).compile(backend, device, threads=1).run(self.inputs())
+        errors = {name: self.error(name, blobs[name]) for name in outputs}
+        return {name: error for name, error in errors.items() if error > TOLERANCE}
 
     def _sample(self, name: str, blob: np.ndarray) -> np.ndarray:
         flat = np.asarray(blob, np.float32).reshape(-1)

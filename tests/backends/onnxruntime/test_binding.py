@@ -12,8 +12,9 @@ from netc.graph.evaluate import evaluate
 from netc.graph.simplify import simplify
 from netc.train import Engine
 from tests.graph.primitive_cases import CASES, assert_same
-from tests.reference import SHARED
-from tests.train import test_caffe_cases, test_darknet_cases
+from tests.zoo.caffe_training import check_run
+from tests.zoo.case import ZOO
+from tests.zoo.darknet_training import check_updates
 
 
 def bound(graph, residence=None):
@@ -49,7 +50,7 @@ def test_dlpack_tensors_give_dlpack_tensors(monkeypatch):
 
 
 @pytest.fixture
-def resident(monkeypatch, shared, tmp_path):
+def resident(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(Engine, "build", lambda self, graph: bound(graph, self.residence))
 
@@ -58,8 +59,8 @@ def resident(monkeypatch, shared, tmp_path):
     "name", ["sgd-sigmoid-itersize-clip", "adam-resume", "batchnorm-residual", "test-states"]
 )
 def test_a_run_with_resident_weights_matches_caffes(name, resident, tmp_path, capsys):
-    test_caffe_cases.check(SHARED / "zoo/caffe-train" / name, tmp_path, capsys, "--backend", "onnxruntime")
+    check_run(ZOO / "caffe-train" / name, tmp_path, capsys, "--backend", "onnxruntime")
 
 
 def test_updates_of_resident_weights_match_darknets(resident, tmp_path):
-    test_darknet_cases.check(SHARED / "zoo/darknet-train/yolo-subdivisions", "onnxruntime", tmp_path)
+    check_updates(ZOO / "darknet-train/yolo-subdivisions", "onnxruntime", tmp_path)
