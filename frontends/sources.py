@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from contextlib import suppress
 
 from netc.errors import Error, Location
 from netc.files import AnyPath, Contents
@@ -10,6 +11,7 @@ from netc.ir import Source
 MAX_MODEL_BYTES = 16 << 20
 MAX_WEIGHTS_BYTES = 2 << 30
 
+_CONTROL = r"[\x00-\x08]"  # No text has these, and any binary file has them early.
 _SWAPPED = "The model (.cfg or .prototxt) comes first, and then its weights."
 _IMPOSTORS = [
     (rb"\Z", "empty", "Download or copy it again."),
@@ -23,16 +25,15 @@ _IMPOSTORS = [
 def model_source(given: AnyPath | Contents) -> Source:
     """The text of a cfg, a prototxt or a solver."""
     source = _genuine(Source.read(given, MAX_MODEL_BYTES, "model", _SWAPPED))
-    if source.data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise Error("this file is in UTF-16", Location(source.name), "Save it as UTF-8.")
-    if _is_binary(source):
-        raise Error("this is a binary file, not the text of a model", Location(source.name), _SWAPPED)
-    return source
+    with suppress(Error):
+        if not re.search(_CONTROL, source.text[:4096]):
+            return source
+    raise Error("this is a binary file, not the text of a model", Location(source.name), _SWAPPED)
 
 
 def weights_source(given: AnyPath | Contents) -> Source:
     source = _genuine(Source.read(given, MAX_WEIGHTS_BYTES, "weights file"))
-    if not _is_binary(source):
+    if not re.search(_CONTROL.encode(), source.data[:4096]):
         raise Error("this is a text file, not weights", Location(source.name), _SWAPPED)
     return source
 
@@ -43,7 +44,3 @@ def _genuine(source: Source) -> Source:
         if re.match(pattern, head):
             raise Error(f"this file is {what}", Location(source.name), remedy)
     return source
-
-
-def _is_binary(source: Source) -> bool:
-    return re.search(rb"[\x00-\x08]", source.data[:4096]) is not None

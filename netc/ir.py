@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -40,16 +42,17 @@ class Source:
             raise Error(cause, Location(name), remedy)
         return cls(name, data)
 
-    @property
+    @cached_property
     def text(self) -> str:
-        """As UTF-8. Other bytes survive as surrogates, so that they still work in paths."""
-        return self.data.decode("utf-8-sig", "surrogateescape")
+        """From UTF-8 or UTF-16. Bytes of other encodings survive as surrogates, and still work in paths."""
+        with suppress(UnicodeError):
+            if "\0" not in (text := self.data.decode(json.detect_encoding(self.data), "surrogateescape")):
+                return text
+        cause = "this is not text: it is a binary file, such as weights, or it is damaged"
+        raise Error(cause, Location(self.name), "Check the order of the files, and that this one is whole.")
 
     def lines(self) -> Iterator[tuple[str, Location]]:
         """Each line that is not blank, with its place."""
-        if b"\0" in self.data:
-            cause = "this is not text: it has zero bytes, as weights, UTF-16 or a damaged file do"
-            raise Error(cause, Location(self.name), "Check the order of the files, and save text as UTF-8.")
         for number, line in enumerate(re.split(r"\r{0,2}\n|\r", self.text), 1):
             if line.strip():
                 yield line, Location(self.name, number, text=line)

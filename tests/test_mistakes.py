@@ -49,8 +49,13 @@ def test_a_file_that_cannot_be_read(tmp_path):
     assert "Is a directory" in refusal(tmp_path)
 
 
-def test_utf_16():
-    assert "Save it as UTF-8" in refusal(PROTOTXT.encode("utf-16"))
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("text", [PROTOTXT, "[net]\nwidth=4\nheight=4\nchannels=1\n[maxpool]\nsize=2\n"])
+def test_a_model_saved_as_utf_16_is_the_same_net(text, encoding):
+    saved = f"\N{BYTE ORDER MARK}{text}".replace("\n", "\r\n").encode(encoding)
+
+    assert netc.load(saved).proto == netc.load(text.encode()).proto
+    assert "not the text of a model" in refusal(saved[:-1])
 
 
 def test_a_solver_in_place_of_a_net():

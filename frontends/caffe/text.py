@@ -46,7 +46,7 @@ _ESCAPE = re.compile(r"""(\\(?:[abfnrtvxuU\\'"]|[0-3]|[4-7](?![0-7]{2})))|\\""")
 _WORD = re.compile(r"[\w.+-]")
 _CLOSERS = {"{": "}", "<": ">"}
 _FIELD_NAME = re.compile(r"[A-Za-z_]\w{0,63}")
-_LAYER_OR_COMMENT = re.compile(rb"#.*|\b(layer)s?\s*+:?\s*+[{<]")
+_LAYER_OR_COMMENT = re.compile(r"#.*|\b(layer)s?\s*+:?\s*+[{<]")
 _PLACED_ENTRIES = 1000  # Later numbers of a long list, such as a blob's values, share the place of the first.
 _QUOTES = '"', "'"
 _PARTS = "NetParameter", "LayerParameter", "V1LayerParameter"
@@ -55,7 +55,7 @@ _PARTS = "NetParameter", "LayerParameter", "V1LayerParameter"
 def parse(source: Source, kind: type[M]) -> tuple[M, Origin]:
     """A message of this kind, and where its fields were. Unknown fields are noted in the origin."""
     # Layers in their usual spelling are counted first, so that the refusal is quick.
-    _check_count(_LAYER_OR_COMMENT.findall(source.data).count(b"layer"), source.name)
+    _check_count(_LAYER_OR_COMMENT.findall(source.text).count("layer"), source.name)
     message, notes = kind(), _Notes()
     reader = _Reader(source)
     reader.fields(message, notes, "", "")
@@ -72,7 +72,7 @@ class _Text:
 
     def __init__(self, source: Source) -> None:
         self.file = source.name
-        self.lines = source.text.split("\n") if b"\n" in source.data else source.text.splitlines()
+        self.lines = source.text.split("\n") if "\n" in source.text else source.text.splitlines()
         self.starts = list(accumulate((len(line) + 1 for line in self.lines), initial=0))
 
     def at(self, offset: int) -> Location:
