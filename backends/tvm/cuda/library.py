@@ -17,6 +17,8 @@ from netc.backends.tvm.tensor import view
 from netc.errors import Error
 from netc.graph import Array, Shape
 
+_DEFAULT_STREAM = 1  # DLPack's number for CUDA's legacy default stream, on which all our work goes.
+
 
 class GpuLibrary(Library):
     """`variables` stay in the `residence`. With none, a run fetches them and puts back the `updated`."""
@@ -83,8 +85,8 @@ class GpuLibrary(Library):
             assert array.shape == shape, f"{name} is {array.shape}, not {shape}"
             port.upload(array)
             return
-        # Asked for no stream, the owner orders its work before the default stream's.
-        tensor = runtime().from_dlpack(given.__dlpack__())
+        # The owner makes this stream wait for the tensor. Given none, PyTorch would wait for nothing.
+        tensor = runtime().from_dlpack(given.__dlpack__(stream=_DEFAULT_STREAM))
         if str(tensor.dtype) != "float32" or tuple(tensor.shape) != shape or not tensor.is_contiguous():
             raise Error(f'on a GPU, the input "{name}" must be float32 of {list(shape)}, and contiguous')
         transfer(port.pointer, tensor.data_ptr(), 4 * prod(shape))

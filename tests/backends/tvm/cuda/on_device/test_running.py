@@ -55,6 +55,22 @@ def test_dlpack_tensors_give_new_dlpack_tensors(module):
     assert_right({"y": on_host(first["y"])})
 
 
+def test_a_tensors_owner_is_told_which_stream_must_wait_for_it(module):
+    tensor = on_gpu(np.zeros_like(INPUTS["x"]))
+
+    class Pending:
+        """As in PyTorch, work on it is only queued, and a stream that is not named does not wait."""
+
+        shape, __dlpack_device__ = tensor.shape, tensor.__dlpack_device__
+
+        def __dlpack__(self, *, stream=-1):
+            if stream == 1:
+                Buffer(tensor).upload(INPUTS["x"])
+            return tensor.__dlpack__()
+
+    assert_right({"y": on_host(load_compiled(module).run({"x": Pending()})["y"])})
+
+
 def test_a_dlpack_tensor_of_another_shape_or_type_is_refused(module):
     with pytest.raises(netc.Error, match="Add the batch axis"):
         load_compiled(module).run({"x": on_gpu(INPUTS["x"][0])})
