@@ -7,6 +7,7 @@
 #include <tvm/ffi/extra/json.h>
 #include <tvm/ffi/extra/module.h>
 
+#include <filesystem>
 #include <fstream>
 #include <iostream>
 
@@ -56,7 +57,8 @@ void run(const char* path) {
   auto address = [&](void* pointer) { return (intptr_t(pointer) - intptr_t(arena)) / 4; };
   std::vector<int64_t> table;
   for (auto& region : regions) table.push_back(address(region.data_ptr()));
-  auto module = ffi::Module::LoadFromFile(path);
+  // Given a bare name, dlopen would search the system's folders and not this one.
+  auto module = ffi::Module::LoadFromFile(std::filesystem::absolute(path).string());
   auto call = [&, entry = *module->GetFunction("run")](ffi::Any first, ffi::Any last) {
     entry(static_cast<void*>(arena), address(table.data()), first, last);
   };

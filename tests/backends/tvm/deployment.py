@@ -45,13 +45,15 @@ def run_in_python(module, x, folder):
 
 
 def run_in_cpp(module, x, folder, *libraries):
-    """The example, built by the command in the manual."""
-    command = re.search(r"^g\+\+ .*?[^\\]$", (ROOT / "docs/modules.md").read_text(), re.M | re.S)[0]
+    """The example, built and run by the commands in the manual."""
+    page = (ROOT / "docs/modules.md").read_text()
+    build, run = re.search(r"^(g\+\+ .*?)\n(\./run_module .*?)$", page, re.M | re.S).groups()
     places = {
         name.upper(): str(Path(importlib.util.find_spec(name).origin).parent) for name in ("tvm", "tvm_ffi")
     }
     (folder / "examples").symlink_to(ROOT / "examples")
-    subprocess.run(
-        " ".join([command, *libraries]), shell=True, cwd=folder, env=os.environ | places, check=True
-    )
-    return np.frombuffer(subprocess.check_output([folder / "run_module", module], input=x.tobytes()), "f")
+    shutil.copy(module, folder / "edges.so")
+    x.tofile(folder / "picture.f32")
+    for command in " ".join([build, *libraries]), run:
+        subprocess.run(command, shell=True, cwd=folder, env=os.environ | places, check=True)
+    return np.fromfile(folder / "edges.f32", "f")
