@@ -3,6 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Hashable
+from functools import cached_property
 from typing import TypeVar
 
 from netc.errors import Error, warn
@@ -17,10 +18,19 @@ class Damage:
     others read ahead for steps that may never be taken.
     """
 
-    def __init__(self, total: int) -> None:
-        self.total = total
+    def __init__(self, total: int | Callable[[], int]) -> None:
+        """A `total` that takes long to find may be a function, which is called at the first damage."""
+        self._total = total
         self._skipped, self._untold = set[Hashable](), deque[tuple[Error, int]]()
         self._counting = threading.Lock()
+
+    @cached_property
+    def total(self) -> int:
+        return self._total() if callable(self._total) else self._total
+
+    @property
+    def limit(self) -> int:
+        return self.total // 10
 
     @property
     def count(self) -> int:
@@ -33,7 +43,7 @@ class Damage:
         try:
             return read()
         except Error as error:
-            self._skip(key, error)
+            self.skip(key, error)
             return None
 
     def tell(self) -> None:
@@ -42,11 +52,12 @@ class Damage:
             error, count = self._untold.popleft()
             warn(f"{error.cause}; it is skipped ({count} of {self.total} pictures so far)", error.where)
 
-    def _skip(self, key: Hashable, error: Error) -> None:
+    def skip(self, key: Hashable, error: Error) -> None:
+        """Count a picture as damaged or, past the limit, raise its error."""
         with self._counting:
             if key in self._skipped:
                 return
-            if self.count >= self.total // 10:
+            if self.count >= self.limit:
                 limit = f"At most a tenth of a data set is skipped: {self.count} of these {self.total}."
                 raise Error(error.cause, error.where, f"{error.remedy} {limit}".strip()) from None
             self._skipped.add(key)

@@ -3,41 +3,73 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from threading import Event
+from types import ModuleType
 from typing import Any, TypeVar
 
 import numpy as np
 
-from netc.errors import require
+from netc.errors import Error, require
 from netc.graph import Array
 
 T = TypeVar("T")
 
 BUCKET = 1 << 20  # Values in one exchange: enough to hide its latency, and little for MPI to buffer.
 
-_SIZE_VARIABLES = "PMI_SIZE", "OMPI_COMM_WORLD_SIZE"
+# Where MPICH's mpiexec, Open MPI's and Slurm's srun tell how many processes they have started.
+_SIZE_VARIABLES = "PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"
+_LEAVING = 1  # The tag of the message with which a rank tells the others not to wait for it.
+
+
+class RanksLost(Error):
+    """An exchange cannot be completed, since another rank or the launcher has failed."""
+
+
+def launched() -> tuple[str, int]:
+    """The variable that tells how many processes were started with this one, and their count."""
+    told = (name for name in _SIZE_VARIABLES if os.environ.get(name, "").isdecimal())
+    return next(((name, int(os.environ[name])) for name in told), ("", 1))
+
+
+def _mpi() -> ModuleType:
+    return require("mpi4py.MPI", "mpi")
 
 
 @dataclass(frozen=True)
 class Ranks:
     """An mpi4py communicator, or none, and this process's place among the ranks on its machine.
 
-    Every rank must make the same calls in the same order.
+    Every rank must make the same calls in the same order. Once `abandoned` is set, none waits any longer.
     """
 
     comm: Any = None
     local_rank: int = 0
     local_size: int = 1
+    abandoned: Event = field(default_factory=Event, compare=False)
 
     @classmethod
     def detect(cls) -> Ranks:
-        """All the processes that mpiexec started with this one."""
-        if all(os.environ.get(name, "1") == "1" for name in _SIZE_VARIABLES):
+        """All the processes that a launcher started with this one."""
+        variable, size = launched()
+        if size == 1:
             return cls()
-        mpi = require("mpi4py.MPI", "mpi")
-        local = mpi.COMM_WORLD.Split_type(mpi.COMM_TYPE_SHARED)
-        return cls(mpi.COMM_WORLD, local.rank, local.size)
+        mpi = _mpi()
+        if (world := mpi.COMM_WORLD).size != size:
+            cause = (
+                f"the launcher has started {size} processes, as {variable} says, but the MPI that netc uses,"
+                f" {mpi.get_vendor()[0]}, has joined {world.size}"
+            )
+            remedy = (
+                "Use that MPI's own mpiexec or, under Slurm, srun --mpi=pmi2 for MPICH and --mpi=pmix for"
+                " Open MPI. Or set MPI4PY_LIBMPI to the launcher's libmpi."
+            )
+            raise Error(cause, remedy=remedy)
+        local = world.Split_type(mpi.COMM_TYPE_SHARED)
+        return cls(world.Dup(), local.rank, local.size)
 
     @property
     def rank(self) -> int:
@@ -54,10 +86,8 @@ class Ranks:
 
     def add_up(self, vector: Array) -> None:
         """Replace a vector with its sum over the ranks."""
-        if self.comm:
-            in_place = require("mpi4py.MPI", "mpi").IN_PLACE
-            for start in range(0, len(vector), BUCKET):
-                self.comm.Allreduce(in_place, vector[start : start + BUCKET])
+        for start in range(0, len(vector), BUCKET) if self.comm else ():
+            self._exchange(partial(self.comm.Iallreduce, _mpi().IN_PLACE, vector[start : start + BUCKET]))
 
     def mean(self, *numbers: float) -> tuple[float, ...]:
         if not self.comm:
@@ -73,4 +103,20 @@ class Ranks:
     def share(self, arrays: Iterable[Array]) -> None:
         """Fill the arrays with the first rank's."""
         for array in arrays if self.comm else ():
-            self.comm.Bcast(array)
+            self._exchange(partial(self.comm.Ibcast, array))
+
+    def leave(self) -> None:
+        """Tell the other ranks that this one takes part in no more exchanges."""
+        for other in set(range(self.size)) - {self.rank}:
+            with suppress(_mpi().Exception):
+                self.comm.Isend(b"", other, _LEAVING).Free()
+
+    def _exchange(self, begin: Callable[[], Any]) -> None:
+        """MPI's blocking calls would wait for ever for a rank that has gone, so this one polls."""
+        try:
+            request = begin()
+            while not request.Test():
+                if self.abandoned.is_set() or self.comm.Iprobe(tag=_LEAVING):
+                    raise RanksLost(f"rank {self.rank} stops, since another rank or the launcher has")
+        except _mpi().Exception as error:
+            raise RanksLost(f"rank {self.rank} has lost touch with another: {error}") from None

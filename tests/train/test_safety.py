@@ -129,8 +129,8 @@ def test_a_new_run_leaves_anothers_snapshots_alone_unless_told(capsys):
     assert train() == train("--weights", "out_iter_6.caffemodel") == 1
     assert "--overwrite" in capsys.readouterr().err and contents() == earlier
 
-    assert train("--snapshot", "out_iter_3.solverstate") == 0
-    assert 'may replace the later snapshots "out_iter_6.caffemodel"' in capsys.readouterr().err
+    assert train("--snapshot", "out_iter_3.solverstate") == 1
+    assert 'later snapshots, "out_iter_6.solverstate"' in capsys.readouterr().err and contents() == earlier
 
     assert train("--overwrite") == 0
     assert contents()["out_iter_3.caffemodel"] != earlier["out_iter_3.caffemodel"]

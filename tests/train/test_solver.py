@@ -145,7 +145,7 @@ def test_fine_tuning_lists_what_was_loaded_and_lets_later_files_win(capsys):
     )
     assert np.array_equal(blobs("out_iter_6.caffemodel")["conv", 0], blobs("2.caffemodel")["conv", 0])
 
-    assert train("-weights=1.caffemodel", "--overwrite") == 0
+    assert train("-weights=1.caffemodel", "--overwrite") == 1
     assert "needs [7, 64] for blob 0, but 1.caffemodel has [6, 64]" in capsys.readouterr().err
 
 

@@ -10,14 +10,14 @@ from pathlib import Path
 import numpy as np
 
 from netc import frontends
-from netc.errors import Error, Errors, did_you_mean, warn
+from netc.errors import Error, Errors, did_you_mean
 from netc.files import AnyPath, Contents
 from netc.frontends import caffe
 from netc.ir import Model
 from netc.net import prepared
 from netc.proto.schema import TEST, TRAIN, NetState, SolverParameter
 from netc.train import rules
-from netc.train.snapshots import Snapshots
+from netc.train.caffe.snapshots import CaffeSnapshots
 
 _RULES: dict[str, Callable[[SolverParameter], rules.Rule]] = {
     "SGD": lambda s: rules.sgd(s.momentum),
@@ -40,7 +40,10 @@ _POLICIES: dict[str, Callable[[SolverParameter, np.float64, int], float]] = {
 }
 
 _TRAINING_NETS = "net", "net_param", "train_net", "train_net_param"
-_NOT_ACTED_ON = "debug_info", "snapshot_diff", "eval_type", "ap_version", "show_per_class_result"
+_UNSUPPORTED = {
+    "debug_info": "logs no sizes of blobs and gradients",
+    "snapshot_diff": "writes no gradients into snapshots",
+}
 
 
 class Settings:
@@ -51,9 +54,6 @@ class Settings:
         self._dialect = dialect
         if faults := [Error(cause, self.origin.of(field), *more) for field, cause, *more in self._faults()]:
             raise Errors(faults)
-        for field, value in self.proto.ListFields():
-            if field.name in _NOT_ACTED_ON and value:
-                warn(f"netc does not act on {field.name}", self.origin.of(field.name))
 
     @property
     def rule(self) -> rules.Rule:
@@ -72,21 +72,20 @@ class Settings:
                 self.proto.base_lr * _POLICIES[self.proto.lr_policy](self.proto, np.float64(t), steps)
             )
 
-    @property
-    def snapshots(self) -> Snapshots:
+    def snapshots(self, origin: str | None) -> CaffeSnapshots:
         """With no prefix, or with a folder for one, snapshots take the name of the solver's file."""
         prefix, file = self.proto.snapshot_prefix, Path(self.origin.where.file)
         if not prefix or os.path.isdir(prefix):  # noqa: PTH112  (it never raises)
             prefix = str(Path(prefix or file.parent, file.stem))
-        suffix = r"_iter_(\d+)\.(?:caffemodel|solverstate)(?:\.h5)?"
-        return Snapshots(prefix, suffix, self.origin.of("snapshot_prefix"))
+        return CaffeSnapshots(prefix, where=self.origin.of("snapshot_prefix"), origin=origin)
 
     def training_net(self, stages: Sequence[str], level: int | None) -> Model:
         (field,) = self._given(_TRAINING_NETS)
         asked = NetState(stage=stages, level=level)
         return self._net(field, None, NetState(phase=TRAIN), self.proto.train_state, asked)
 
-    def test_nets(self) -> list[Model]:
+    def test_nets(self) -> dict[int, Model]:
+        """By their numbers. One whose `test_iter` is 0 never runs, so it is left out, with its data."""
         s = self.proto
         sources: list[tuple[str, int | None]] = [("test_net_param", i) for i in range(len(s.test_net_param))]
         sources += [("test_net", i) for i in range(len(s.test_net))]
@@ -94,7 +93,8 @@ class Settings:
             len(s.test_iter) - len(sources)
         )
         states = s.test_state or [NetState()] * len(sources)
-        return [self._net(*x, NetState(phase=TEST), state) for x, state in zip(sources, states, strict=True)]
+        running = (number for number, count in enumerate(s.test_iter) if count > 0)
+        return {i: self._net(*sources[i], NetState(phase=TEST), states[i]) for i in running}
 
     def _net(self, field: str, index: int | None, state: NetState, *more: NetState) -> Model:
         """The net in a field, in `state` with the net's own and `more` merged in."""
@@ -125,13 +125,17 @@ class Settings:
                 )
 
         least = dict.fromkeys(("base_lr", "max_iter", "display", "snapshot", "test_interval", "delta"), 0)
-        least |= {"iter_size": 1, "average_loss": 1, "test_interval": int(bool(s.test_iter))}
+        least |= {"iter_size": 1, "average_loss": 1, "test_interval": int(max(s.test_iter, default=0) > 0)}
         least |= {"stepsize": 1} if s.lr_policy == "step" else {}
         for field, bound in least.items():
             if not bound <= (value := getattr(s, field)) or not isfinite(value):
                 faults.append((field, f"{field} is {value:g}, but must be {bound} or more"))
-        if min(s.test_iter, default=1) < 1:
-            faults.append(("test_iter", "test_iter must be 1 or more"))
+        for field, lack in _UNSUPPORTED.items():
+            if getattr(s, field):
+                faults.append((field, f"{field} is set, but netc {lack}", "Remove it. No weight changes."))
+        if s.eval_type != "classification":  # The SSD fork reads its other settings of tests only then.
+            cause = f'netc averages a test net\'s outputs, and has no eval_type "{s.eval_type}"'
+            faults.append(("eval_type", cause, "Remove it."))
 
         for field in {"RMSProp": ["rms_decay"], "Adam": ["momentum", "momentum2"]}.get(s.type, []):
             if not 0 <= getattr(s, field) < 1:

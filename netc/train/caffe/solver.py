@@ -24,7 +24,8 @@ from netc.layers import Lowered, lower
 from netc.train.caffe.fed import FedNet
 from netc.train.caffe.scoring import Scorer, describe
 from netc.train.caffe.settings import Settings
-from netc.train.loop import Solver, log, report_loading
+from netc.train.log import log
+from netc.train.loop import Solver, report_loading, unused_weights
 from netc.train.lowering import OBJECTIVE, borrowing, with_objective
 from netc.train.optimizer import Optimizer
 from netc.train.step import Engine, Step, update
@@ -54,7 +55,8 @@ class CaffeSolver(Solver):
         iteration, self._steps_down = (
             (self._resumed.iteration, self._resumed.steps) if self._resumed else (0, 0)
         )
-        super().__init__(engine, self.settings.snapshots, iteration, proto.max_iter)
+        snapshots = self.settings.snapshots(self._resumed.file if self._resumed else None)
+        super().__init__(engine, snapshots, iteration, proto.max_iter)
 
         model = self.settings.training_net(stages, level)
         if self._resumed:
@@ -63,16 +65,22 @@ class CaffeSolver(Solver):
             files = [weights] if isinstance(weights, str | os.PathLike | Contents) else weights
         else:
             files = [name.strip() for names in proto.weights for name in names.split(",")]
-        self._start_from = _merged([caffe.read_weights(weights_source(x), model.proto) for x in files])
+        stored = [caffe.read_weights(weights_source(file), model.proto) for file in files]
+        self._start_from, test_nets = _merged(stored), self.settings.test_nets()
+        names = {layer.name for net in (model, *test_nets.values()) for layer in net.proto.layer}
+        for each in stored:
+            if not any(each.blobs.get(name) for name in names):
+                raise unused_weights(each.file)
 
         ranks = engine.ranks
         seed = ranks.agree(proto.random_seed if proto.random_seed >= 0 else secrets.randbits(62))
         feed = Feed(model, seed, ranks.rank, ranks.size)
         self._net = FedNet(model, feed, seed + (ranks.rank << 64), partial(self._start, model), self._compile)
-        self._testers = [
-            Scorer(net, engine, partial(self._start_test, net), seed + number)
-            for number, net in enumerate(self.settings.test_nets() if ranks.first else [], 1)
-        ]
+        self._testers = {
+            number: Scorer(net, engine, partial(self._start_test, net), seed + number + 1)
+            for number, net in test_nets.items()
+            if ranks.first
+        }
         self._losses = deque[float](maxlen=proto.average_loss)
         self._shown = iteration, time.perf_counter()
         self.outputs: Mapping[str, Array] = {}
@@ -87,10 +95,11 @@ class CaffeSolver(Solver):
         parts = divide(batch, self.proto.iter_size) if batch else [None] * self.proto.iter_size
         passes = [self._net.next(part) for part in parts]
         self._last_inputs = [inputs for _, inputs in passes]
-        self._steps_down = self.settings.steps_down(self.iteration, self._steps_down)
-        self.rate = self.settings.rate(self.iteration, self._steps_down)
-        outputs = update(passes, self.rate, self.iteration + 1)
-        self.iteration, self.outputs = self.iteration + 1, outputs[-1]
+        steps_down = self.settings.steps_down(self.iteration, self._steps_down)
+        self.rate = self.settings.rate(self.iteration, steps_down)
+        with self.updating():
+            outputs = update(passes, self.rate, self.iteration + 1)
+            self.iteration, self._steps_down, self.outputs = self.iteration + 1, steps_down, outputs[-1]
         return self.engine.ranks.mean(sum(float(each[OBJECTIVE]) for each in outputs) / len(outputs))[0]
 
     def save(self, path: AnyPath) -> None:
@@ -104,9 +113,10 @@ class CaffeSolver(Solver):
     def test(self) -> list[dict[str, Array]]:
         """Run each test net for its `test_iter` batches, and give the means of its outputs."""
         results = []
-        for number, (tester, count) in enumerate(zip(self._testers, self.proto.test_iter, strict=False)):
+        for number, tester in self._testers.items():
             log.info("Iteration %d, Testing net (#%d)", self.iteration, number)
-            means = tester.mean(takewhile(lambda _: not self.stop_requested, tester.batches(count)))
+            batches = tester.batches(self.proto.test_iter[number])
+            means = tester.mean(takewhile(lambda _: not self.stop_requested, batches))
             if self.stop_requested:
                 log.info("Test interrupted.")
                 break
@@ -119,7 +129,7 @@ class CaffeSolver(Solver):
         return results
 
     def pause_loading(self) -> None:
-        for feed in self._net.feed, *(tester.net.feed for tester in self._testers):
+        for feed in self._net.feed, *(tester.net.feed for tester in self._testers.values()):
             feed.pause()
 
     def prepare(self) -> None:
@@ -134,8 +144,9 @@ class CaffeSolver(Solver):
         elif not self.proto.base_lr:
             warn("base_lr is 0, so nothing will be learnt", self.settings.origin.of("base_lr"))
         self._net.survey()
-        for tester in self._testers:
+        for tester in self._testers.values():
             tester.net.survey()
+        _ = self._optimizer  # It checks the snapshot's histories.
         if not any(weight for layer in self._net.lowered.layers for weight in layer.loss_weights):
             warn("this net has no loss, so nothing will be learnt", Location(self._net.model.file))
         log.info("Solving %s", self._net.model.proto.name)
@@ -244,6 +255,9 @@ def _restore(histories: Sequence[Array], state: State) -> None:
         has, needs = (f"{len(sizes)} histories with {sum(sizes):,} values" for sizes in (theirs, ours))
         remedy = "It is for another net or type of solver. Start from its caffemodel, with --weights."
         raise Error(f"this snapshot has {has}, but the solver needs {needs}", Location(state.file), remedy)
+    if not all(np.isfinite(history).all() for history in state.histories):
+        remedy = "Resume from an earlier one, or start from its caffemodel, with --weights."
+        raise Error("this snapshot's histories hold NaN or infinity", Location(state.file), remedy)
     for history, saved in zip(histories, state.histories, strict=True):
         np.copyto(history, saved.reshape(history.shape))
 
