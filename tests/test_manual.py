@@ -24,13 +24,13 @@ from numpy.testing import assert_allclose
 import netc
 from netc import to_caffe
 from netc.backends.tvm import cpu
-from netc.backends.tvm.code import Code
-from netc.backends.tvm.formula import Formula
-from netc.backends.tvm.tensor import Tensor
+from netc.backends.tvm.cpu.builder import CpuBuilder
+from netc.backends.tvm.ir.elementwise import Elementwise
+from netc.backends.tvm.ir.tensor import Tensor
 from netc.cli import main
 from netc.graph import Graph, Value, ops
 from netc.layers import REGISTRY, Layer, lowers
-from tests.backends.tvm.test_kernels import check
+from tests.backends.tvm.checking import check
 from tests.train.conftest import working_directory  # noqa: F401
 from tests.train.job import write_job
 from tests.train.squares import CLASSIFIER, DETECTOR, NAMES, seen, write_cfg, write_data
@@ -160,8 +160,10 @@ def test_the_contributed_layer_computes_its_formula(request):
 
 
 def test_the_contributed_kernel_doubles(monkeypatch):
-    double = contributed(2, dataclass=dataclass, Tensor=Tensor, Formula=Formula, Code=Code)["Double"]
-    monkeypatch.setattr(cpu, "matmul", lambda schedule, formula, x, _: schedule.add(double(x, formula)))
+    double = contributed(
+        2, dataclass=dataclass, Tensor=Tensor, Elementwise=Elementwise, CpuBuilder=CpuBuilder
+    )["Double"]
+    monkeypatch.setattr(cpu, "matmul", lambda kernels, epilogue, x, _: kernels.add(double(x, epilogue)))
     x = ops.input(name="x", shape=(5, 21))
 
     assert "Double" in check(Graph({"x": x}, {"y": ops.matmul(x, ops.as_value(2 * np.eye(21))) + 1}))

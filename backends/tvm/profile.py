@@ -7,9 +7,9 @@ from math import prod
 import numpy as np
 
 from netc.backends.tvm import build, prepare, start
-from netc.backends.tvm.program import Program
-from netc.backends.tvm.schedule import tensors_of
-from netc.backends.tvm.tensor import Tensor
+from netc.backends.tvm.ir.kernel import tensors_of
+from netc.backends.tvm.ir.tensor import Tensor
+from netc.backends.tvm.runtime.program import Program
 from netc.graph import Array, Graph, Window, ops
 
 _MULTIPLYING, _STREAMING = (480, 384, 768), (1, 4096, 16384)
@@ -47,7 +47,7 @@ def profile(
     one that does nothing but stream its weights.
     """
     executable = prepare(graph, threads=threads)
-    program, setup = start(executable), executable.layout.setup
+    program, setup = start(executable), executable.signature.setup
     multiplying, streaming = _product(*_MULTIPLYING, threads), _product(*_STREAMING, threads)
 
     def second_run() -> list[float]:

@@ -18,10 +18,10 @@ from pathlib import Path
 
 from benchmarks.gpu.jobs import JOBS, Job, Target
 from netc.backends import PRECISIONS
-from netc.backends.tvm.cache import library_for
-from netc.backends.tvm.cuda.card import toolkit_folders
-from netc.backends.tvm.executable import Executable
-from netc.backends.tvm.machine import native_architectures
+from netc.backends.tvm.codegen.cache import library_for
+from netc.backends.tvm.cuda.device import toolkit_folders
+from netc.backends.tvm.lowering.executable import Executable
+from netc.backends.tvm.target import native_architectures
 from tests.reference import SHARED
 
 PACKAGES = "netc", "netc.proto", "netc.frontends", "netc.backends", "benchmarks", "tvm_ffi", "google"
@@ -46,7 +46,7 @@ class Compiled(Exception):
 
 
 def compile_only(executable: Executable, *_: object) -> None:
-    library_for(executable.source)
+    library_for(executable)
     raise Compiled
 
 

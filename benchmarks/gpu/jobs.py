@@ -13,7 +13,7 @@ import numpy as np
 import netc
 from benchmarks.torch_nets import batch_for
 from netc.backends import tvm
-from netc.backends.tvm.executable import Executable
+from netc.backends.tvm.lowering.executable import Executable
 from netc.graph import Graph
 from netc.ir import Weights
 from netc.net import Net

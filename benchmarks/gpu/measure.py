@@ -18,7 +18,7 @@ import numpy as np
 
 from benchmarks.gpu.jobs import Job, Target
 from benchmarks.torch_nets import TorchNet
-from netc.backends.tvm.cuda.card import Card
+from netc.backends.tvm.cuda.device import CudaDevice
 from netc.comparison import relative_error
 from netc.graph import Graph
 
@@ -51,7 +51,7 @@ def ours(job: Job, graph: Graph | None, target: Target) -> tuple[list[Any], Run]
     results = [*program.run({"data": x}).values()]
     if target.device == "cpu":
         return results, partial(program.run, {"data": x})
-    (buffer := Card(0).allocate(x.shape)).upload(x)
+    (buffer := CudaDevice(0).allocate(x.shape)).upload(x)
     return results, partial(program.run, {"data": buffer.tensor})
 
 
@@ -79,7 +79,7 @@ def pytorch(job: Job, precision: str) -> list[Run]:
 
     if device == "cpu":
         return [run]
-    with torch.cuda.stream(torch.cuda.Stream()):
+    with torch.cuda.stream(torch.cuda.Prefetch()):
         for _ in range(3):
             run()
     torch.cuda.synchronize()

@@ -1,13 +1,21 @@
 """Kernels for CPUs, and the choice among them. Vectors run along the channels."""
 
-from netc.backends.tvm.cpu import gemm, loops, stencil
-from netc.backends.tvm.cpu.convolution import conv, conv_weight_gradient
+from functools import partial
+from pathlib import Path
+
+from netc.backends.tvm.cpu import gemm, loops, pooling
+from netc.backends.tvm.cpu.convolution import conv, conv_weight_gradient, merge_narrow_groups
 from netc.backends.tvm.cpu.loops import elementwise, reduce
-from netc.backends.tvm.cpu.stencil import max_pool_gradient, max_pool_indices
-from netc.backends.tvm.formula import Formula
-from netc.backends.tvm.schedule import Host, Kernel, Schedule
-from netc.backends.tvm.tensor import Tensor
-from netc.graph import Window
+from netc.backends.tvm.cpu.nms import decompose_suppress, lower_nms, nms_padded
+from netc.backends.tvm.cpu.pooling import max_pool_gradient, max_pool_indices
+from netc.backends.tvm.cpu.split_batch import split_batch
+from netc.backends.tvm.ir.elementwise import Elementwise
+from netc.backends.tvm.ir.kernel import CodeKey, Kernel
+from netc.backends.tvm.ir.kernel_list import HostOp, KernelList
+from netc.backends.tvm.ir.tensor import Tensor
+from netc.backends.tvm.passes.pipeline import optimize
+from netc.backends.tvm.target import Machine
+from netc.graph import Graph, Rules, Window, rewrite
 
 __all__ = [
     "conv",
@@ -19,19 +27,35 @@ __all__ = [
     "max_pool_indices",
     "pointwise",
     "reduce",
+    "rules",
+    "run_passes",
+    "write_objects",
 ]
 
-
-def pointwise(work: Kernel | Host) -> Formula | None:
-    return work.formula if isinstance(work, loops.Map) else None
+rules = Rules({nms_padded: lower_nms})
 
 
-def matmul(schedule: Schedule, formula: Formula, a: Tensor, b: Tensor) -> None:
+def run_passes(graph: Graph, machine: Machine) -> Graph:
+    graph = rewrite(graph, decompose_suppress, partial(merge_narrow_groups, machine.lanes))
+    return split_batch(optimize(graph), machine)
+
+
+def write_objects(key: CodeKey, folder: Path) -> list[Path]:
+    from netc.backends.tvm.cpu import codegen
+
+    return codegen.write_objects(key, folder)
+
+
+def pointwise(work: Kernel | HostOp) -> Elementwise | None:
+    return work.body if isinstance(work, loops.Map) else None
+
+
+def matmul(kernels: KernelList, epilogue: Elementwise, a: Tensor, b: Tensor) -> None:
     # Weights that change would have to be transposed on every run. The other side is smaller.
     if not (b.storage.constant or b.is_dense_along(1)) and a.size < b.size:
-        formula, a, b = formula.transpose(1, 0), b.transpose(1, 0), a.transpose(1, 0)
-    gemm.matmul(schedule, formula, a, b)
+        epilogue, a, b = epilogue.transpose(1, 0), b.transpose(1, 0), a.transpose(1, 0)
+    gemm.matmul(kernels, epilogue, a, b)
 
 
-def max_pool(schedule: Schedule, formula: Formula, x: Tensor, *, window: Window) -> None:
-    stencil.slide(schedule, formula, x, None, window)
+def max_pool(kernels: KernelList, epilogue: Elementwise, x: Tensor, *, window: Window) -> None:
+    pooling.slide(kernels, epilogue, x, None, window)

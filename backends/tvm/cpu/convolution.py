@@ -7,24 +7,30 @@ from math import gcd, prod
 
 import numpy as np
 
-from netc.backends.tvm.cpu import loops, winograd
-from netc.backends.tvm.cpu.gemm import Border, PairedProduct, Product, matmul, panels_for
-from netc.backends.tvm.cpu.pairing import Balanced, balance
-from netc.backends.tvm.cpu.plans import Direct, Problem, choose, tiling_for_gradient
-from netc.backends.tvm.cpu.stencil import slide
-from netc.backends.tvm.cpu.tile import best_tile
-from netc.backends.tvm.formula import Formula
-from netc.backends.tvm.moves import with_channels_last
-from netc.backends.tvm.schedule import Schedule, filled
-from netc.backends.tvm.tensor import Tensor, coalesce
-from netc.backends.tvm.windows import (
+from netc.backends.tvm.cpu import loops
+from netc.backends.tvm.cpu.cost_model import Direct, Problem, best_microkernel
+from netc.backends.tvm.cpu.fast_inner_product import Equilibrated, equilibrate
+from netc.backends.tvm.cpu.gemm import Border, FastInnerProductGemm, Gemm, matmul, panels_for
+from netc.backends.tvm.cpu.microkernel import MAX_BORDERED_ROWS, MAX_ROWS
+from netc.backends.tvm.cpu.pooling import slide
+from netc.backends.tvm.cpu.winograd import kernel as winograd
+from netc.backends.tvm.cpu.winograd.plan import choose, tiling_for_gradient
+from netc.backends.tvm.ir.elementwise import Elementwise
+from netc.backends.tvm.ir.kernel_list import KernelList
+from netc.backends.tvm.ir.tensor import Tensor, coalesce, padding_row
+from netc.backends.tvm.lowering.conv_views import (
     by_group,
     depthwise_weight_gradient,
     is_depthwise,
     margins,
     padded_windows,
 )
+from netc.backends.tvm.lowering.copies import with_channels_last
 from netc.graph import Shape, Value, Window, ops
+
+# Both are estimated.
+MIN_BORDERED_CHANNELS = 16  # Testing for the border on each tap pays only where many channels follow.
+MIN_SPANNING_DEPTH = 64  # A shallower GEMM does not pay for register tiles that span rows of the map.
 
 
 def merge_narrow_groups(lanes: int, value: Value, _: Counter[Value]) -> Value | None:
@@ -42,8 +48,8 @@ def merge_narrow_groups(lanes: int, value: Value, _: Counter[Value]) -> Value | 
 
 
 def conv(
-    schedule: Schedule,
-    formula: Formula,
+    kernels: KernelList,
+    epilogue: Elementwise,
     x: Tensor,
     w: Tensor,
     *,
@@ -52,24 +58,24 @@ def conv(
     pool: int = 1,
 ) -> None:
     if is_depthwise(w, groups):
-        slide(schedule, formula, x, w.transpose(0, *range(2, w.rank)), window)
+        slide(kernels, epilogue, x, w.transpose(0, *range(2, w.rank)), window)
         return
-    (filters, channels, *kernel), positions = w.shape, tuple(n * pool for n in formula.shape[2:])
+    (filters, channels, *kernel), positions = w.shape, tuple(n * pool for n in epilogue.shape[2:])
     shape, constant = (x.shape[0], *positions), w.storage.constant
-    problem = Problem(schedule.machine, shape, window, channels, filters // groups, groups, pool, constant)
-    # Rows are levelled where they are gathered: in Winograd's transform, or from pixels inside the map.
+    problem = Problem(kernels.machine, shape, window, channels, filters // groups, groups, pool, constant)
+    # Rows are normalized where they are gathered: in Winograd's transform, or from pixels inside the map.
     pairable = constant and groups == 1 and (prod(kernel) > 1 or not _is_bordered(x, window, positions))
-    plan = choose(replace(problem, pairing=pairable))
-    balanced = schedule.prepare(balance, w) if plan.tile.paired else None
-    if balanced:
-        scales = balanced.filters.split(0, filters, *[1] * len(kernel))
-        w, formula = balanced.w, formula.after_scaling(scales)
-    elif plan.tile.paired:
+    plan = choose(replace(problem, may_pair=pairable))
+    equilibrated = kernels.precompute(equilibrate, w) if plan.microkernel.paired else None
+    if equilibrated:
+        scales = equilibrated.filters.split(0, filters, *[1] * len(kernel))
+        w, epilogue = equilibrated.w, epilogue.after_scaling(scales)
+    elif plan.microkernel.paired:
         plan = choose(problem)
     if isinstance(plan, Direct):
-        _direct(schedule, formula, x, w, window, groups, pool, balanced)
+        _direct(kernels, epilogue, x, w, window, groups, pool, equilibrated)
     else:
-        winograd.convolve(schedule, plan, formula, x, w, balanced)
+        winograd.convolve(kernels, plan, epilogue, x, w, equilibrated)
 
 
 def _is_bordered(x: Tensor, window: Window, positions: Shape) -> bool:
@@ -77,82 +83,84 @@ def _is_bordered(x: Tensor, window: Window, positions: Shape) -> bool:
 
 
 def _direct(
-    schedule: Schedule,
-    formula: Formula,
+    kernels: KernelList,
+    epilogue: Elementwise,
     x: Tensor,
     w: Tensor,
     window: Window,
     groups: int,
     pool: int,
-    balanced: Balanced | None,
+    equilibrated: Equilibrated | None,
 ) -> None:
     """A product whose rows are the output's pixels, and whose depth is the taps and the channels."""
     filters, channels, *kernel = w.shape
-    spatial, positions = len(kernel), tuple(n * pool for n in formula.shape[2:])
+    spatial, positions = len(kernel), tuple(n * pool for n in epilogue.shape[2:])
     bordered = _is_bordered(x, window, positions)
-    # Testing for the border on each tap pays only where many channels follow.
-    if channels < 16 or pool > 1:
-        a, bordered = by_group(padded_windows(schedule, x, window, positions), groups), False
+    if channels < MIN_BORDERED_CHANNELS or pool > 1:
+        a, bordered = by_group(padded_windows(kernels, x, window, positions), groups), False
     else:
-        x = with_channels_last(schedule, x)
+        x = with_channels_last(kernels, x)
         a = by_group(x.windows(window, positions), groups)
-    cells = tuple(a.at(0, 0, *cell) - a.offset for cell in product(range(pool), repeat=spatial))
+    pool_offsets = tuple(a.at(0, 0, *cell) - a.offset for cell in product(range(pool), repeat=spatial))
     for axis in range(2, 2 + spatial):
         a = a.slice(axis, 0, a.shape[axis] // pool, pool)
     b = w.split(0, groups, filters // groups).transpose(0, *range(3, w.rank + 1), 2, 1)
     if not x.is_dense_along(1):
         # With a row's taps innermost, a tile meets the same cells again, and LLVM keeps those in registers.
         # Where those are few it would spill sums for that, so there these taps go outermost.
-        few = schedule.machine.registers <= 16
+        few = kernels.machine.registers <= 16
         order = (*range(spatial)[::-1], spatial) if few else (spatial, *range(spatial))
         a = a.transpose(*range(2 + spatial), *(2 + spatial + axis for axis in order))
         b = b.transpose(0, *(1 + axis for axis in order), b.rank - 1)
-    formula = formula.view(lambda tensor: by_group(tensor, groups))
+    epilogue = epilogue.view(lambda tensor: by_group(tensor, groups))
     sizes = x.shape[0] * prod(positions), prod(w.shape[1:]), b.shape[-1]
-    if sizes[1] < 64 and max(kernel, default=1) > 1:  # Too shallow to pay for tiles that span rows.
+    if sizes[1] < MIN_SPANNING_DEPTH and max(kernel, default=1) > 1:
         sizes = positions[-1] * pool ** (spatial - 1), *sizes[1:]
-    # Near a border each row has an address of its own, and those have to stay in registers too.
-    tile = best_tile(
-        schedule.machine, *sizes, multiple=len(cells), most=8 if bordered else 14, pairing=bool(balanced)
+    microkernel = best_microkernel(
+        kernels.machine,
+        *sizes,
+        multiple=len(pool_offsets),
+        max_rows=MAX_BORDERED_ROWS if bordered else MAX_ROWS,
+        may_pair=bool(equilibrated),
     )
-    b = panels_for(schedule, b, 1, tile.vectors)
+    b = panels_for(kernels, b, 1, microkernel.vectors)
     if bordered:
         borders = tuple(map(Border, window.stride, window.dilation, window.before, x.shape[2:]))
-        schedule.add(Product(a, b, formula, 1, tile, cells, borders, filled(channels)))
+        kernels.add(Gemm(a, b, epilogue, 1, microkernel, pool_offsets, borders, padding_row(channels)))
         return
-    a, *tensors = coalesce([a, *formula.tensors], 1, 2 + spatial)
+    a, *tensors = coalesce([a, *epilogue.tensors], 1, 2 + spatial)
     rows = tensors[0].rank - 2
     depth_a, depth_b = coalesce([a.select(*[0] * (1 + rows)), b.select(0, 0)], 0, spatial + 1)
     a = a.restrided(a.shape[: 1 + rows] + depth_a.shape, a.strides[: 1 + rows] + depth_a.strides)
     b = b.restrided(b.shape[:2] + depth_b.shape, b.strides[:2] + depth_b.strides)
-    plain = Product(a, b, formula.on(tensors), 1, tile, cells)
-    schedule.add(PairedProduct.of(schedule, plain, balanced) if balanced else plain)
+    plain = Gemm(a, b, epilogue.on(tensors), 1, microkernel, pool_offsets)
+    kernels.add(FastInnerProductGemm.of(kernels, plain, equilibrated) if equilibrated else plain)
 
 
 def conv_weight_gradient(
-    schedule: Schedule, out: Tensor, x: Tensor, dy: Tensor, *, window: Window, groups: int = 1
+    kernels: KernelList, out: Tensor, x: Tensor, dy: Tensor, *, window: Window, groups: int = 1
 ) -> None:
-    machine, (filters, channels, *kernel), positions = schedule.machine, out.shape, dy.shape[2:]
+    machine, (filters, channels, *kernel), positions = kernels.machine, out.shape, dy.shape[2:]
     problem = Problem(machine, (dy.shape[0], *positions), window, channels, filters)
     if groups == 1 and (tiling := tiling_for_gradient(problem)):
-        winograd.weight_gradient(schedule, tiling, out, x, dy, window.before)
+        winograd.weight_gradient(kernels, tiling, out, x, dy, window.before)
         return
-    dy = with_channels_last(schedule, dy)
+    dy = with_channels_last(kernels, dy)
     if is_depthwise(out, groups):
-        depthwise_weight_gradient(schedule, out, x, dy, window)
+        depthwise_weight_gradient(kernels, out, x, dy, window)
         return
-    cells = padded_windows(schedule, x, window, positions)
+    windows = padded_windows(kernels, x, window, positions)
     spatial = range(2, 2 + len(kernel))
-    taps = range(spatial.stop, cells.rank)
+    taps = range(spatial.stop, windows.rank)
     # [group, *taps, channel, batch, *positions] times [group, batch, *positions, filter].
-    a = by_group(cells, groups).transpose(0, *taps, cells.rank, 1, *spatial)
+    a = by_group(windows, groups).transpose(0, *taps, windows.rank, 1, *spatial)
     b = by_group(dy, groups)
     dw = out.split(0, groups, filters // groups).transpose(0, *range(3, out.rank + 1), 2, 1)
     if dy.size <= machine.cache or out.size > dy.size // dy.shape[0]:
-        matmul(schedule, Formula(dw), a, b, batch=1)
+        matmul(kernels, Elementwise(dw), a, b, batch=1)
         return
     # Each item of the batch gives its own sum, within the cache and on any thread.
     partial = Tensor.new((dy.shape[0], *dw.shape))
     a = a.transpose(dw.rank - 1, *range(dw.rank - 1), *range(dw.rank, a.rank))
-    matmul(schedule, Formula(partial), a, b.transpose(1, 0, *range(2, b.rank)), batch=2)
-    loops.reduce(schedule, ops.add, Formula.copy(partial, dw.broadcast(partial.shape)))
+    matmul(kernels, Elementwise(partial), a, b.transpose(1, 0, *range(2, b.rank)), batch=2)
+    loops.reduce(kernels, ops.add, Elementwise.copy(partial, dw.broadcast(partial.shape)))

@@ -7,44 +7,56 @@ from dataclasses import dataclass
 from math import ceil, gcd, prod
 from typing import TYPE_CHECKING
 
-from netc.backends.tvm.cpu import sparse
-from netc.backends.tvm.cpu.pairing import NOTES, Balanced, Pairing
-from netc.backends.tvm.cpu.tile import LINE, Stream, Tile, best_tile, least_rows
-from netc.backends.tvm.formula import Formula
-from netc.backends.tvm.machine import Machine
-from netc.backends.tvm.moves import copy
-from netc.backends.tvm.schedule import Schedule
-from netc.backends.tvm.tensor import Index, Tensor
+from netc.backends.tvm.cpu import gemv
+from netc.backends.tvm.cpu.cost_model import best_microkernel, min_chunk_rows
+from netc.backends.tvm.cpu.fast_inner_product import ROW_TRAILER, Equilibrated, FastInnerProduct
+from netc.backends.tvm.cpu.microkernel import CACHE_LINE, Microkernel, Prefetch
+from netc.backends.tvm.ir.elementwise import Elementwise
+from netc.backends.tvm.ir.kernel_list import KernelList
+from netc.backends.tvm.ir.tensor import Index, Tensor
+from netc.backends.tvm.lowering.copies import copy
+from netc.backends.tvm.target import Machine
+from netc.graph.integers import ceil_div, round_up
 from netc.graph.ops.selection import LONGEST_INDEXED_AXIS
 
 if TYPE_CHECKING:
-    from netc.backends.tvm.code import Code, Expr, Local
+    from netc.backends.tvm.cpu.builder import CpuBuilder
+    from netc.backends.tvm.ir.builder import Expr, Local
+
+
+# All are estimated, in the sense of `cost_model.py`.
+FREE_OVERLAP = 0.02  # The share of rows that may always be computed twice, so that tiles stay within an axis.
+ROW_ADDRESS_STEPS = 2  # Working out a row's address across axes costs as much as so many steps of the depth.
+DISTINCT_TAPS = 4  # Windows overlap, so a row brings at most so many taps' worth of new input into the cache.
+OUTPUT_SHARE = 0.25  # Of a row's outputs, so much counts against the cache.
+CHUNKS_PER_L2 = 3  # A chunk of rows may fill a third of it.
+PREFETCH_DISTANCE = 2048  # Floats, within a panel that is too large to fetch ahead as a whole.
 
 
 def panels_of(b: Tensor, batch: int, width: int) -> Tensor:
     """[*batch, *depth, columns] as [*batch, panel, *depth, width]. The last panel may overhang."""
     last = b.rank - 1
-    b = b.split(last, -(-b.shape[last] // width), width)
+    b = b.split(last, ceil_div(b.shape[last], width), width)
     return b.transpose(*range(batch), last, *range(batch, last), last + 1)
 
 
-def pack(schedule: Schedule, b: Tensor, batch: int, width: int) -> Tensor:
+def pack(kernels: KernelList, b: Tensor, batch: int, width: int) -> Tensor:
     """The panels of `b`, each in one piece. Columns past its end hold anything, and are never stored."""
     panels = panels_of(b, batch, width)
     packed = Tensor.new(panels.shape)
     whole, rest = divmod(b.shape[-1], width)
     for first, count, columns in (0, whole, width), (whole, 1, rest):
         source, out = (t.slice(batch, first, count).slice(t.rank - 1, 0, columns) for t in (panels, packed))
-        copy(schedule, source, out)
+        copy(kernels, source, out)
     return packed
 
 
-def panels_for(schedule: Schedule, b: Tensor, batch: int, vectors: int) -> Tensor:
+def panels_for(kernels: KernelList, b: Tensor, batch: int, vectors: int) -> Tensor:
     """Weights are packed. What a kernel has just written is read in place, if its layout allows."""
-    width = vectors * schedule.machine.lanes
+    width = vectors * kernels.machine.lanes
     if b.strides[-1] == 1 and not b.storage.constant and (b.storage.in_arena or b.shape[-1] % width == 0):
         return panels_of(b, batch, width)
-    return schedule.prepare(pack, b, batch, width)
+    return kernels.precompute(pack, b, batch, width)
 
 
 @dataclass(frozen=True)
@@ -61,7 +73,7 @@ class Border:
 
 
 @dataclass(frozen=True)
-class Product:
+class Gemm:
     """`a` of [*batch, *rows, *depth] times `b` of [*batch, panel, *depth, width].
 
     With `borders`, the last axes of rows and the first of depth are a window's positions and taps, and
@@ -71,16 +83,16 @@ class Product:
 
     a: Tensor
     b: Tensor
-    formula: Formula
+    epilogue: Elementwise
     batch: int
-    tile: Tile
-    cells: tuple[int, ...] = (0,)
+    microkernel: Microkernel
+    pool_offsets: tuple[int, ...] = (0,)
     borders: tuple[Border, ...] = ()
     zeros: Tensor | None = None
 
     @property
     def rows(self) -> tuple[int, ...]:
-        return self.formula.shape[self.batch : -1]
+        return self.epilogue.shape[self.batch : -1]
 
     @property
     def depth(self) -> tuple[int, ...]:
@@ -88,75 +100,103 @@ class Product:
 
     @property
     def height(self) -> int:
-        return self.tile.rows // len(self.cells)
+        return self.microkernel.rows // len(self.pool_offsets)
 
     @property
-    def run(self) -> int:
+    def row_span(self) -> int:
         """The count of rows within which tiles stay. Within one axis their addresses are cheap."""
         last = self.rows[-1]
-        waste = 0.02 + 2 / (self.depth[-1] if self.borders else prod(self.depth))
+        waste = FREE_OVERLAP + ROW_ADDRESS_STEPS / (self.depth[-1] if self.borders else prod(self.depth))
         return last if last >= self.height and -last % self.height <= last * waste else prod(self.rows)
 
     @property
     def flops(self) -> int:
-        return 2 * self.formula.out.size * len(self.cells) * prod(self.depth)
+        return 2 * self.epilogue.out.size * len(self.pool_offsets) * prod(self.depth)
 
     @property
     def tiles(self) -> int:
-        return prod(self.rows) // self.run * -(-self.run // self.height)
+        return prod(self.rows) // self.row_span * ceil_div(self.row_span, self.height)
 
     def chunks(self, machine: Machine) -> int:
         """A chunk of rows should stay in the cache, and yet be long enough to pay for reading the weights."""
-        rows, width = prod(self.rows) * len(self.cells), self.b.shape[-1]
+        rows, width = prod(self.rows) * len(self.pool_offsets), self.b.shape[-1]
         columns = self.b.shape[self.batch] * width
-        footprint = self.depth[-1] * min(prod(self.depth[:-1]), 4) + columns / 4
-        longest = max(machine.cache / 3 / footprint, least_rows(machine, prod(self.depth) * columns))
+        footprint = self.depth[-1] * min(prod(self.depth[:-1]), DISTINCT_TAPS) + columns * OUTPUT_SHARE
+        longest = max(
+            machine.cache / CHUNKS_PER_L2 / footprint, min_chunk_rows(machine, prod(self.depth) * columns)
+        )
         chunks = ceil(rows / longest)
         if rows > columns or chunks > 1 or columns < 2 * machine.threads * width:
             chunks += -chunks % machine.threads
         return min(chunks, self.tiles)
 
-    def emit(self, code: Code) -> None:
+    def emit(self, code: CpuBuilder) -> None:
         batch, (panels, *_, width) = self.a.shape[: self.batch], self.b.shape[self.batch :]
         tiles, chunks, threads = self.tiles, self.chunks(code.machine), code.machine.threads
         parts = min(panels, threads // gcd(threads, prod(batch) * chunks))
-        # Weights come from memory. Each tile of a chunk asks for its share of the next panel or, if the
-        # cache cannot hold two, for what it is about to read.
-        whole, pace = prod(self.depth) * width, -(-width // (tiles // chunks))
-        lead, share, pace = (
-            (whole, prod(self.depth) * pace, pace) if whole < code.machine.cache / 2 else (2048, 0, width)
+        distance, step, rate = self._prefetching(code.machine, tiles // chunks)
+        work = (
+            prod(batch)
+            * tiles
+            * panels
+            * prod(self.depth)
+            * self.microkernel.rows
+            * self.microkernel.vectors
+            / 4
         )
-        work = prod(batch) * tiles * panels * prod(self.depth) * self.tile.rows * self.tile.vectors / 4
-        for *item, chunk, part in code.share((*batch, chunks, parts), work):
-            first, last = code.part(chunk, chunks, tiles)
-            self._begin(code, item, first, last)
-            for panel in code.range(*code.part(part, parts, panels)):
+        for *item, chunk, part in code.parallel_for((*batch, chunks, parts), work):
+            first, last = code.partition(chunk, chunks, tiles)
+            self._pack_rows(code, item, first, last)
+            for panel in code.range(*code.partition(part, parts, panels)):
                 for number in code.range(first, last):
-                    start = code.let(self.b.at(*item, panel) + lead + (number - first) * share)
-                    ahead = Stream(start, pace if self.b.strides[-2] in (0, width) else 0)
-                    sums = self._multiply(code, item, first, number, panel, ahead)
-                    self._finish(code, item, number, panel, sums)
+                    start = code.let(self.b.at(*item, panel) + distance + (number - first) * step)
+                    prefetch = Prefetch(start, rate if self.b.strides[-2] in (0, width) else 0)
+                    acc = self._multiply(code, item, first, number, panel, prefetch)
+                    self._epilogue(code, item, number, panel, acc)
 
-    def _begin(self, code: Code, item: list[Index], first: Index, last: Index) -> None:
+    def _prefetching(self, machine: Machine, tiles: int) -> tuple[int, int, int]:
+        """Software prefetching of the weights, which come from memory, by a chunk of so many `tiles`.
+
+        It gives three counts of floats: from the panel in use to where the first tile's prefetches start,
+        from each tile's start to the next one's, and how many are fetched in each step of the depth.
+
+        While the tiles multiply one panel, each fetches its share of the next. With a panel of [100, 32] and
+        4 tiles, that is (3200, 800, 8). If L2 cannot hold two panels, each fetches what it is about to read.
+        """
+        depth, width = prod(self.depth), self.b.shape[-1]
+        if depth * width >= machine.cache / 2:
+            return PREFETCH_DISTANCE, 0, width
+        rate = ceil_div(width, tiles)
+        return depth * width, depth * rate, rate
+
+    def _pack_rows(self, code: CpuBuilder, item: list[Index], first: Index, last: Index) -> None:
         """Make the tiles of a chunk ready."""
 
-    def _row(self, code: Code, number: Index, r: Index) -> tuple[Index, ...]:
+    def _row(self, code: CpuBuilder, number: Index, r: Index) -> tuple[Index, ...]:
         """The index of row `r` of a tile."""
-        runs, piece = code.unravel(number, (prod(self.rows) // self.run, -(-self.run // self.height)))
-        row = code.start_of(piece, self.run, self.height) + r
-        if self.run == self.rows[-1]:
+        runs, piece = code.unravel(
+            number, (prod(self.rows) // self.row_span, ceil_div(self.row_span, self.height))
+        )
+        row = code.start_of(piece, self.row_span, self.height) + r
+        if self.row_span == self.rows[-1]:
             return *code.unravel(runs, self.rows[:-1]), row
         return code.unravel(row, self.rows)
 
     def _multiply(
-        self, code: Code, item: list[Index], first: Index, number: Index, panel: Index, ahead: Stream
+        self,
+        code: CpuBuilder,
+        item: list[Index],
+        first: Index,
+        number: Index,
+        panel: Index,
+        prefetch: Prefetch,
     ) -> Local:
-        sums = code.registers(self.tile.rows * self.tile.vectors, code.lanes, 0.0)
+        acc = code.registers(self.microkernel.rows * self.microkernel.vectors, code.lanes, 0.0)
         rows = [self._row(code, number, r) for r in range(self.height)]
         for taps in code.grid(self.depth[:-1]):
             inside = [self._inside(code, r, row, taps) for r, row in enumerate(rows)]
             # Rows within one axis are all in the padding of the other axes, or none is.
-            shared = len(self.borders) - 1 if self.run == self.rows[-1] else 0
+            shared = len(self.borders) - 1 if self.row_span == self.rows[-1] else 0
             for _ in code.when(*inside[0][:shared]):
                 addresses = [code.let(self.a.at(*item, *row, *taps)) for row in rows]
                 if self.zeros:
@@ -164,69 +204,86 @@ class Product:
                     addresses = [
                         code.select(*pair, self.zeros.at()) for pair in zip(tests, addresses, strict=True)
                     ]
-                addresses = [address + cell for address in addresses for cell in self.cells]
-                stream = Stream(ahead.start + Tensor.new(self.depth).at(*taps) * ahead.pace, ahead.pace)
+                addresses = [address + cell for address in addresses for cell in self.pool_offsets]
+                stream = Prefetch(
+                    prefetch.start + Tensor.new(self.depth).at(*taps) * prefetch.rate, prefetch.rate
+                )
                 b = self.b.select(*item, panel, *taps)
-                self.tile.accumulate(code, sums, addresses, self.a.strides[-1], b, [stream])
-        return sums
+                self.microkernel.accumulate(code, acc, addresses, self.a.strides[-1], b, [stream])
+        return acc
 
-    def _inside(self, code: Code, r: int, row: Sequence[Index], taps: Sequence[Index]) -> list[Expr]:
+    def _inside(self, code: CpuBuilder, r: int, row: Sequence[Index], taps: Sequence[Index]) -> list[Expr]:
         """For each axis, whether row `r` of a tile meets the map at these taps."""
         axes = zip(self.borders, row[-len(self.borders) :], taps, strict=False)
         inside = [code.within(border.meets(i, k), border.size) for border, i, k in axes]
-        if self.borders and self.run == self.rows[-1]:
-            border, furthest = self.borders[-1], (self.run - self.height + r, self.depth[-2] - 1)
+        if self.borders and self.row_span == self.rows[-1]:
+            border, furthest = self.borders[-1], (self.row_span - self.height + r, self.depth[-2] - 1)
             if border.meets(r, 0) >= 0 and border.meets(*furthest) < border.size:
                 inside[-1] = True
         return inside
 
-    def _finish(self, code: Code, item: list[Index], number: Index, panel: Index, sums: Local) -> None:
-        vectors, cells = self.tile.vectors, len(self.cells)
+    def _epilogue(self, code: CpuBuilder, item: list[Index], number: Index, panel: Index, acc: Local) -> None:
+        vectors, cells = self.microkernel.vectors, len(self.pool_offsets)
         results = code.local(self.height * vectors, code.lanes)
         for r in range(self.height):
             for v in range(vectors):
                 results[r * vectors + v] = code.largest(
-                    [sums[(r * cells + c) * vectors + v] for c in range(cells)]
+                    [acc[(r * cells + c) * vectors + v] for c in range(cells)]
                 )
         for r in code.range(self.height):
             row = self._row(code, number, r)
-            for start, lanes in code.vectors(self.formula.shape[-1], panel * vectors, vectors):
+            for start, lanes in code.vectors(self.epilogue.shape[-1], panel * vectors, vectors):
                 result = results[(r - panel) * vectors + code.divide(start, code.lanes)]
-                self.formula.store(code, (*item, *row, start), lanes, code.shuffle([result], range(lanes)))
+                self.epilogue.store(code, (*item, *row, start), lanes, code.shuffle([result], range(lanes)))
 
 
 @dataclass(frozen=True, kw_only=True)
-class PairedProduct(Product):
-    """A product with one axis of depth. Its `levelled` rows are [tile of the chunk, row, depth]."""
+class FastInnerProductGemm(Gemm):
+    """A product with one axis of depth. Its `normalized` rows are [tile of the chunk, row, depth]."""
 
-    pairing: Pairing
-    levelled: Tensor
+    fip: FastInnerProduct
+    normalized: Tensor
 
     @classmethod
-    def of(cls, schedule: Schedule, plain: Product, balanced: Balanced) -> PairedProduct:
-        machine, pitch = schedule.machine, (plain.depth[-1] + NOTES + LINE - 1) // LINE * LINE
-        longest = -(-plain.tiles // plain.chunks(machine))
-        levelled = Tensor.private((longest, plain.tile.rows, pitch))
-        return cls(**vars(plain), pairing=Pairing.of(schedule, balanced, plain.b), levelled=levelled)
+    def of(cls, kernels: KernelList, plain: Gemm, equilibrated: Equilibrated) -> FastInnerProductGemm:
+        machine, pitch = kernels.machine, round_up(plain.depth[-1] + ROW_TRAILER, CACHE_LINE)
+        longest = ceil_div(plain.tiles, plain.chunks(machine))
+        normalized = Tensor.private((longest, plain.microkernel.rows, pitch))
+        return cls(
+            **vars(plain), fip=FastInnerProduct.of(kernels, equilibrated, plain.b), normalized=normalized
+        )
 
-    def _begin(self, code: Code, item: list[Index], first: Index, last: Index) -> None:
-        for number, r in code.grid((last - first, self.tile.rows)):
+    def _pack_rows(self, code: CpuBuilder, item: list[Index], first: Index, last: Index) -> None:
+        for number, r in code.grid((last - first, self.microkernel.rows)):
             source = code.let(self.a.at(*item, *self._row(code, first + number, r)))
-            self.pairing.level(code, source, code.let(code.own(self.levelled).at(number, r)))
+            self.fip.normalize_row(code, source, code.let(code.thread_local(self.normalized).at(number, r)))
 
     def _multiply(
-        self, code: Code, item: list[Index], first: Index, number: Index, panel: Index, ahead: Stream
+        self,
+        code: CpuBuilder,
+        item: list[Index],
+        first: Index,
+        number: Index,
+        panel: Index,
+        prefetch: Prefetch,
     ) -> Local:
-        rows = [code.own(self.levelled).at(number - first, r) for r in range(self.tile.rows)]
-        return self.pairing.multiply(code, self.tile, rows, self.b, (*item, panel), [ahead])
+        rows = [
+            code.thread_local(self.normalized).at(number - first, r) for r in range(self.microkernel.rows)
+        ]
+        return self.fip.multiply(code, self.microkernel, rows, self.b, (*item, panel), [prefetch])
 
 
-def matmul(schedule: Schedule, formula: Formula, a: Tensor, b: Tensor, batch: int = 0) -> None:
+def matmul(kernels: KernelList, epilogue: Elementwise, a: Tensor, b: Tensor, batch: int = 0) -> None:
     """[*batch, *rows, *depth] times [*batch, *depth, columns], into [*batch, *rows, columns]."""
-    machine, rows, columns = schedule.machine, prod(formula.shape[batch:-1]), formula.shape[-1]
-    if a.rank == 2 and rows == 1 and b.size > 4 * machine.cache and a.size <= LONGEST_INDEXED_AXIS:
-        panels = panels_for(schedule, b, batch, sparse.vectors_for(machine, columns))
-        schedule.add(sparse.SparseProduct.of(a.select(0), panels, formula))
+    machine, rows, columns = kernels.machine, prod(epilogue.shape[batch:-1]), epilogue.shape[-1]
+    if (
+        a.rank == 2
+        and rows == 1
+        and b.size > gemv.MIN_CACHES * machine.cache
+        and a.size <= LONGEST_INDEXED_AXIS
+    ):
+        panels = panels_for(kernels, b, batch, gemv.vectors_for(machine, columns))
+        kernels.add(gemv.SparseGemv.of(a.select(0), panels, epilogue))
         return
-    tile = best_tile(machine, rows, prod(b.shape[batch:-1]), columns)
-    schedule.add(Product(a, panels_for(schedule, b, batch, tile.vectors), formula, batch, tile))
+    microkernel = best_microkernel(machine, rows, prod(b.shape[batch:-1]), columns)
+    kernels.add(Gemm(a, panels_for(kernels, b, batch, microkernel.vectors), epilogue, batch, microkernel))

@@ -1,41 +1,41 @@
 """Inner products, convolution and its gradient by the weights, each as two factors of one product."""
 
-from netc.backends.tvm.cuda.factor import VECTOR, Factor, Padded
 from netc.backends.tvm.cuda.gemm import multiply
-from netc.backends.tvm.cuda.stencil import depthwise
-from netc.backends.tvm.formula import Formula
-from netc.backends.tvm.moves import dense, with_channels_last
-from netc.backends.tvm.schedule import Schedule
-from netc.backends.tvm.tensor import Tensor
-from netc.backends.tvm.windows import by_group, depthwise_weight_gradient, is_depthwise
+from netc.backends.tvm.cuda.operand import VECTOR, Operand, Padded
+from netc.backends.tvm.cuda.pooling import depthwise
+from netc.backends.tvm.ir.elementwise import Elementwise
+from netc.backends.tvm.ir.kernel_list import KernelList
+from netc.backends.tvm.ir.tensor import Tensor
+from netc.backends.tvm.lowering.conv_views import by_group, depthwise_weight_gradient, is_depthwise
+from netc.backends.tvm.lowering.copies import dense, with_channels_last
 from netc.graph import Window
 
 
-def _weights(schedule: Schedule, w: Tensor) -> Factor:
+def _weights(kernels: KernelList, w: Tensor) -> Operand:
     """[group, filters, *depth], rearranged if that lets them be loaded in vectors."""
-    factor = Padded(w).factor(w.rank - 2)
-    if factor.vector is not None or factor.depth % VECTOR:
-        return factor
-    return Padded(schedule.prepare(dense, w)).factor(w.rank - 2)
+    operand = Padded(w).operand(w.rank - 2)
+    if operand.vector is not None or operand.depth % VECTOR:
+        return operand
+    return Padded(kernels.precompute(dense, w)).operand(w.rank - 2)
 
 
-def matmul(schedule: Schedule, formula: Formula, a: Tensor, b: Tensor) -> None:
-    rows, columns = (Padded(x.in_batch_of_one()).factor(1) for x in (a, b.transpose(1, 0)))
-    multiply(schedule, formula.view(Tensor.in_batch_of_one), rows, columns)
+def matmul(kernels: KernelList, epilogue: Elementwise, a: Tensor, b: Tensor) -> None:
+    rows, columns = (Padded(x.in_batch_of_one()).operand(1) for x in (a, b.transpose(1, 0)))
+    multiply(kernels, epilogue.view(Tensor.in_batch_of_one), rows, columns)
 
 
 def _windows(
-    schedule: Schedule, x: Tensor, window: Window, positions: tuple[int, ...], groups: int
+    kernels: KernelList, x: Tensor, window: Window, positions: tuple[int, ...], groups: int
 ) -> Padded:
     """[group, batch, *positions, *taps, channel]."""
     if x.shape[1] // groups % VECTOR == 0:
-        x = with_channels_last(schedule, x)
+        x = with_channels_last(kernels, x)
     return Padded.windows(x, window, positions).view(lambda tensor: by_group(tensor, groups))
 
 
 def conv(
-    schedule: Schedule,
-    formula: Formula,
+    kernels: KernelList,
+    epilogue: Elementwise,
     x: Tensor,
     w: Tensor,
     *,
@@ -46,7 +46,7 @@ def conv(
     """The rows are the output's pixels, and the depth is the taps and the channels."""
     filters, _, *kernel = w.shape
     if is_depthwise(w, groups):
-        depthwise(schedule, formula, x, w, window)
+        depthwise(kernels, epilogue, x, w, window)
         return
 
     def in_squares(tensor: Tensor) -> Tensor:
@@ -57,23 +57,23 @@ def conv(
         end = 2 + 2 * spatial
         return tensor.transpose(0, 1, *range(2, end, 2), *range(3, end, 2), *range(end, tensor.rank))
 
-    a = _windows(schedule, x, window, tuple(n * pool for n in formula.shape[2:]), groups).view(in_squares)
-    b = _weights(schedule, w.split(0, groups, filters // groups).transpose(0, 1, *range(3, w.rank + 1), 2))
-    formula = formula.view(lambda tensor: by_group(tensor, groups))
-    multiply(schedule, formula, a.factor(len(kernel) + 1), b, cells=pool ** len(kernel))
+    a = _windows(kernels, x, window, tuple(n * pool for n in epilogue.shape[2:]), groups).view(in_squares)
+    b = _weights(kernels, w.split(0, groups, filters // groups).transpose(0, 1, *range(3, w.rank + 1), 2))
+    epilogue = epilogue.view(lambda tensor: by_group(tensor, groups))
+    multiply(kernels, epilogue, a.operand(len(kernel) + 1), b, pool_size=pool ** len(kernel))
 
 
 def conv_weight_gradient(
-    schedule: Schedule, out: Tensor, x: Tensor, dy: Tensor, *, window: Window, groups: int = 1
+    kernels: KernelList, out: Tensor, x: Tensor, dy: Tensor, *, window: Window, groups: int = 1
 ) -> None:
     """The rows are the taps and the channels, and the depth is the output's pixels."""
-    dy = with_channels_last(schedule, dy)
+    dy = with_channels_last(kernels, dy)
     if is_depthwise(out, groups):
-        depthwise_weight_gradient(schedule, out, with_channels_last(schedule, x), dy, window)
+        depthwise_weight_gradient(kernels, out, with_channels_last(kernels, x), dy, window)
         return
     pixels = range(1, dy.rank)
-    cells = _windows(schedule, x, window, dy.shape[2:], groups)
+    cells = _windows(kernels, x, window, dy.shape[2:], groups)
     a = cells.view(lambda tensor: tensor.transpose(0, *range(pixels.stop, tensor.rank), *pixels))
     b = Padded(by_group(dy, groups).transpose(0, pixels.stop, *pixels))
     dw = out.split(0, groups, out.shape[0] // groups).transpose(0, *range(3, out.rank + 1), 2, 1)
-    multiply(schedule, Formula(dw), a.factor(len(pixels)), b.factor(len(pixels)))
+    multiply(kernels, Elementwise(dw), a.operand(len(pixels)), b.operand(len(pixels)))

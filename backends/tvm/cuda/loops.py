@@ -6,64 +6,65 @@ from dataclasses import dataclass
 from math import inf, prod
 from typing import TYPE_CHECKING
 
-from netc.backends.tvm.arithmetic import arithmetic
-from netc.backends.tvm.formula import Formula
-from netc.backends.tvm.machine import Gpu
-from netc.backends.tvm.schedule import Host, Kernel, Schedule
-from netc.backends.tvm.tensor import Tensor
+from netc.backends.tvm.cuda.launch import BLOCK, WARP, gpu_of
+from netc.backends.tvm.ir.elementwise import Elementwise
+from netc.backends.tvm.ir.kernel import Kernel
+from netc.backends.tvm.ir.kernel_list import HostOp, KernelList
+from netc.backends.tvm.ir.math import arithmetic
+from netc.backends.tvm.ir.tensor import Tensor
 from netc.graph import Primitive, ops
+from netc.graph.integers import ceil_div
 
 if TYPE_CHECKING:
-    from netc.backends.tvm.cuda.code import Code
-
-WARP = 32
-BLOCK = 256
+    from netc.backends.tvm.cuda.builder import CudaBuilder
 
 
-def gpu_of(schedule: Schedule) -> Gpu:
-    assert schedule.machine.gpu
-    return schedule.machine.gpu
+# How a reduction is spread. These are estimates, which no GPU has been timed to check.
+ELEMENTS_PER_THREAD = 8  # A team grows until each of its threads has fewer than this.
+BLOCKS_PER_SM = 4  # So many keep an SM busy.
+MIN_PART_ELEMENTS = 16  # For each thread of a part.
+MIN_PARTS = 4  # Fewer do not pay for a second kernel.
 
 
 @dataclass(frozen=True)
 class Map:
     """A formula, with a thread for each element."""
 
-    formula: Formula
+    body: Elementwise
 
-    def emit(self, code: Code) -> None:
+    def emit(self, code: CudaBuilder) -> None:
         code.in_place = True
-        for index in code.share(self.formula.shape):
-            self.formula.store(code, index, 1)
+        for index in code.parallel_for(self.body.shape):
+            self.body.store(code, index, 1)
 
 
-def elementwise(schedule: Schedule, formula: Formula) -> None:
-    if formula.out.size:
-        schedule.add(Map(formula.transpose(*formula.out.order).coalesce()))
+def elementwise(kernels: KernelList, body: Elementwise) -> None:
+    if body.out.size:
+        kernels.add(Map(body.transpose(*body.out.order).coalesce()))
 
 
-def pointwise(work: Kernel | Host) -> Formula | None:
-    return work.formula if isinstance(work, Map) else None
+def pointwise(work: Kernel | HostOp) -> Elementwise | None:
+    return work.body if isinstance(work, Map) else None
 
 
 @dataclass(frozen=True)
 class Reduce:
-    """`values` of [*kept, *reduced], combined for the formula `finish` of [part, *kept].
+    """`values` of [*kept, *reduced], combined for the formula `epilogue` of [part, *kept].
 
     Each part takes a stretch of the reduced elements, and a `team` of threads shares that. Neighbouring
     threads must read neighbouring elements: they are of one team if those are `together` in a sum.
     """
 
     op: Primitive[...]
-    values: Formula
-    finish: Formula
+    values: Elementwise
+    epilogue: Elementwise
     team: int
     together: bool
 
-    def emit(self, code: Code) -> None:
-        parts, *kept = self.finish.shape
+    def emit(self, code: CudaBuilder) -> None:
+        parts, *kept = self.epilogue.shape
         reduced, teams = self.values.shape[len(kept) :], BLOCK // self.team
-        turns, blocks = -(-prod(reduced) // (parts * self.team)), -(-prod(kept) // teams)
+        iterations, blocks = ceil_div(prod(reduced), parts * self.team), ceil_div(prod(kept), teams)
         combine = arithmetic[self.op]
         for block, thread in code.launch(parts * blocks, BLOCK):
             part, block = code.unravel(block, (parts, blocks))
@@ -74,11 +75,11 @@ class Reduce:
             cell = code.let(block * teams + team)
             index, wanted = code.unravel(cell, kept), cell < prod(kept)
             total = code.registers(1, 1, 0.0 if self.op is ops.add else -inf)
-            first = code.let(part * turns * self.team + member)
+            first = code.let(part * iterations * self.team + member)
             for _ in code.when(wanted, first < prod(reduced)):
                 left = code.divide(prod(reduced) - 1 - first, self.team) + 1
-                for turn in code.interleaved(code.min(turns, left)):
-                    element = code.unravel(first + turn * self.team, reduced)
+                for iteration in code.interleaved(code.min(iterations, left)):
+                    element = code.unravel(first + iteration * self.team, reduced)
                     total[0] = combine(code, total[0], self.values.compute(code, (*index, *element), 1))
             mine = code.shared(BLOCK) + thread if self.team > 1 else None
             for half in (self.team >> shift for shift in range(1, self.team.bit_length())):
@@ -90,35 +91,37 @@ class Reduce:
                     other = code.load(mine + half * (1 if self.together else teams))
                     total[0] = combine(code, total[0], other)
             for _ in code.when(wanted, member < 1):
-                self.finish.store(code, (part, *index), 1, total[0])
+                self.epilogue.store(code, (part, *index), 1, total[0])
 
 
-def reduce(schedule: Schedule, op: Primitive[...], formula: Formula) -> None:
-    fullest = max(formula.operands, key=lambda tensor: sum(map(bool, tensor.strides)), default=formula.out)
-    formula = formula.transpose(*fullest.order).coalesce()
-    strides = formula.out.strides
+def reduce(kernels: KernelList, op: Primitive[...], body: Elementwise) -> None:
+    fullest = max(body.operands, key=lambda tensor: sum(map(bool, tensor.strides)), default=body.out)
+    body = body.transpose(*fullest.order).coalesce()
+    strides = body.out.strides
     kept = [axis for axis, stride in enumerate(strides) if stride]
-    values = formula.transpose(*kept, *(axis for axis in range(len(strides)) if axis not in kept))
-    _reduce(schedule, op, values, Formula(formula.out.transpose(*kept)), together=not strides[-1])
+    values = body.transpose(*kept, *(axis for axis in range(len(strides)) if axis not in kept))
+    _reduce(kernels, op, values, Elementwise(body.out.transpose(*kept)), together=not strides[-1])
 
 
-def combine_parts(schedule: Schedule, op: Primitive[...], parts: Tensor, finish: Formula) -> None:
+def combine_partials(kernels: KernelList, op: Primitive[...], parts: Tensor, epilogue: Elementwise) -> None:
     """Combine a tensor along its first axis, and hand the result to a formula."""
     parts = parts.transpose(*range(1, parts.rank), 0)
-    _reduce(schedule, op, Formula.copy(parts, parts), finish, together=finish.out.size == 1)
+    _reduce(kernels, op, Elementwise.copy(parts, parts), epilogue, together=epilogue.out.size == 1)
 
 
-def _reduce(schedule: Schedule, op: Primitive[...], values: Formula, finish: Formula, together: bool) -> None:
+def _reduce(
+    kernels: KernelList, op: Primitive[...], values: Elementwise, epilogue: Elementwise, together: bool
+) -> None:
     """A few long sums go in two rounds, so that the whole GPU has work. No order is left to chance."""
-    kept = finish.out.size
+    kept = epilogue.out.size
     count = values.out.size // kept
     side_by_side = 1 if together else min(WARP, 1 << (kept - 1).bit_length())
-    team = min(BLOCK // side_by_side, 1 << (count // 8).bit_length())
-    blocks = -(-kept * team // BLOCK)
-    parts = min(4 * gpu_of(schedule).processors // blocks, count // (team * 16))
-    if parts < 4:
-        schedule.add(Reduce(op, values, finish.view(Tensor.in_batch_of_one), team, together))
+    team = min(BLOCK // side_by_side, 1 << (count // ELEMENTS_PER_THREAD).bit_length())
+    blocks = ceil_div(kept * team, BLOCK)
+    parts = min(BLOCKS_PER_SM * gpu_of(kernels).sm_count // blocks, count // (team * MIN_PART_ELEMENTS))
+    if parts < MIN_PARTS:
+        kernels.add(Reduce(op, values, epilogue.view(Tensor.in_batch_of_one), team, together))
         return
-    partial = Tensor.new((parts, *finish.shape))
-    schedule.add(Reduce(op, values, Formula(partial), team, together))
-    combine_parts(schedule, op, partial, finish)
+    partial = Tensor.new((parts, *epilogue.shape))
+    kernels.add(Reduce(op, values, Elementwise(partial), team, together))
+    combine_partials(kernels, op, partial, epilogue)

@@ -10,9 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.gpu.__main__ import add_runtime
+from netc.backends.tvm.cuda.device import toolkit_folders
 
 ROOT = Path(__file__).parents[3]
+
+
+def place_of(package):
+    return Path(importlib.util.find_spec(package).origin).parent
 
 
 def bare_python(folder):
@@ -28,8 +32,14 @@ def bare_python(folder):
 
 
 def run_in_python(module, x, folder):
-    add_runtime(folder)
-    shutil.rmtree(folder / "google")
+    """With only what the manual lists, and the one module that tvm_ffi imports."""
+    (folder / "lib").mkdir()
+    cudart = (path for each in toolkit_folders("lib") for path in each.glob("libcudart.so.13"))
+    for library in *(place_of("tvm") / f"lib/libtvm_runtime{part}.so" for part in ("", "_cuda")), *cudart:
+        shutil.copy(library, folder / "lib")
+    ffi, typing = place_of("tvm_ffi"), Path(importlib.util.find_spec("typing_extensions").origin)
+    for path in ROOT / "netc", ffi, *ffi.parent.glob("apache_tvm_ffi-*"), typing:
+        (folder / path.name).symlink_to(path)
     python, environment = bare_python(folder)
     script = """if True:
         import importlib.util, sys, numpy
@@ -48,9 +58,7 @@ def run_in_cpp(module, x, folder, *libraries):
     """The example, built and run by the commands in the manual."""
     page = (ROOT / "docs/modules.md").read_text()
     build, run = re.search(r"^(g\+\+ .*?)\n(\./run_module .*?)$", page, re.M | re.S).groups()
-    places = {
-        name.upper(): str(Path(importlib.util.find_spec(name).origin).parent) for name in ("tvm", "tvm_ffi")
-    }
+    places = {name.upper(): str(place_of(name)) for name in ("tvm", "tvm_ffi")}
     (folder / "examples").symlink_to(ROOT / "examples")
     shutil.copy(module, folder / "edges.so")
     x.tofile(folder / "picture.f32")

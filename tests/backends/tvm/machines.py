@@ -4,9 +4,11 @@ from dataclasses import replace
 
 from hypothesis import strategies as st
 
-from netc.backends.tvm.executable import Executable
-from netc.backends.tvm.lower import lower
-from netc.backends.tvm.machine import ARCHITECTURES, machine_for, native_architectures
+from netc.backends import tvm
+from netc.backends.tvm import cpu
+from netc.backends.tvm.lowering.executable import Executable
+from netc.backends.tvm.lowering.lower import lower
+from netc.backends.tvm.target import ARCHITECTURES, machine_for, native_architectures
 
 machines = st.tuples(st.sampled_from(list(ARCHITECTURES)), st.sampled_from([1, 2, 3, 7]))
 
@@ -15,4 +17,17 @@ def plan(graph, arch="avx512", threads=1):
     machine, host = machine_for(arch, threads), machine_for()
     if machine.arch not in native_architectures():
         machine = replace(machine, arch=host.arch, llvm_cpu=host.llvm_cpu)
-    return Executable(lower(graph, machine))
+    return Executable(lower(graph, machine, cpu))
+
+
+def kernel_names(executable):
+    return [type(step.work).__name__ for step in executable.steps[executable.signature.setup :]]
+
+
+def steps_of(graph):
+    return (executable := plan(graph)), kernel_names(executable)
+
+
+def host_ops(graph):
+    works = (step.work for step in tvm.prepare(graph).steps)
+    return {work.value.op for work in works if hasattr(work, "value")}

@@ -19,6 +19,6 @@ if GPU == "emulated":  # Before anything imports TVM, which would look for the r
     atexit.register(shutil.rmtree, folder)
     os.environ["LD_PRELOAD"] = emulator.install(Path(folder))
 
-    from netc.backends.tvm.cuda import compiler
+    from netc.backends.tvm.cuda import nvrtc
 
-    compiler.nvrtc = emulator.compile_kernels
+    nvrtc.compile_cubin = emulator.compile_kernels

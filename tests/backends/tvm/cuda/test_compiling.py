@@ -13,13 +13,13 @@ import netc
 from benchmarks.gpu.__main__ import compile_only, fill_cache
 from benchmarks.gpu.jobs import JOBS, Target
 from netc.backends import PRECISIONS, tvm
-from netc.backends.tvm.cuda import compiler
+from netc.backends.tvm.cuda import nvrtc
 from netc.graph import Graph, ops
 from netc.module import default_backend
-from tests.backends.tvm.test_modules import small_net
+from tests.backends.tvm.graphs import small_net
 
 
-def test_the_kernels_under_the_emulator(shared, request):
+def test_the_kernels_under_the_emulator(request):
     """The emulator needs a process of its own."""
     command = [
         sys.executable,
@@ -43,10 +43,10 @@ def uses_tensor_cores(cubin):
 @pytest.fixture
 def compiled(monkeypatch, tmp_path):
     """Each cubin that NVRTC has made, with ptxas's account of it."""
-    results, nvrtc = [], compiler.nvrtc
+    results, compile_cubin = [], nvrtc.compile_cubin
     monkeypatch.setenv("NETC_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(
-        compiler, "nvrtc", lambda *job: results.append(nvrtc(*job, "-Xptxas=-v")) or results[-1]
+        nvrtc, "compile_cubin", lambda *job: results.append(compile_cubin(*job, "-Xptxas=-v")) or results[-1]
     )
     return results
 

@@ -4,12 +4,11 @@ import re
 
 import pytest
 
-from netc.backends.tvm.cuda import compiler
 from netc.graph import Graph, Window
 from tests.backends.tvm.cuda import emulator
-from tests.backends.tvm.cuda.on_device.test_kernels import check, sums
-from tests.backends.tvm.cuda.on_device.test_nets import linear_solver
-from tests.backends.tvm.test_kernels import layer_and_gradients
+from tests.backends.tvm.cuda.checking import check, linear_solver
+from tests.backends.tvm.cuda.conftest import nvrtc
+from tests.backends.tvm.graphs import layer_and_gradients, sums
 
 
 def convolution():
@@ -51,7 +50,7 @@ def test_a_planted_fault_is_caught(graph, precision, pattern, fault, tmp_path, m
 
     planted = []
     monkeypatch.setenv("NETC_CACHE", str(tmp_path))
-    monkeypatch.setattr(compiler, "nvrtc", faulty)
+    monkeypatch.setattr(nvrtc, "compile_cubin", faulty)
     with pytest.raises(AssertionError, match="Not equal to tolerance"):
         check(graph(), precision)
     assert all(planted)

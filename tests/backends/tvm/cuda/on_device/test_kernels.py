@@ -7,31 +7,13 @@ from hypothesis import strategies as st
 
 from netc.backends import PRECISIONS, tvm
 from netc.backends.tvm.cuda import gemm
+from netc.backends.tvm.cuda.tile import TILES
 from netc.graph import Graph, Window, ops
 from netc.graph.evaluate import evaluate
 from netc.graph.simplify import simplify
-from tests.backends.tvm.test_kernels import assert_close, convolutions, layer_and_gradients, noise
-from tests.backends.tvm.test_lowering import grow
+from tests.backends.tvm.cuda.checking import check
+from tests.backends.tvm.graphs import convolutions, grow, layer_and_gradients, noise, sums
 from tests.graph.primitive_cases import CASES, assert_same
-
-
-def coarse(array):
-    """Numbers that fp16 and tf32 hold exactly, so that every precision has to meet one tolerance."""
-    return array.astype(np.float16).astype(np.float32)
-
-
-def check(graph, precision="fp32"):
-    """Compare with NumPy, and give the kernels that ran."""
-    arrays = {name: coarse(noise(*x.shape, seed=i + 1)) for i, (name, x) in enumerate(graph.inputs.items())}
-    for value in graph.values:
-        if value.op is ops.constant and value.size > 1:
-            value.array[...] = coarse(value.array)
-    expected = evaluate(graph, {name: array.astype(float) for name, array in arrays.items()})
-    executable = tvm.prepare(simplify(graph), "cuda", precision=precision)
-    program = tvm.start(executable, "cuda")
-    for _ in range(2):  # The second run finds the arena dirty, and is a CUDA graph.
-        assert_close(program.run(arrays), expected)
-    return [step.work for step in executable.steps[executable.layout.setup :]]
 
 
 def names(kernels):
@@ -39,7 +21,7 @@ def names(kernels):
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
-@pytest.mark.parametrize("tile", gemm.TILES, ids=lambda tile: f"{tile.rows}x{tile.columns}")
+@pytest.mark.parametrize("tile", TILES, ids=lambda tile: f"{tile.rows}x{tile.columns}")
 def test_every_tile(tile, precision, monkeypatch):
     monkeypatch.setattr(gemm, "best_plan", lambda *_: (tile, 1))
     x, w = ops.input(name="x", shape=(2, 20, 11, 7)), noise(133, 20, 3, 3)
@@ -76,14 +58,14 @@ def test_max_pooling_happens_inside_the_convolution(channels, precision):
     x = ops.input(name="x", shape=(2, channels, 11, 14))
     y = ops.conv(x, ops.as_value(noise(40, channels, 3, 3)), window=Window.of((3, 3), 1, 1))
     y = ops.max_pool(ops.relu(y + noise(40, 1, 1), slope=0.1), window=Window.of((2, 2), 2))
-    assert names(check(Graph({"x": x}, {"y": y}), precision)) == {"Product", "Map"}
+    assert names(check(Graph({"x": x}, {"y": y}), precision)) == {"Gemm", "Map"}
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
-def test_a_deep_product_is_cut_into_parts(precision):
+def test_a_deep_gemm_takes_a_split_k(precision):
     a, b = ops.input(name="a", shape=(5, 3001)), ops.input(name="b", shape=(3001, 36))
     product, total = check(Graph({"a": a, "b": b}, {"y": ops.tanh(a @ b * 0.01)}), precision)
-    assert product.formula.shape[0] == total.values.shape[-1] > 1
+    assert product.epilogue.shape[0] == total.values.shape[-1] > 1
 
 
 @pytest.mark.parametrize("precision", ["tf32", "fp16"])
@@ -94,15 +76,8 @@ def test_tensor_cores_round_their_factors_to_the_nearest(precision):
     assert ((y - 1) * 1024).tolist() == [[0, 1, 1, 2]] * 2
 
 
-def sums():
-    x = ops.input(name="x", shape=(7, 37, 611))
-    every = {f"{axes}": ops.reduce_sum(x * x, axes=axes) for axes in [(0,), (2,), (0, 2), (0, 1, 2)]}
-    tall = x.reshape(-1, 7)
-    return Graph({"x": x}, {**every, "tall": ops.reduce_max(tall, axes=(0,))})
-
-
 def test_long_sums_go_in_two_rounds_along_either_kind_of_axis():
-    assert {kernel.together for kernel in check(sums()) if kernel.finish.shape[0] > 1} == {False, True}
+    assert {kernel.together for kernel in check(sums()) if kernel.epilogue.shape[0] > 1} == {False, True}
 
 
 def primitive_cases():

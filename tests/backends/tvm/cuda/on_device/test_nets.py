@@ -2,19 +2,17 @@
 
 import re
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-import netc
 from benchmarks.gpu.__main__ import main as build_bundle
-from netc.backends.tvm.cuda.card import Card
-from tests import test_zoo
+from netc.backends.tvm.cuda.device import CudaDevice
+from tests.backends.tvm.cuda.checking import linear_solver
 from tests.backends.tvm.deployment import bare_python
-from tests.reference import cases
-from tests.train import test_caffe_cases, test_darknet_cases
-from tests.zoo.case import Case
+from tests.zoo.caffe_training import check_run
+from tests.zoo.case import Case, own_cases
+from tests.zoo.darknet_training import check_updates
 
 SPREAD = {
     *("unit-conv-group", "unit-deconv-group-dilation", "unit-embed", "unit-lrn-across", "unit-loss-softmax"),
@@ -26,49 +24,31 @@ SPREAD = {
 def spread(parameters):
     """A few run always, and all with --exhaustive."""
     return [
-        each if each.values[0] is None or each.values[0].name in SPREAD
+        each if each.values[0].name in SPREAD
         else pytest.param(*each.values, id=each.id, marks=pytest.mark.exhaustive)
         for each in parameters
     ]  # fmt: skip
 
 
-UNITS = [each for each in test_zoo.cases() if "/unit-" in each.id]
-
-
 @pytest.mark.filterwarnings("ignore::netc.errors.InputWarning")
-@pytest.mark.parametrize("folder", spread(UNITS))
+@pytest.mark.parametrize("folder", spread(own_cases("*/unit-*")))
 def test_a_unit_case(folder, tmp_path, monkeypatch):
     monkeypatch.chdir(folder)
     case = Case.load(folder)
     weights = case.weights(tmp_path)
     for outputs in {tuple(sorted(names)) for names in (case.spec["outputs"], case.blobs())}:
-        assert test_zoo.wrong_blobs(case, weights, "tvm", outputs, "cuda") == {}
+        assert case.wrong_blobs(weights, outputs, "tvm", "cuda") == {}
 
 
-@pytest.mark.parametrize("folder", spread(cases("zoo/caffe-train/*")))
+@pytest.mark.parametrize("folder", spread(own_cases("caffe-train/*")))
 def test_a_run_matches_caffes(folder, tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    test_caffe_cases.check(folder, tmp_path, capsys, "--backend", "tvm", "--device", "cuda")
+    check_run(folder, tmp_path, capsys, "--backend", "tvm", "--device", "cuda")
 
 
-@pytest.mark.parametrize("folder", spread(cases("zoo/darknet-train/*")))
+@pytest.mark.parametrize("folder", spread(own_cases("darknet-train/*")))
 def test_five_updates_match_darknets(folder, tmp_path):
-    test_darknet_cases.check(folder, "tvm", tmp_path, device="cuda")
-
-
-SOLVER = """base_lr: {rate} lr_policy: "fixed" random_seed: 1 net_param {{
-    layer {{ name: "in" type: "Input" top: "x" top: "y" input_param {{ shape {{ dim: [4, 8] }} }} }}
-    layer {{ name: "ip" type: "InnerProduct" bottom: "x" top: "ip"
-        inner_product_param {{ num_output: 8 weight_filler {{ type: "xavier" }} }} }}
-    layer {{ name: "loss" type: "EuclideanLoss" bottom: "ip" bottom: "y" top: "loss"
-        loss_weight: {weight} }} }}"""
-
-
-def linear_solver(folder, weight, **options):
-    """Whatever the `weight` of its loss, its updates are the same."""
-    Path(folder, "solver.prototxt").write_text(SOLVER.format(rate=0.1 / weight, weight=weight))
-    batch = dict(zip("xy", np.random.default_rng(0).standard_normal((2, 4, 8), np.float32), strict=True))
-    return netc.solver(folder / "solver.prototxt", backend="tvm", **options), batch
+    check_updates(folder, "tvm", tmp_path, device="cuda")
 
 
 def weights_after(updates, *arguments, **options):
@@ -106,7 +86,7 @@ def test_updates_that_overflow_are_left_out_until_the_scale_fits(tmp_path):
 )
 def test_the_bundle_checks_and_times_with_nothing_but_numpy(options, rows, shared, tmp_path, monkeypatch):
     monkeypatch.setenv("NETC_CACHE", str(tmp_path))  # The command changes it.
-    build_bundle([str(bundle := tmp_path / "bundle.zip"), "--tiny", "--arch", Card(0).arch, *options])
+    build_bundle([str(bundle := tmp_path / "bundle.zip"), "--tiny", "--arch", CudaDevice(0).arch, *options])
     python, environment = bare_python(tmp_path)
 
     table = subprocess.check_output([*python, bundle], env=environment, text=True)

@@ -8,17 +8,17 @@ import netc
 from netc import backends
 from netc.backends import tvm
 from netc.backends.residence import Residence
-from netc.backends.tvm.cuda.card import Buffer, Card
+from netc.backends.tvm.cuda.device import Buffer, CudaDevice
 from netc.cli import main
 from netc.graph import Graph, ops
 from netc.module import load_compiled
-from tests.backends.tvm import test_lowering
+from tests.backends.tvm.checking import assert_right, check_updates_that_read_each_other
 from tests.backends.tvm.deployment import ROOT, run_in_cpp, run_in_python
-from tests.backends.tvm.test_modules import INPUTS, assert_right, small_net
+from tests.backends.tvm.graphs import INPUTS, small_net
 
 
 def on_gpu(array):
-    (buffer := Card(0).allocate(array.shape)).upload(array)
+    (buffer := CudaDevice(0).allocate(array.shape)).upload(array)
     return buffer.tensor
 
 
@@ -75,7 +75,7 @@ def test_a_dlpack_tensor_of_another_shape_or_type_is_refused(module):
     with pytest.raises(netc.Error, match="Add the batch axis"):
         load_compiled(module).run({"x": on_gpu(INPUTS["x"][0])})
     new = ffi.get_global_func("runtime.TVMTensorAllocWithScope")
-    halves = new(ffi.Shape(INPUTS["x"].shape), ffi.dtype("float16"), Card(0).device, None)
+    halves = new(ffi.Shape(INPUTS["x"].shape), ffi.dtype("float16"), CudaDevice(0).device, None)
     with pytest.raises(netc.Error, match="must be float32"):
         load_compiled(module).run({"x": halves})
 
@@ -111,10 +111,8 @@ def test_programs_share_variables_on_the_device_until_they_are_released():
     assert other() == 30
 
 
-def test_updates_read_the_variables_from_before(monkeypatch):
-    build = tvm.build
-    monkeypatch.setattr(tvm, "build", lambda graph: build(graph, "cuda"))
-    test_lowering.test_an_update_does_not_overwrite_what_it_still_has_to_read()
+def test_updates_read_the_variables_from_before():
+    check_updates_that_read_each_other("cuda")
 
 
 def test_a_gpu_that_is_not_there_is_an_error():
@@ -123,11 +121,11 @@ def test_a_gpu_that_is_not_there_is_an_error():
 
 
 def test_code_for_another_generation_is_refused():
-    other = "sm_90" if Card(0).arch.startswith("sm_8") else "sm_80"
-    with pytest.raises(netc.Error, match=f"(?s)built for {other}.*--arch {Card(0).arch}"):
+    other = "sm_90" if CudaDevice(0).arch.startswith("sm_8") else "sm_80"
+    with pytest.raises(netc.Error, match=f"(?s)built for {other}.*--arch {CudaDevice(0).arch}"):
         tvm.build(small_net(), "cuda", arch=other)
 
 
 def test_running_out_of_memory_is_an_error():
     with pytest.raises(netc.Error, match=r"(?s)cannot give.*smaller batch"):
-        Card(0).allocate((1 << 40,))
+        CudaDevice(0).allocate((1 << 40,))

@@ -1,0 +1,1 @@
+"""From kernels to a shared library, through TVM's LLVM code generator, and the cache of libraries."""

@@ -1,0 +1,135 @@
+"""An analytical cost model: the cycles of a GEMM, from its sizes and the machine alone. It times nothing.
+
+It chooses the microkernel here, and Winograd's tiles in `winograd/plan.py`. Only its rankings matter. A
+constant marked "hardware" describes the usual recent x86 core. One marked "estimated" is a hand-set figure
+for which no measurement is recorded, and which only the benchmarks' totals check.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from math import prod
+
+from netc.backends.tvm.cpu.microkernel import MAX_ROWS, MAX_VECTORS, Microkernel
+from netc.backends.tvm.target import Machine
+from netc.graph import Shape, Window
+from netc.graph.integers import ceil_div
+
+# Hardware.
+FMAS_PER_CYCLE = 2
+LOADS_PER_CYCLE = 2
+L1_FLOATS = 1 << 13  # 32 KiB.
+
+# Estimated, in cycles for one step of the depth.
+FMA_LATENCY = 4.5  # An accumulator waits for its last sum, so no step is shorter.
+ROW_OVERHEAD, VECTOR_OVERHEAD = 0.05, 0.04  # For each row and each vector of the register tile.
+L2_OVERHEAD, L3_OVERHEAD = 0.1, 0.5  # For each vector, if a panel of weights comes from that cache.
+
+# Estimated, the rest.
+TILE_OVERHEAD = 12  # Cycles to start and end a register tile, besides one for each accumulator.
+L2_FLOATS_PER_CYCLE = 7.5  # About half a cache line.
+MEMORY_FLOATS_PER_CYCLE = 1.8  # For one thread.
+CONTENTION = 0.4  # With n threads, each gets n to this power less of the memory's bandwidth.
+UNHIDDEN = 0.2  # Of arithmetic and loading, so much of the shorter does not overlap the longer.
+USABLE_L2 = 0.6  # The share of L2 that a working set may fill.
+L3_PER_L2 = 8  # What is larger than so many L2 caches comes from memory.
+MIN_ROWS_L2, MIN_ROWS_L3, MIN_ROWS_MEMORY = 12, 36, 96  # Rows that pay for reading weights from there again.
+
+# The fast inner product.
+PAIRED_TIME = 0.72  # Its inner loop is about 1.4 times as fast on Zen 5: see docs/performance.md.
+NORMALIZE_ROW, NORMALIZE_INPUT, RESCALE_OUTPUT = 24, 3, 1.5  # Estimated cycles: a row, a vector, a vector.
+MIN_PAIRED_DEPTH = 32  # Estimated. Shorter rows are never worth normalizing.
+
+
+def gemm_cycles(machine: Machine, microkernel: Microkernel, rows: int, depth: int, columns: int) -> float:
+    """The time of [rows, depth] times [depth, columns] on one core.
+
+    A step of the depth is bound by its multiply-adds, its loads or their latency. With 6 rows of 2 vectors
+    that is 12 / 2, 8 / 2 or 4.5 cycles: the multiply-adds.
+    """
+    height, vectors, lanes = microkernel.rows, microkernel.vectors, machine.lanes
+    loads, accumulators = height + vectors, height * vectors
+    share = PAIRED_TIME if microkernel.paired else 1
+    step = max(share * accumulators / FMAS_PER_CYCLE, loads / LOADS_PER_CYCLE, FMA_LATENCY * share)
+    step = step + ROW_OVERHEAD * height + VECTOR_OVERHEAD * vectors
+    if (panel := depth * vectors * lanes) > L1_FLOATS:
+        step = max(step, vectors * lanes / L2_FLOATS_PER_CYCLE) + L2_OVERHEAD * vectors
+    if panel > machine.cache * USABLE_L2:
+        step += L3_OVERHEAD * vectors
+    tiles = ceil_div(rows, height) * ceil_div(columns, vectors * lanes)
+    normalizing = rows * (NORMALIZE_ROW + NORMALIZE_INPUT * depth / lanes + RESCALE_OUTPUT * columns / lanes)
+    return tiles * (depth * step + accumulators + TILE_OVERHEAD) + normalizing * microkernel.paired
+
+
+def overlapped_with_weights(machine: Machine, cycles: float, weights: int, readers: int = 1) -> float:
+    """The time of work that goes on while weights arrive from memory, whose bandwidth the threads share."""
+    waiting: float = weights / MEMORY_FLOATS_PER_CYCLE * max(readers, machine.threads**CONTENTION)
+    return max(cycles, waiting) + UNHIDDEN * min(cycles, waiting)
+
+
+def min_chunk_rows(machine: Machine, weights: float) -> int:
+    """The rows that pay for reading so many weights once more: from the nearest cache that holds them."""
+    if weights < machine.cache / 2:
+        return MIN_ROWS_L2
+    return MIN_ROWS_L3 if weights < L3_PER_L2 * machine.cache else MIN_ROWS_MEMORY
+
+
+@cache
+def best_microkernel(
+    machine: Machine,
+    rows: int,
+    depth: int,
+    columns: int,
+    multiple: int = 1,
+    max_rows: int = MAX_ROWS,
+    may_pair: bool = False,
+) -> Microkernel:
+    """The fastest that fits the registers, and whose count of rows is a `multiple`."""
+    candidates: list[Microkernel] = []
+    for paired in (
+        (False, True) if may_pair and machine.has_fadd_ports and depth >= MIN_PAIRED_DEPTH else (False,)
+    ):
+        for vectors in range(1, min(MAX_VECTORS, ceil_div(columns, machine.lanes)) + 1):
+            spare = machine.registers - (2 * vectors + 4 if paired else vectors + 1)
+            heights = range(multiple, min(rows, max_rows, spare // vectors) + 1, multiple)
+            candidates += (Microkernel(height, vectors, paired) for height in heights[len(heights) // 2 :])
+    return min(candidates, key=lambda microkernel: gemm_cycles(machine, microkernel, rows, depth, columns))
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A convolution into a `shape` of [batch, *spatial], before pooling. All else counts for each group."""
+
+    machine: Machine
+    shape: Shape
+    window: Window
+    channels: int
+    filters: int
+    groups: int = 1
+    pool: int = 1
+    constant: bool = False
+    may_pair: bool = False
+
+
+@dataclass(frozen=True)
+class Direct:
+    """One product, whose rows are the pixels."""
+
+    problem: Problem
+
+    @property
+    def sizes(self) -> tuple[int, int, int]:
+        problem = self.problem
+        return prod(problem.shape), problem.channels * prod(problem.window.kernel), problem.filters
+
+    @property
+    def microkernel(self) -> Microkernel:
+        pointwise = prod(self.problem.window.kernel) == self.problem.pool == 1
+        return best_microkernel(
+            self.problem.machine, *self.sizes, may_pair=self.problem.may_pair and pointwise
+        )
+
+    def cycles(self) -> float:
+        machine = self.problem.machine
+        return overlapped_with_weights(
+            machine, gemm_cycles(machine, self.microkernel, *self.sizes), prod(self.sizes[1:])
+        )

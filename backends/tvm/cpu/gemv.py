@@ -1,0 +1,79 @@
+"""One row times weights that are too large for the cache, without their rows that meet a 0."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from netc.backends.tvm.ir.elementwise import Elementwise
+from netc.backends.tvm.ir.tensor import Tensor
+from netc.backends.tvm.target import Machine
+from netc.graph.integers import ceil_div
+
+if TYPE_CHECKING:
+    from netc.backends.tvm.cpu.builder import CpuBuilder
+
+MIN_CACHES = 4  # Weights that fill fewer L2 caches than this are left to the GEMM.
+ROWS_AT_ONCE = 8  # Memory gives several long rows at once much faster than one, or than short ones.
+MAX_PANEL = 4096  # Sums that stay in the first cache.
+
+
+def vectors_for(machine: Machine, columns: int) -> int:
+    """The width of the panels, of which each thread gets as many."""
+    panels = ceil_div(columns, MAX_PANEL * machine.threads) * machine.threads
+    return ceil_div(columns, panels * machine.lanes)
+
+
+@dataclass(frozen=True)
+class SparseGemv:
+    """`a` is [depth] and `b` is [panel, depth, width].
+
+    After a ReLU most of `a` is 0, and `terms` is scratch for the other elements and their places.
+    """
+
+    a: Tensor
+    b: Tensor
+    epilogue: Elementwise
+    terms: Tensor
+    acc: Tensor
+
+    @classmethod
+    def of(cls, a: Tensor, b: Tensor, epilogue: Elementwise) -> SparseGemv:
+        return cls(a, b, epilogue, Tensor.private((a.size, 2)), Tensor.private(b.shape[2:]))
+
+    def emit(self, code: CpuBuilder) -> None:
+        (panels, depth, width), found = self.b.shape, code.local(1, element="int64")
+        vectors, terms, acc, found[0] = (
+            width // code.lanes,
+            code.thread_local(self.terms),
+            code.thread_local(self.acc),
+            0,
+        )
+        for k in code.range(depth):
+            element = code.load(self.a.at(k))
+            code.store(terms.at(found[0], 0), element)
+            code.store(terms.at(found[0], 1), code.as_floats(k, 1))
+            found[0] = found[0] + code.select(code.equal(element, 0), 0, 1)
+        count = found[0]
+        each = code.divide(count, ROWS_AT_ONCE)
+        for (panel,) in code.parallel_for([panels]):
+            for v in code.range(vectors):
+                code.store(acc.at(v * code.lanes), code.number(0.0, code.lanes))
+            for i in code.range(each):
+                _add(
+                    code, acc, [terms.select(i + j * each) for j in range(ROWS_AT_ONCE)], self.b.select(panel)
+                )
+            for i in code.range(each * ROWS_AT_ONCE, count):
+                _add(code, acc, [terms.select(i)], self.b.select(panel))
+            for start, lanes in code.vectors(self.epilogue.shape[-1], panel * vectors, vectors):
+                self.epilogue.store(code, (0, start), lanes, code.load(acc.at(start - panel * width), lanes))
+
+
+def _add(code: CpuBuilder, acc: Tensor, terms: list[Tensor], b: Tensor) -> None:
+    elements = [code.load(term.at(0), code.lanes, 0) for term in terms]
+    rows = [code.let(b.at(code.cast(code.load(term.at(1)), code.index))) for term in terms]
+    for v in code.range(acc.size // code.lanes):
+        total = code.load(acc.at(v * code.lanes), code.lanes)
+        for element, row in zip(elements, rows, strict=True):
+            total = code.fma(element, code.load(row + v * code.lanes, code.lanes), total)
+        code.store(acc.at(v * code.lanes), total)

@@ -1,0 +1,182 @@
+"""Windows within one channel: pooling and depthwise convolution."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import TYPE_CHECKING
+
+from netc.backends.tvm.ir.elementwise import Elementwise
+from netc.backends.tvm.ir.kernel_list import KernelList
+from netc.backends.tvm.ir.tensor import Index, Tensor, channels_last, padding_row
+from netc.backends.tvm.lowering.conv_views import coordinates
+from netc.backends.tvm.lowering.copies import dense, fill, with_channels_last
+from netc.graph import Window
+from netc.graph.integers import ceil_div
+
+if TYPE_CHECKING:
+    from netc.backends.tvm.cpu.builder import CpuBuilder
+    from netc.backends.tvm.ir.builder import Expr, Local
+
+
+MAX_UNROLLED = 64  # Outputs of a run, times taps of a row.
+RUN_OVERHEAD = 1.5  # Estimated: starting a run costs as much as so many of its outputs.
+
+
+@dataclass(frozen=True)
+class Stencil:
+    """The largest cell of each window, or with `weights` their weighted sum. All tensors end in channels.
+
+    A `run` of outputs along the last spatial axis stays in registers, so that neighbours share their loads.
+    """
+
+    x: Tensor
+    weights: Tensor | None
+    window: Window
+    epilogue: Elementwise
+    padding: Tensor
+    run: int
+
+    @property
+    def flops(self) -> int:
+        return 2 * self.epilogue.out.size * math.prod(self.window.kernel)
+
+    def emit(self, code: CpuBuilder) -> None:
+        *outer, length, channels = self.epilogue.shape
+        lanes = min(code.lanes, channels)
+        work = self.epilogue.out.size * math.prod(self.window.kernel) / lanes
+        for item, *position in code.parallel_for(outer, work):
+            for first in code.overlapping(length, self.run):
+                for c in code.overlapping(channels, lanes):
+                    totals = code.registers(self.run, lanes, 0.0 if self.weights else -math.inf)
+                    for tap in code.grid(self.window.kernel[:-1]):
+                        row = coordinates(self.window, position, tap)
+                        for _ in code.when(*map(code.within, row, self.x.shape[1:])):
+                            cells = self._cells(code, self.x.select(item, *row), first, c, lanes)
+                            for k in range(self.window.kernel[-1]):
+                                weight = self.weights and code.load(self.weights.at(*tap, k, c), lanes)
+                                for i in range(self.run):
+                                    cell, total = cells[i, k], totals[i]
+                                    totals[i] = (
+                                        code.fma(cell, weight, total)
+                                        if self.weights
+                                        else code.max(total, cell)
+                                    )
+                    for i in range(self.run):
+                        self.epilogue.store(code, (item, *position, first + i, c), lanes, totals[i])
+
+    def _cells(
+        self, code: CpuBuilder, row: Tensor, first: Index, c: Index, lanes: int
+    ) -> dict[tuple[int, int], Expr]:
+        """What each output of a run meets at each tap. Only cells that can be padding are checked."""
+        stride, dilation, before = self.window.stride[-1], self.window.dilation[-1], self.window.before[-1]
+        last_start = (self.epilogue.shape[-2] - self.run) * stride
+        loaded, cells = {}, {}
+        for i, k in product(range(self.run), range(self.window.kernel[-1])):
+            shift = i * stride + k * dilation - before
+            if shift not in loaded:
+                column = first * stride + shift
+                inside = 0 <= shift < row.shape[0] - last_start or code.within(column, row.shape[0])
+                loaded[shift] = code.load(code.select(inside, row.at(column), self.padding.at()) + c, lanes)
+            cells[i, k] = loaded[shift]
+        return cells
+
+
+def slide(kernels: KernelList, epilogue: Elementwise, x: Tensor, w: Tensor | None, window: Window) -> None:
+    """Max pooling, or a convolution with `w` of [channels, *kernel]."""
+    order = channels_last(x.rank)
+    w = w and kernels.precompute(dense, w.transpose(*range(1, w.rank), 0))
+    length = epilogue.shape[-1]
+    most = min(length, kernels.machine.registers // 4, max(1, MAX_UNROLLED // window.kernel[-1]))
+    run = min(range(1, most + 1), key=lambda run: ceil_div(length, run) * (run + RUN_OVERHEAD))
+    padding = padding_row(x.shape[1], 0.0 if w else -math.inf)
+    x = with_channels_last(kernels, x).transpose(*order)
+    kernels.add(Stencil(x, w, window, epilogue.transpose(*order), padding, run))
+
+
+@dataclass(frozen=True)
+class MaxPoolIndices:
+    """The argmax of each window: where its first maximum lies in the flattened map.
+
+    `x` is [batch, *spatial, channel] and `out` is [batch, *positions, channel]. Over the map
+    [[1, 5], [5, 2]], a 2×2 window gives 1.
+    """
+
+    x: Tensor
+    out: Tensor
+    window: Window
+
+    def emit(self, code: CpuBuilder) -> None:
+        for index, _, argmax in _argmaxes(code, self.x, self.out, self.window):
+            code.store(self.out.at(*index), argmax[0])
+
+
+@dataclass(frozen=True)
+class MaxPoolGradient:
+    """Max pooling's backward pass, as a scatter: it finds each window's argmax again, and gives `dy` to it.
+
+    All three tensors are channels last. Over [[1, 5], [5, 2]], a `dy` of 3 gives [[0, 3], [0, 0]]. Windows
+    that tile the map write `dx` outright, and others `accumulate` into zeros.
+    """
+
+    x: Tensor
+    dy: Tensor
+    dx: Tensor
+    window: Window
+    accumulate: bool
+
+    def emit(self, code: CpuBuilder) -> None:
+        plane = Tensor.new(self.x.shape[1:-1])
+        for (item, *position, c), lanes, argmax in _argmaxes(code, self.x, self.dy, self.window):
+            dy = code.load(self.dy.at(item, *position, c), lanes)
+            for cell in _window_cells(code, self.x, self.window, position):
+                address = self.dx.at(item, *cell, c)
+                is_argmax = code.equal(argmax[0], code.as_floats(plane.at(*cell), lanes))
+                share = code.select(is_argmax, dy, 0.0)
+                code.store(address, code.load(address, lanes) + share if self.accumulate else share)
+
+
+def _argmaxes(
+    code: CpuBuilder, x: Tensor, y: Tensor, window: Window
+) -> Iterator[tuple[tuple[Index, ...], int, Local]]:
+    """A loop over the vectors of the pooled map `y`: each one's index, its width and its windows' argmax."""
+    plane = Tensor.new(x.shape[1:-1])
+    for (item,) in code.parallel_for(x.shape[:1], y.size * math.prod(window.kernel) / 4):
+        for position in code.grid(y.shape[1:-1]):
+            for c, lanes in code.vectors(x.shape[-1]):
+                best, argmax = code.registers(1, lanes, -math.inf), code.registers(1, lanes, 0.0)
+                for cell in _window_cells(code, x, window, position):
+                    value = code.load(x.at(item, *cell, c), lanes)
+                    place = code.as_floats(plane.at(*cell), lanes)
+                    argmax[0] = code.select(value > best[0], place, argmax[0])
+                    best[0] = code.max(best[0], value)
+                yield (item, *position, c), lanes, argmax
+
+
+def _window_cells(
+    code: CpuBuilder, x: Tensor, window: Window, position: Sequence[Index]
+) -> Iterator[list[Index]]:
+    """A loop over the cells of one window that lie in the map."""
+    padded = any(window.before + window.after)
+    for tap in code.grid(window.kernel):
+        cell = coordinates(window, position, tap)
+        for _ in code.when(*map(code.within, cell * padded, x.shape[1:])):
+            yield cell
+
+
+def max_pool_indices(kernels: KernelList, out: Tensor, x: Tensor, *, window: Window) -> None:
+    order = channels_last(x.rank)
+    kernels.add(
+        MaxPoolIndices(with_channels_last(kernels, x).transpose(*order), out.transpose(*order), window)
+    )
+
+
+def max_pool_gradient(kernels: KernelList, dx: Tensor, dy: Tensor, x: Tensor, *, window: Window) -> None:
+    covered = tuple(n * k for n, k in zip(dy.shape[2:], window.kernel, strict=True))
+    accumulate = window != Window.of(window.kernel, window.kernel) or covered != x.shape[2:]
+    if accumulate:
+        fill(kernels, dx, 0.0)
+    x, dy, dx = (with_channels_last(kernels, t).transpose(*channels_last(x.rank)) for t in (x, dy, dx))
+    kernels.add(MaxPoolGradient(x, dy, dx, window, accumulate))

@@ -1,0 +1,238 @@
+"""Convolution, and its gradient by the weights, in Winograd's domain."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import product
+from math import prod
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from netc.backends.tvm.cpu.fast_inner_product import ROW_TRAILER, Equilibrated, FastInnerProduct
+from netc.backends.tvm.cpu.gemm import matmul, pack
+from netc.backends.tvm.cpu.microkernel import CACHE_LINE, Microkernel, Prefetch, Prefetches
+from netc.backends.tvm.cpu.winograd.input_transform import InputTransform, Patches
+from netc.backends.tvm.cpu.winograd.matrices import transform_2d
+from netc.backends.tvm.cpu.winograd.plan import Plan
+from netc.backends.tvm.cpu.winograd.tiling import Tiling
+from netc.backends.tvm.cpu.winograd.worklist import WorkList, chunk_bounds
+from netc.backends.tvm.ir.elementwise import Elementwise
+from netc.backends.tvm.ir.kernel_list import KernelList
+from netc.backends.tvm.ir.tensor import Index, Tensor, coalesce
+from netc.backends.tvm.lowering.conv_views import by_group
+from netc.backends.tvm.lowering.copies import copy, dense, fill_border, with_channels_last
+from netc.graph import Shape
+from netc.graph.integers import ceil_div, round_up
+
+if TYPE_CHECKING:
+    from netc.backends.tvm.cpu.builder import CpuBuilder
+    from netc.backends.tvm.ir.builder import Expr, Local
+
+
+@dataclass(frozen=True)
+class Winograd:
+    """A convolution into [group, batch, height, width, filters], chunk by chunk of tiles, within the cache.
+
+    A thread transforms a chunk into `v`, [tile, point, channel]. For each panel of `u`, [group, panel,
+    matrix, channel, width], it then leaves the products in `m`, [tile, point, width], and transforms them
+    back. Threads may take `parts` of the panels, and then each transforms the chunk for itself. A chunk is
+    made of stacks, which are the tiles that share a register tile.
+    """
+
+    patches: Patches
+    u: Tensor
+    v: Tensor
+    m: Tensor
+    worklist: WorkList
+    epilogue: Elementwise
+    microkernel: Microkernel
+    chunks: int
+    parts: int
+    pool: int
+    fip: FastInnerProduct | None
+
+    @property
+    def tiling(self) -> Tiling:
+        return self.patches.tiling
+
+    @property
+    def flops(self) -> int:
+        groups, *_, depth, _ = self.u.shape
+        return 2 * groups * sum(map(prod, self.tiling.work_per_point)) * depth * self.epilogue.shape[-1]
+
+    def emit(self, code: CpuBuilder) -> None:
+        (groups, panels, *_, width), vectors = self.u.shape, self.microkernel.vectors
+        v, m = code.thread_local(self.v), code.thread_local(self.m)
+        for chunk, group, part in code.parallel_for((self.chunks, groups, self.parts)):
+            bounds = chunk_bounds(chunk, self.chunks, self.tiling.tiles, self.microkernel.rows, code.divide)
+            first, last = map(code.let, bounds)
+            count = code.let(code.min(last, self.tiling.tiles) - first)
+            for t in code.range(count):
+                self._input_transform(code, group, first + t, v.select(t))
+            for panel in code.range(*code.partition(part, self.parts, panels)):
+                for _ in code.outlined():
+                    self._multiply(code, (group, panel), chunk, count, v, m)
+                for t in code.range(count):
+                    corner = code.indices(self.patches.corners.select(first + t))
+                    for start, lanes in code.vectors(self.epilogue.shape[-1], panel * vectors, vectors):
+                        self._output_transform(
+                            code, group, corner, m.select(t).shifted(start - panel * width), start, lanes
+                        )
+
+    def _input_transform(self, code: CpuBuilder, group: Index, number: Index, v: Tensor) -> None:
+        x = self.patches.x
+        replace(self.patches, x=x.shifted(group * x.shape[1])).transform(code, number, v)
+        if self.fip:
+            for point in code.range(self.tiling.points):
+                row = code.let(v.at(point))
+                self.fip.normalize_row(code, row, row, point)
+
+    def _multiply(
+        self, code: CpuBuilder, panel: tuple[Index, Index], chunk: Index, count: Index, v: Tensor, m: Tensor
+    ) -> None:
+        """The products of a chunk of `count` tiles, which are 0 at the points that they spare."""
+        (*_, channels, width), height, vectors = self.u.shape, self.microkernel.rows, self.microkernel.vectors
+        for number in code.range(self.tiling.points):
+            work, following = (self.worklist.read(code, chunk, number + i) for i in (0, 1))
+            for row_block in code.range(code.divide(work.stop - work.start + (height - 1), height)):
+                top, rate = code.let(work.start + row_block * height), self.worklist.rate
+                prefetches = [Prefetch(self.u.at(*panel) + work.prefetch + row_block * channels * rate, rate)]
+                if (
+                    v.size > code.machine.cache and width <= 2 * CACHE_LINE
+                ):  # A wider panel leaves time to wait.
+                    prefetches.append(
+                        Prefetch(v.at(following.start + row_block * height, following.point), height)
+                    )
+                rows = [v.at(top + r, work.point) for r in range(height)]
+                acc = self._accumulate(code, rows, (*panel, work.matrix), prefetches)
+                for r, i in product(range(height), range(vectors)):
+                    code.store(m.at(top + r, work.point, i * code.lanes), acc[r * vectors + i])
+            for skipped in (0, work.start), (work.stop, count):
+                for t in code.range(*skipped):
+                    for i in range(vectors):
+                        code.store(m.at(t, work.point, i * code.lanes), code.number(0.0, code.lanes))
+
+    def _accumulate(
+        self, code: CpuBuilder, rows: list[Index], matrix: tuple[Index, ...], prefetches: Prefetches
+    ) -> Local:
+        if self.fip:
+            return self.fip.multiply(code, self.microkernel, rows, self.u, matrix, prefetches)
+        acc = code.registers(self.microkernel.rows * self.microkernel.vectors, code.lanes, 0.0)
+        self.microkernel.accumulate(code, acc, rows, 1, self.u.select(*matrix), prefetches)
+        return acc
+
+    def _output_transform(
+        self, code: CpuBuilder, group: Index, corner: list[Index], m: Tensor, start: Index, lanes: int
+    ) -> None:
+        tiling, down, across, pool = self.tiling, self.tiling.down, self.tiling.across, self.pool
+
+        def column(j: Index) -> list[Expr]:
+            return [code.load(m.at(i * across.points + j), code.lanes) for i in range(down.points)]
+
+        row = transform_2d(code, [(True, down.matrices[2])], [(True, across.matrices[2])], code.lanes, column)
+        item, top, left = corner[0], *(code.divide(n, pool) for n in corner[1:])
+        last_top, last_left = ((axis.last + axis.dilation - 1) // pool for axis in tiling.axes)
+        (*_, height, width, _), (below, beside) = self.epilogue.shape, tiling.dilation
+        tall, wide = down.outputs // pool, across.outputs // pool
+        if last_top + (tall - 1) * below >= height:
+            tall = code.min(tall, code.divide(height - top + (below - 1), below))
+        for i in code.range(tall):
+            y = top + i * below
+            for tensor, j in product(self.epilogue.tensors, range(wide, 2 * wide)):
+                if tensor.strides[3]:
+                    code.prefetch(tensor.at(group, item, y, left + j * beside, start), level=1)
+            rows = [row(i * pool + k) for k in range(pool)]
+            for j in range(wide):
+                result = code.largest([value for cells in rows for value in cells[j * pool : (j + 1) * pool]])
+                for _ in code.when(last_left + j * beside < width or left + j * beside < width):
+                    index = group, item, y, left + j * beside, start
+                    self.epilogue.store(code, index, lanes, code.shuffle([result], range(lanes)))
+
+
+def _by_point(new: Callable[[Shape], Tensor], tiles: int, points: int, channels: int) -> Tensor:
+    """[tile, point, channel], stored by point. Odd counts of lines spread over the cache."""
+    pitch = round_up(channels, CACHE_LINE)
+    block = tiles * pitch // CACHE_LINE | 1
+    return new((points, block * CACHE_LINE)).split(1, tiles, pitch).slice(2, 0, channels).transpose(1, 0, 2)
+
+
+def convolve(
+    kernels: KernelList,
+    plan: Plan,
+    epilogue: Elementwise,
+    x: Tensor,
+    w: Tensor,
+    equilibrated: Equilibrated | None,
+) -> None:
+    problem, tiling, microkernel = plan.problem, plan.tiling, plan.microkernel
+    width, row_blocks = microkernel.vectors * kernels.machine.lanes, ceil_div(tiling.tiles, microkernel.rows)
+    u = kernels.precompute(_transform_filters, w, problem.groups, tiling, width)
+    first_group = with_channels_last(kernels, x).slice(1, 0, problem.channels)
+    patches = Patches.of(kernels, first_group, tiling, problem.window.before)
+    fip, room = None, plan.depth
+    if equilibrated:
+        fip = FastInnerProduct.of(kernels, equilibrated, u, np.linalg.norm(tiling.filter_transform, axis=1))
+        room += ROW_TRAILER
+    # A point's row blocks start at the first tile that uses it, and so the last may overhang the chunk.
+    longest = (ceil_div(row_blocks, plan.chunks) + tiling.axes[1].is_partial) * microkernel.rows
+    v, m = (_by_point(Tensor.private, longest, tiling.points, columns) for columns in (room, width))
+    epilogue, parts = epilogue.view(lambda t: by_group(t, problem.groups)), min(plan.parts, u.shape[1])
+    kernels.add(
+        Winograd(
+            patches, u, v, m, WorkList.of(plan), epilogue, microkernel, plan.chunks, parts, problem.pool, fip
+        )
+    )
+
+
+def _transform_filters(kernels: KernelList, w: Tensor, groups: int, tiling: Tiling, width: int) -> Tensor:
+    """[filters, channels, *kernel] to [group, panel, matrix, channel, width], which is itself a product."""
+    if tiling.phases != (1, 1):
+        w = _by_phase(kernels, w, tiling)
+    grouped = w.split(0, groups, w.shape[0] // groups).transpose(0, 2, 3, 4, 1)
+    (packed,) = coalesce([pack(kernels, grouped, 1, width)], 3, 5)
+    _, panels, channels, taps, _ = packed.shape
+    points, matrices = tiling.order
+    rows = tiling.filter_transform[points[np.unique(matrices, return_index=True)[1]]]
+    u = Tensor.new((groups, panels, len(rows), channels, width))
+    transform = Tensor.of(rows).broadcast((groups, panels, channels, len(rows), taps))
+    matmul(kernels, Elementwise(u.transpose(0, 1, 3, 2, 4)), transform, packed, batch=3)
+    return u
+
+
+def _by_phase(kernels: KernelList, w: Tensor, tiling: Tiling) -> Tensor:
+    """Each phase's taps as channels of their own. A phase with fewer taps ends in zeros."""
+    padded, phased = _room_for_phases(w, tiling)
+    copy(kernels, w, fill_border(kernels, padded, (0,) * 4, w.shape, 0.0))
+    return coalesce([dense(kernels, phased)], 1, 4)[0]
+
+
+def _room_for_phases(w: Tensor, tiling: Tiling) -> tuple[Tensor, Tensor]:
+    """New weights whose phases are all as long, and the same as [filter, *phase, channel, *taps]."""
+    (down, across), taps = tiling.phases, (tiling.down.taps, tiling.across.taps)
+    padded = Tensor.new((*w.shape[:2], taps[0] * down, taps[1] * across), w.order)
+    if tiling.consecutive:
+        return padded, padded.split(3, across, taps[1]).split(2, down, taps[0]).transpose(0, 2, 4, 1, 3, 5)
+    return padded, padded.split(3, taps[1], across).split(2, taps[0], down).transpose(0, 3, 5, 1, 2, 4)
+
+
+def weight_gradient(
+    kernels: KernelList, tiling: Tiling, out: Tensor, x: Tensor, dy: Tensor, before: Shape
+) -> None:
+    """The transpose of `convolve` in its weights: tiles are summed over, and filters transformed back."""
+    sides = []
+    for patches in Patches.of(kernels, x, tiling, before), Patches.of(kernels, dy, tiling):
+        depth = prod(patches.phases) * patches.x.shape[1]
+        sides.append(_by_point(Tensor.new, tiling.tiles, tiling.points, depth))
+        kernels.add(InputTransform(patches, sides[-1]))
+    du = Tensor.new((tiling.points, sides[0].shape[2], dy.shape[1]))
+    matmul(kernels, Elementwise(du), sides[0].transpose(1, 2, 0), sides[1].transpose(1, 0, 2), batch=1)
+    whole = tiling.phases == (1, 1)
+    padded, dw = (out, out.split(1, 1, 1, x.shape[1])) if whole else _room_for_phases(out, tiling)
+    back = Tensor.of(tiling.filter_transform).transpose(1, 0).split(0, *dw.shape[4:])
+    du = du.transpose(1, 0, 2).split(0, *dw.shape[1:4])
+    epilogue = Elementwise(dw).transpose(*range(1, 6), 0)
+    matmul(kernels, epilogue, back.broadcast(dw.shape[1:4] + back.shape), du, batch=3)
+    if not whole:
+        copy(kernels, padded.restrided(out.shape, padded.strides), out)

@@ -1,0 +1,151 @@
+"""A model of cycles, which chooses between direct convolution and Winograd's from shapes alone."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import product
+from math import prod
+
+from netc.backends.tvm.cpu.cost_model import (
+    L3_PER_L2,
+    USABLE_L2,
+    Direct,
+    Problem,
+    best_microkernel,
+    gemm_cycles,
+    min_chunk_rows,
+    overlapped_with_weights,
+)
+from netc.backends.tvm.cpu.microkernel import Microkernel
+from netc.backends.tvm.cpu.winograd.tiling import Tiling, tilings
+from netc.backends.tvm.target import Machine
+from netc.graph.integers import ceil_div
+
+# All are estimated, in the sense of `cost_model.py`.
+MARGIN = 0.9  # Winograd's takes more memory and rounds more, so it has to win clearly.
+TRANSFORM_CYCLES = 2.2  # For each vector that an input or output transform moves through L2.
+STRIDED_PENALTY = 2  # On an input transform that reads cache lines out of order.
+GRADIENT_TRANSFORMS = 1.5  # The transforms of the gradient by the weights, relative to the forward pass's.
+CONSTANT_WEIGHT_CYCLES = 0.02  # A charge for the room of each transformed weight that is computed only once.
+FILTER_CYCLES_CACHED, FILTER_CYCLES_MEMORY = 0.5, 1.2  # For each that is computed on every run.
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One way to run Winograd's. Teams share the tiles, and each cuts the filters into `parts`."""
+
+    problem: Problem
+    tiling: Tiling
+    parts: int
+
+    @property
+    def teams(self) -> int:
+        return self.problem.machine.threads // self.parts
+
+    @property
+    def depth(self) -> int:
+        return self.problem.channels * prod(self.tiling.phases)
+
+    @property
+    def sizes(self) -> tuple[int, int, int]:
+        """One thread's tiles, depth and filters."""
+        return ceil_div(self.tiling.tiles, self.teams), self.depth, ceil_div(self.problem.filters, self.parts)
+
+    @cached_property
+    def work_per_point(self) -> list[tuple[int, int]]:
+        """The slowest thread's tiles, at so many points. Of more than two teams, one has no edge's tiles."""
+        share = self.teams if self.teams <= 2 else 1
+        return [
+            (points, min(ceil_div(tiles, share), self.sizes[0]))
+            for points, tiles in self.tiling.work_per_point
+        ]
+
+    @cached_property
+    def microkernel(self) -> Microkernel:
+        machine, (_, *sizes) = self.problem.machine, self.sizes
+        tiles = (
+            best_microkernel(machine, rows, *sizes, may_pair=self.problem.may_pair)
+            for _, rows in self.work_per_point
+            if rows
+        )
+        return min(tiles, key=self._gemm_cycles)
+
+    def _gemm_cycles(self, microkernel: Microkernel) -> float:
+        machine, (_, *sizes) = self.problem.machine, self.sizes
+        return sum(
+            points * gemm_cycles(machine, microkernel, rows, *sizes) for points, rows in self.work_per_point
+        )
+
+    @property
+    def weights(self) -> int:
+        return self.tiling.down.distinct * self.tiling.across.distinct * self.depth * self.problem.filters
+
+    @cached_property
+    def chunks(self) -> int:
+        """A chunk should stay in the cache, and yet be long enough to pay for reading the weights again."""
+        machine, microkernel = self.problem.machine, self.microkernel
+        footprint = self.tiling.points * (self.depth + microkernel.vectors * machine.lanes)
+        tiles = max(machine.cache * USABLE_L2 / footprint, min_chunk_rows(machine, self.weights / self.parts))
+        return min(
+            max(1, round(self.sizes[0] / tiles)) * self.teams, ceil_div(self.tiling.tiles, microkernel.rows)
+        )
+
+    def cycles(self) -> float:
+        """Summed over the threads, as if all were as slow as the slowest."""
+        problem, machine, (tiles, _, filters) = self.problem, self.problem.machine, self.sizes
+        products = machine.threads * self._gemm_cycles(self.microkernel)
+        transforms = (
+            machine.threads * tiles * _transform_cycles(machine, self.tiling, problem.channels, filters)
+        )
+        upkeep = (
+            self.weights * CONSTANT_WEIGHT_CYCLES
+            if problem.constant
+            else _filter_transform_cycles(machine, self.weights)
+        )
+        return overlapped_with_weights(machine, products, self.weights, self.teams) + transforms + upkeep
+
+
+@cache
+def choose(problem: Problem) -> Direct | Plan:
+    direct, threads = Direct(problem), problem.machine.threads
+    parts = [n for n in range(1, threads + 1) if threads % n == 0]
+    ways = product(tilings(problem.shape, problem.window, problem.pool), parts)
+    plan = min((Plan(problem, *way) for way in ways), key=Plan.cycles, default=None)
+    return plan if plan and plan.cycles() <= direct.cycles() * MARGIN else direct
+
+
+def tiling_for_gradient(problem: Problem) -> Tiling | None:
+    """The tiling for the gradient by the weights, unless a direct product is about as fast."""
+    machine, channels, filters = problem.machine, problem.channels, problem.filters
+
+    def multiplying(*sizes: int) -> float:
+        return gemm_cycles(machine, best_microkernel(machine, *sizes), *sizes)
+
+    def cycles(tiling: Tiling) -> float:
+        depth = channels * prod(tiling.phases)
+        products = tiling.points * multiplying(depth, tiling.tiles, filters)
+        transforms = (
+            GRADIENT_TRANSFORMS * tiling.tiles * _transform_cycles(machine, tiling, channels, filters)
+        )
+        return products + transforms + _filter_transform_cycles(machine, tiling.points * depth * filters)
+
+    pixels, depth, _ = Direct(problem).sizes
+    ways = tilings(problem.shape, problem.window)
+    tiling = min((way for way in ways if way.suits_gradient), key=cycles, default=None)
+    return tiling if tiling and cycles(tiling) < multiplying(depth, pixels, filters) * MARGIN else None
+
+
+def _transform_cycles(machine: Machine, tiling: Tiling, channels: int, filters: int) -> float:
+    """One tile's transforms wait on the second-level cache, for about two cycles a line."""
+    down, across, phases = tiling.down, tiling.across, prod(tiling.phases)
+    into = phases * (down.span * across.span + 2 * tiling.points)
+    back = tiling.points + 2 * down.outputs * across.outputs
+    if phases > 1 and channels >= machine.lanes:  # Lines are then read out of order.
+        into *= STRIDED_PENALTY
+    return TRANSFORM_CYCLES * (
+        ceil_div(channels, machine.lanes) * into + ceil_div(filters, machine.lanes) * back
+    )
+
+
+def _filter_transform_cycles(machine: Machine, weights: int) -> float:
+    """The time to carry so many transformed weights to or from their filters: more, out of cache."""
+    return weights * (FILTER_CYCLES_MEMORY if weights > L3_PER_L2 * machine.cache else FILTER_CYCLES_CACHED)

@@ -1,0 +1,120 @@
+"""Windows within one channel: pooling and depthwise convolution. Tensors end in channels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import inf
+from typing import TYPE_CHECKING
+
+from netc.backends.tvm.ir.elementwise import Elementwise
+from netc.backends.tvm.ir.kernel_list import KernelList
+from netc.backends.tvm.ir.tensor import Index, Tensor, channels_last
+from netc.backends.tvm.lowering.conv_views import coordinates
+from netc.backends.tvm.lowering.copies import dense
+from netc.graph import Window
+from netc.graph.integers import ceil_div
+
+if TYPE_CHECKING:
+    from netc.backends.tvm.cuda.builder import CudaBuilder
+
+
+def _cells(
+    code: CudaBuilder, x: Tensor, window: Window, position: Sequence[Index]
+) -> Iterator[tuple[Index, Index]]:
+    """Each tap of a window that meets the map, and the cell that it meets."""
+    for tap in code.grid(window.kernel):
+        cell = coordinates(window, position, tap)
+        for _ in code.when(*map(code.within, cell, x.shape[1:])):
+            yield tap, cell
+
+
+def _last(tensor: Tensor) -> Tensor:
+    return tensor.transpose(*channels_last(tensor.rank))
+
+
+@dataclass(frozen=True)
+class Stencil:
+    """The largest cell of each window, or with `weights` their weighted sum."""
+
+    x: Tensor
+    weights: Tensor | None
+    window: Window
+    epilogue: Elementwise
+
+    def emit(self, code: CudaBuilder) -> None:
+        for item, *position, c in code.parallel_for(self.epilogue.shape):
+            total = code.registers(1, 1, 0.0 if self.weights else -inf)
+            for tap, cell in _cells(code, self.x, self.window, position):
+                value = code.load(self.x.at(item, *cell, c))
+                if self.weights:
+                    total[0] = code.fma(value, code.load(self.weights.at(*tap, c)), total[0])
+                else:
+                    total[0] = code.max(total[0], value)
+            self.epilogue.store(code, (item, *position, c), 1, total[0])
+
+
+def max_pool(kernels: KernelList, epilogue: Elementwise, x: Tensor, *, window: Window) -> None:
+    kernels.add(Stencil(_last(x), None, window, epilogue.view(_last)))
+
+
+def depthwise(kernels: KernelList, epilogue: Elementwise, x: Tensor, w: Tensor, window: Window) -> None:
+    w = kernels.precompute(dense, w.transpose(*range(2, w.rank), 0))
+    kernels.add(Stencil(_last(x), w, window, epilogue.view(_last)))
+
+
+@dataclass(frozen=True)
+class MaxPoolIndices:
+    """The index of each window's first maximum."""
+
+    x: Tensor
+    out: Tensor
+    window: Window
+
+    def emit(self, code: CudaBuilder) -> None:
+        plane = Tensor.new(self.x.shape[1:-1])
+        for item, *position, c in code.parallel_for(self.out.shape):
+            best, winner = code.registers(1, 1, -inf), code.registers(1, 1, 0.0)
+            for _, cell in _cells(code, self.x, self.window, position):
+                value = code.load(self.x.at(item, *cell, c))
+                winner[0] = code.select(value > best[0], code.as_floats(plane.at(*cell), 1), winner[0])
+                best[0] = code.max(best[0], value)
+            code.store(self.out.at(item, *position, c), winner[0])
+
+
+def max_pool_indices(kernels: KernelList, out: Tensor, x: Tensor, *, window: Window) -> None:
+    kernels.add(MaxPoolIndices(_last(x), _last(out), window))
+
+
+@dataclass(frozen=True)
+class MaxPoolGradient:
+    """Each cell collects `dy` from the windows that it has won, so no two threads write one place."""
+
+    winners: Tensor
+    dy: Tensor
+    dx: Tensor
+    window: Window
+
+    def emit(self, code: CudaBuilder) -> None:
+        window, plane = self.window, Tensor.new(self.dx.shape[1:-1])
+        for item, *cell, c in code.parallel_for(self.dx.shape):
+            total, place = code.registers(1, 1, 0.0), code.as_floats(plane.at(*cell), 1)
+            # These are the last windows that start at or before the cell, as many as can reach it.
+            last = [
+                code.divide(i + before, stride)
+                for i, before, stride in zip(cell, window.before, window.stride, strict=True)
+            ]
+            for back in code.grid(
+                [ceil_div(span, stride) for span, stride in zip(window.span, window.stride, strict=True)]
+            ):
+                position = [i - steps for i, steps in zip(last, back, strict=True)]
+                for _ in code.when(*map(code.within, position, self.dy.shape[1:])):
+                    for _ in code.when(code.equal(code.load(self.winners.at(item, *position, c)), place)):
+                        total[0] += code.load(self.dy.at(item, *position, c))
+            code.store(self.dx.at(item, *cell, c), total[0])
+
+
+def max_pool_gradient(kernels: KernelList, dx: Tensor, dy: Tensor, x: Tensor, *, window: Window) -> None:
+    winners = Tensor.new(dy.shape, channels_last(dy.rank))
+    max_pool_indices(kernels, winners, x, window=window)
+    kernels.add(MaxPoolGradient(_last(winners), _last(dy), _last(dx), window))

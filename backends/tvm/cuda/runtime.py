@@ -1,0 +1,125 @@
+"""A module on a GPU. Every region has a fixed place there, so that a CUDA graph can replay its calls."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from netc.backends import on_gpu
+from netc.backends.residence import Residence
+from netc.backends.tvm.cuda.device import Buffer, CudaDevice, transfer
+from netc.backends.tvm.ir.kernel import RegionOffset
+from netc.backends.tvm.ir.tensor import view
+from netc.backends.tvm.lowering.executable import ARENA, Signature
+from netc.backends.tvm.runtime.library import Library, runtime
+from netc.errors import Error
+from netc.graph import Array, Shape
+
+_DEFAULT_STREAM = 1  # DLPack's number for CUDA's legacy default stream, on which all our work goes.
+
+
+class CudaLibrary(Library):
+    """`variables` stay in the `residence`. With none, a run fetches them and puts back the `updated`."""
+
+    device = "cuda"
+
+    def __init__(
+        self,
+        library: bytes,
+        signature: Signature,
+        arrays: Mapping[int, Array],
+        weights: Mapping[int, Array],
+        gpu: CudaDevice,
+        variables: Collection[int] = (),
+        updated: Collection[int] = (),
+        residence: Residence | None = None,
+    ) -> None:
+        gpu.select()
+        self._gpu, self._buffers = gpu, {ARENA: gpu.allocate((signature.arena,))}
+        super().__init__(library, signature, self._buffers[ARENA].pointer)
+        self._residence, self._owns_state = residence or Residence(), residence is None
+        self._copies = {region: self._residence.copy_of(arrays[region], gpu.room_for) for region in variables}
+        self._updated = [self._copies[region] for region in updated]
+        self._graphs: dict[tuple[int, int], Callable[[], None] | None] = {}
+        for region, shape in *signature.inputs.values(), *signature.outputs.values():
+            self._buffers[region] = gpu.allocate(shape)
+        for region, array in {**arrays, **weights}.items():
+            if region in variables:
+                self._buffers[region] = self._copies[region].memory
+            else:
+                self._buffers[region] = gpu.room_for(array)
+                self._buffers[region].upload(array)
+        for region, buffer in self._buffers.items():
+            self._place(region, buffer.pointer)
+        self.call(0, signature.setup)
+        gpu.wait()
+        for region in weights:
+            del self._buffers[region]
+
+    @contextmanager
+    def running(self, inputs: Mapping[str, Array]) -> Iterator[dict[str, Array]]:
+        with self._lock:
+            self._gpu.select()
+            for name, (region, shape) in self.signature.inputs.items():
+                self._copy_in(name, inputs[name], shape, self._buffers[region])
+            for copy in self._copies.values():
+                copy.acquire()
+            outputs: dict[str, Array] = {}
+            yield outputs
+            for copy in self._updated:
+                copy.changed = True
+            stay = any(on_gpu(inputs[name]) for name in self.inputs)
+            for name, (region, shape) in self.signature.outputs.items():
+                outputs[name] = self._copy_out(self._buffers[region], shape, stay)
+            self._gpu.wait()
+            if self._owns_state:
+                self._residence.release()
+
+    def _copy_in(self, name: str, given: Any, shape: Shape, buffer: Buffer) -> None:
+        if not on_gpu(given):
+            array = np.require(given, np.float32, ["C", "A"])
+            assert array.shape == shape, f"{name} is {array.shape}, not {shape}"
+            buffer.upload(array)
+            return
+        # The owner makes this stream wait for the tensor. Given none, PyTorch would wait for nothing.
+        tensor = runtime().from_dlpack(given.__dlpack__(stream=_DEFAULT_STREAM))
+        if str(tensor.dtype) != "float32" or tuple(tensor.shape) != shape or not tensor.is_contiguous():
+            raise Error(f'on a GPU, the input "{name}" must be float32 of {list(shape)}, and contiguous')
+        transfer(buffer.pointer, tensor.data_ptr(), 4 * prod(shape))
+
+    def _copy_out(self, buffer: Buffer, shape: Shape, stay: bool) -> Any:
+        if not stay:
+            buffer.download(array := np.empty(shape, np.float32))
+            return array
+        new = self._gpu.allocate(shape)
+        transfer(new.pointer, buffer.pointer, 4 * prod(shape))
+        return new.tensor
+
+    def call(self, first: int, last: int) -> None:
+        """The first time also loads the kernels, which is not to be recorded."""
+        calls = partial(self._run, *self._arguments, first, last)
+        if first == last or (first, last) not in self._graphs:
+            calls()
+            self._graphs[first, last] = None
+            return
+        graph = self._graphs[first, last] = self._graphs[first, last] or self._gpu.record(calls)
+        graph()
+
+    def _pointer(self, address: RegionOffset) -> int:
+        return int(self._buffers[address[0]].pointer + 4 * address[1])
+
+    def read(self, address: RegionOffset, shape: Shape, strides: Shape) -> Array:
+        if 0 in shape:
+            return np.empty(shape, np.float32)
+        reaches = [(n - 1) * stride for n, stride in zip(shape, strides, strict=True)]
+        before = -sum(reach for reach in reaches if reach < 0)
+        floats = np.empty(sum(map(abs, reaches)) + 1, np.float32)
+        transfer(floats.ctypes.data, self._pointer(address) - 4 * before, floats.nbytes)
+        return view(floats, before, shape, strides)
+
+    def write(self, address: RegionOffset, array: Array) -> None:
+        array = np.require(array, np.float32, ["C", "A"])
+        transfer(self._pointer(address), array.ctypes.data, array.nbytes)

@@ -1,0 +1,1 @@
+"""From a graph to a list of kernels, and from that to addresses in memory."""

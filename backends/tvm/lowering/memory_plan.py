@@ -1,0 +1,93 @@
+"""Memory, planned ahead: one arena, in which tensors that are never alive together share their place."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from netc.backends.tvm.ir.elementwise import Elementwise
+from netc.backends.tvm.ir.kernel import map_tensors, tensors_of
+from netc.backends.tvm.ir.kernel_list import KernelList, Step
+from netc.backends.tvm.ir.tensor import Storage, Tensor
+from netc.backends.tvm.lowering.copies import copy
+from netc.graph.integers import round_up
+
+ALIGNMENT = 32  # Floats. Half of it is a cache line, and the widest vector.
+PRIVATE_GAP = (
+    1 << 17
+)  # The processor's prefetcher runs on past one thread's part, and must not reach the next.
+SLACK = 256  # A product's last panel may read so far past the end of its tensor.
+
+
+def _accesses(steps: list[Step]) -> dict[Storage, list[int]]:
+    accesses = defaultdict(list)
+    for number, step in enumerate(steps):
+        for storage in dict.fromkeys(tensor.storage for tensor in tensors_of(step.work)):
+            accesses[storage].append(number)
+    return accesses
+
+
+def update_in_place(kernels: KernelList, updates: list[tuple[Tensor, Tensor]]) -> None:
+    """Move each draft into its variable: by writing it there at once, if the old contents are done with."""
+    accesses = _accesses(kernels.steps)
+    moved, late = {}, []
+    kernels.updated = {variable.storage for _, variable in updates}
+    for staged, variable in updates:
+        first = accesses[staged.storage][0]
+        last_read = max(accesses[variable.storage], default=-1)
+        body = kernels.device.pointwise(kernels.steps[first].work)
+        if last_read < first or (last_read == first and body and _reads_in_place(body, variable)):
+            moved[staged.storage] = variable.storage
+        else:
+            late.append((staged, variable))
+
+    def move(tensor: Tensor) -> Tensor:
+        return replace(tensor, storage=moved.get(tensor.storage, tensor.storage))
+
+    if moved:
+        kernels.steps = [map_tensors(step, move) for step in kernels.steps]
+    for staged, variable in late:
+        copy(kernels, staged, variable)
+
+
+def _reads_in_place(body: Elementwise, variable: Tensor) -> bool:
+    """Whether the formula reads each element of the variable only where it writes."""
+    out, *operands = body.tensors
+    return all(x == out and x.offset == out.offset for x in operands if x.storage is variable.storage)
+
+
+def plan_arena(kernels: KernelList) -> tuple[dict[Storage, int], int, int]:
+    """The offset of each storage in the arena, the arena's size, and the size of a thread's private part.
+
+    What the setup leaves for the runs stays, in the order of its use, so that one layer's prefetching runs
+    on into the weights of the next. No line of a private part ever has to move to another core's cache.
+    """
+    setup = len(kernels.setup)
+    accesses = {s: steps for s, steps in _accesses(kernels.setup + kernels.steps).items() if s.in_arena}
+    offsets, kept = {}, 0
+    for storage, steps in accesses.items():
+        if steps[0] < setup <= steps[-1]:
+            offsets[storage], kept = kept, kept + round_up(storage.size, ALIGNMENT)
+    shared = _assign_slots(
+        offsets, kept, {s: t for s, t in accesses.items() if not (s.private or s in offsets)}
+    )
+    private = _assign_slots(offsets, shared, {s: t for s, t in accesses.items() if s.private}) - shared
+    private += PRIVATE_GAP * bool(private)
+    return offsets, shared + kernels.machine.threads * private + SLACK, private
+
+
+def _assign_slots(offsets: dict[Storage, int], floor: int, accesses: dict[Storage, list[int]]) -> int:
+    """Put each storage in the middle of a slot that is free for as long as it lives. Return the last end.
+
+    Threads share a map by its rows. Around one middle, maps of any size leave each line with the same half of
+    the cores, and so with the same cache.
+    """
+    busy: dict[int, int] = {}  # For each slot's middle, a bit for each step.
+    for storage in sorted(accesses, key=lambda storage: -storage.size):
+        half, life = (
+            round_up(storage.size, ALIGNMENT) // 2,
+            (2 << accesses[storage][-1]) - (1 << accesses[storage][0]),
+        )
+        middle = next((middle for middle, steps in busy.items() if not steps & life), None)
+        if middle is None:
+            middle, floor = floor + half, floor + 2 * half
+        offsets[storage], busy[middle] = middle - half, busy.get(middle, 0) | life
+    return floor

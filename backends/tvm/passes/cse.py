@@ -1,0 +1,21 @@
+"""CSE."""
+
+from collections import Counter
+from collections.abc import Hashable
+
+from netc.backends.tvm.passes.static_bounds import is_static
+from netc.graph import Graph, Value, ops, rewrite
+
+
+def cse(graph: Graph) -> Graph:
+    """Compute once what the graph says twice, as batch norm and its gradient do."""
+    first: dict[Hashable, Value] = {}
+
+    def repeated(value: Value, _: Counter[Value]) -> Value | None:
+        if not value.inputs or value.op is ops.host or not is_static(value):
+            return None
+        inputs = frozenset(value.inputs) if value.op in (ops.add, ops.mul) else value.inputs
+        earlier = first.setdefault((value.op, inputs, *value.attrs.items()), value)
+        return None if earlier is value else earlier
+
+    return rewrite(graph, repeated)

@@ -1,0 +1,47 @@
+"""Rewrites for TVM alone: they spell some primitives in others, and reorder work so that it fuses."""
+
+from collections import Counter
+from math import prod
+
+import numpy as np
+
+from netc.backends.tvm.passes.static_bounds import is_static
+from netc.graph import Value, Window, ops
+
+
+def decompose(value: Value, _: Counter[Value]) -> Value | None:
+    if not is_static(value):
+        return None
+    match value:
+        case Value(ops.reduce_mean, (x,), {"axes": axes}):
+            return ops.reduce_sum(x, axes=axes) / prod(x.shape[axis] for axis in axes)
+        case Value(ops.softmax, (x,), {"axis": axis}):
+            powers = ops.exp(x - ops.reduce_max(x, axes=(axis,)))
+            return powers / ops.reduce_sum(powers, axes=(axis,))
+        case Value(ops.lrn, (x,), {"size": size, "alpha": alpha, "beta": beta, "bias": bias}):
+            margin = ops.with_size((0,) * x.rank, 1, size // 2)
+            squares = ops.pad(x * x, before=margin, after=margin)
+            first, *rest = (ops.slice(squares, axis=1, start=i, length=x.shape[1]) for i in range(size))
+            return x * ops.power(sum(rest, first) * (alpha / size) + bias, exponent=-beta)
+        case Value(ops.average_pool, (x,), {"window": window}):
+            if window == Window.of(x.shape[2:], window.stride):
+                return ops.reduce_mean(x, axes=tuple(range(2, x.rank)))
+            ones = ops.as_value(np.ones((x.shape[1], 1, *window.kernel)))
+            whole_map, one_filter = ops.as_value(np.ones((1, 1, *x.shape[2:]))), ops.as_value(ones.array[:1])
+            counts = ops.conv(whole_map, one_filter, window=window)
+            return ops.conv(x, ones, window=window, groups=x.shape[1]) * (1 / counts)
+        case Value(ops.top_k, (x,), {"axis": axis, "k": 1}):
+            places = ops.iota(length=x.shape[axis]).reshape(*ops.with_size((1,) * x.rank, axis, -1))
+            best = ops.equal(x, ops.reduce_max(x, axes=(axis,)))
+            return ops.abs(ops.reduce_max(ops.where(best, -places, 1 - x.shape[axis]), axes=(axis,)))
+    return None
+
+
+def separate_max_pool(value: Value, _: Counter[Value]) -> Value | None:
+    """A large square is a column of rows."""
+    match value:
+        case Value(ops.max_pool, (x,), {"window": Window((height, width), (1, 1), before, after, (1, 1))}):
+            if min(height, width) > 3:
+                rows = ops.max_pool(x, window=Window.of((1, width), 1, (0, before[1]), (0, after[1])))
+                return ops.max_pool(rows, window=Window.of((height, 1), 1, (before[0], 0), (after[0], 0)))
+    return None

@@ -1,0 +1,91 @@
+"""Which values are computed in one kernel, so that only the last of them is ever stored."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from netc.backends.tvm.passes.static_bounds import is_static
+from netc.graph import Graph, Value, Window, ops
+
+# These end in a formula, which takes their result while it is in registers.
+ANCHORS = {ops.conv, ops.conv_transpose, ops.matmul, ops.max_pool}
+REDUCTIONS = {ops.reduce_sum: ops.add, ops.reduce_max: ops.maximum}
+LEAVES = {ops.input, ops.constant, ops.variable}
+
+MAX_MEMBERS = 48  # A longer formula would compile slowly, and run out of registers.
+
+
+def on_host(value: Value) -> bool:
+    """Whether NumPy computes this: Python's work, sorting, and whatever has no size until it runs."""
+    if value.op in LEAVES:
+        return False
+    empty = any(x.size == 0 for x in (value, *value.inputs))
+    return value.op in (ops.host, ops.top_k) or empty or not is_static(value)
+
+
+@dataclass
+class Group:
+    """A kernel's elementwise `members`, inputs first, and the heavy work that they start from.
+
+    That is one of the `anchors`, or two: a convolution, and the max pooling of its result.
+    """
+
+    members: list[Value] = field(default_factory=list)
+    anchors: list[Value] = field(default_factory=list)
+
+
+def readers_of(graph: Graph) -> dict[Value, list[Value]]:
+    readers = defaultdict(list)
+    for value in graph.values:
+        for x in value.inputs:
+            readers[x].append(value)
+    return readers
+
+
+def fuse(graph: Graph) -> dict[Value, Group]:
+    """The values that are stored, in order, each with its group.
+
+    Going backwards, a value joins the groups of its readers: if there is only one, or if it is cheaper to
+    compute again than to store.
+    """
+    readers, results, updates = readers_of(graph), set(graph.results), set(graph.updates.values())
+    groups: dict[Value, Group] = {}
+    roots_of: dict[Value, set[Value]] = {}
+    for value in reversed(graph.values):
+        roots = {root for reader in readers[value] for root in roots_of[reader]}
+        wanted = value not in results and (len(roots) == 1 or _is_cheap(value))
+        if not (wanted and all(_joins(value, readers[value], groups[r], r, r in updates) for r in roots)):
+            roots = {value}
+            groups[value] = Group()
+        roots_of[value] = roots
+        for group in [] if on_host(value) else map(groups.__getitem__, roots):
+            if value.op in ops.ELEMENTWISE:
+                group.members.insert(0, value)
+            elif value.op in ANCHORS:
+                group.anchors.insert(0, value)
+    return dict(reversed(groups.items()))
+
+
+def _is_cheap(value: Value) -> bool:
+    """Whether this is one instruction on one map, so that a reader may as well load that map."""
+    maps = {x for x in value.inputs if x.size == value.size}
+    return value.op in (ops.add, ops.sub, ops.mul, ops.less) and len(maps) == 1
+
+
+def _joins(value: Value, readers: list[Value], group: Group, root: Value, is_update: bool) -> bool:
+    if on_host(value) or on_host(root) or len(group.members) >= MAX_MEMBERS:
+        return False
+    if readers == group.anchors:
+        return _pools_in_registers(readers[0], value)
+    if not all(x.op in REDUCTIONS or (x.op in ops.ELEMENTWISE and x.shape == value.shape) for x in readers):
+        return False
+    # An update is written in place, which an anchor cannot do: its last tiles overlap.
+    can_anchor = not (group.anchors or root.op in REDUCTIONS or is_update)
+    return value.op in ops.ELEMENTWISE or (value.op in ANCHORS and can_anchor)
+
+
+def _pools_in_registers(pool: Value, x: Value) -> bool:
+    if pool.op is not ops.max_pool or x.op is not ops.conv or x.attrs.get("groups", 1) > 1:
+        return False
+    window: Window = pool.attrs["window"]
+    squares = window == Window.of((2, 2), 2, 0, window.after)
+    return squares and all(2 * n <= size for n, size in zip(pool.shape[2:], x.shape[2:], strict=True))

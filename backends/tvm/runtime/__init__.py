@@ -1,0 +1,1 @@
+"""Loading, saving and running compiled libraries. Nothing here needs TVM's compiler."""

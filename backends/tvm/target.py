@@ -1,0 +1,107 @@
+"""What kernels need to know of the processor that they are built for."""
+
+import os
+import platform
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from netc.errors import Error
+
+
+@dataclass(frozen=True)
+class Gpu:
+    """Products round their factors to the `precision`. Their sums, and all else, are float32."""
+
+    arch: str
+    precision: str
+
+    @property
+    def sm_count(self) -> int:
+        """As many as the usual large GPU of this architecture has. Only the choice of tiles depends on it."""
+        return {"sm_75": 40, "sm_80": 108, "sm_86": 82, "sm_87": 16, "sm_89": 128}.get(self.arch, 132)
+
+
+@dataclass(frozen=True)
+class Machine:
+    """`lanes` floats fit each of the vector `registers`, and `cache` floats fit one core's L2.
+
+    With `has_fadd_ports`, additions have units of their own, beside those that multiply.
+    With a `gpu`, the processor only starts kernels there.
+    """
+
+    arch: str
+    llvm_cpu: str
+    lanes: int
+    registers: int
+    cache: int
+    has_fadd_ports: bool = False
+    threads: int = 1
+    gpu: Gpu | None = None
+
+    @property
+    def family(self) -> str:
+        return "aarch64" if self.arch == "neon" else "x86_64"
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether code for it is cross-compiled: it is of another family than this processor."""
+        return (self.arch == "neon") != (native_architectures() == ["neon"])
+
+
+ARCHITECTURES = {
+    machine.arch: machine
+    for machine in (
+        Machine("avx512", "x86-64-v4", lanes=16, registers=32, cache=1 << 18),
+        Machine("avx2", "x86-64-v3", lanes=8, registers=16, cache=1 << 17),
+        Machine("sse4", "x86-64-v2", lanes=4, registers=16, cache=1 << 16),
+        Machine("neon", "generic", lanes=4, registers=32, cache=1 << 17),
+    )
+}
+ARCHITECTURES["avx512-zen"] = replace(ARCHITECTURES["avx512"], has_fadd_ports=True)
+
+
+def native_architectures() -> list[str]:
+    """Those that this processor runs, best first. NumPy has asked it already, and loads faster than LLVM."""
+    if platform.machine().lower() in ("aarch64", "arm64"):
+        return ["neon"]
+    extensions = np.show_config(mode="dicts")["SIMD Extensions"]
+    found = {*extensions.get("baseline", ()), *extensions.get("found", ())}
+    names = {"avx512": {"X86_V4", "AVX512_SKX"}, "avx2": {"X86_V3", "AVX2"}}
+    return [*(arch for arch in names if names[arch] & found), "sse4"]
+
+
+def _own_architecture() -> str:
+    arch = native_architectures()[0]
+    with suppress(OSError), Path("/proc/cpuinfo").open() as file:
+        if arch == "avx512" and "AuthenticAMD" in file.read(200):
+            return "avx512-zen"
+    return arch
+
+
+def cores() -> list[int]:
+    """The cores that this process may use."""
+    return sorted(os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1))
+
+
+def machine_for(arch: str | None = None, threads: int | None = None) -> Machine:
+    """By default, this processor with all its cores."""
+    arch = arch or _own_architecture()
+    if arch not in ARCHITECTURES:
+        raise Error(
+            f'there is no CPU architecture "{arch}"',
+            remedy=f"Choose one of {', '.join(ARCHITECTURES)}, or add --device cuda.",
+        )
+    return replace(ARCHITECTURES[arch], threads=threads or len(cores()))
+
+
+def machine_with_gpu(arch: str, precision: str) -> Machine:
+    """A GPU beside the plainest processor of this family."""
+    if not (named := re.fullmatch(r"sm_([1-9]\d\d?)", arch)):
+        raise Error(f'there is no GPU architecture "{arch}"', remedy="Name one such as sm_80 or sm_90.")
+    if int(named[1]) < (least := 75 if precision == "fp32" else 80):
+        raise Error(f"the kernels for {precision} need sm_{least} or later, not {arch}")
+    return replace(ARCHITECTURES[native_architectures()[-1]], gpu=Gpu(arch, precision))

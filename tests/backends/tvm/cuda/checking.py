@@ -1,0 +1,47 @@
+"""Comparisons on a GPU, real or emulated, and a solver that is small enough for either."""
+
+from pathlib import Path
+
+import numpy as np
+
+import netc
+from netc.backends import tvm
+from netc.graph import ops
+from netc.graph.evaluate import evaluate
+from netc.graph.simplify import simplify
+from tests.backends.tvm.checking import assert_close
+from tests.backends.tvm.graphs import noise
+
+
+def coarse(array):
+    """Numbers that fp16 and tf32 hold exactly, so that every precision has to meet one tolerance."""
+    return array.astype(np.float16).astype(np.float32)
+
+
+def check(graph, precision="fp32"):
+    """Compare with NumPy, and give the kernels that ran."""
+    arrays = {name: coarse(noise(*x.shape, seed=i + 1)) for i, (name, x) in enumerate(graph.inputs.items())}
+    for value in graph.values:
+        if value.op is ops.constant and value.size > 1:
+            value.array[...] = coarse(value.array)
+    expected = evaluate(graph, {name: array.astype(float) for name, array in arrays.items()})
+    executable = tvm.prepare(simplify(graph), "cuda", precision=precision)
+    program = tvm.start(executable, "cuda")
+    for _ in range(2):  # The second run finds the arena dirty, and is a CUDA graph.
+        assert_close(program.run(arrays), expected)
+    return [step.work for step in executable.steps[executable.signature.setup :]]
+
+
+SOLVER = """base_lr: {rate} lr_policy: "fixed" random_seed: 1 net_param {{
+    layer {{ name: "in" type: "Input" top: "x" top: "y" input_param {{ shape {{ dim: [4, 8] }} }} }}
+    layer {{ name: "ip" type: "InnerProduct" bottom: "x" top: "ip"
+        inner_product_param {{ num_output: 8 weight_filler {{ type: "xavier" }} }} }}
+    layer {{ name: "loss" type: "EuclideanLoss" bottom: "ip" bottom: "y" top: "loss"
+        loss_weight: {weight} }} }}"""
+
+
+def linear_solver(folder, weight, **options):
+    """Whatever the `weight` of its loss, its updates are the same."""
+    Path(folder, "solver.prototxt").write_text(SOLVER.format(rate=0.1 / weight, weight=weight))
+    batch = dict(zip("xy", np.random.default_rng(0).standard_normal((2, 4, 8), np.float32), strict=True))
+    return netc.solver(folder / "solver.prototxt", backend="tvm", **options), batch

@@ -1,0 +1,61 @@
+"""Compiled modules as .so files."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import netc
+from netc.backends import tvm
+from netc.backends.tvm.target import native_architectures
+from netc.cli import main
+from netc.graph import Graph, ops
+from tests.backends.tvm.checking import assert_right
+from tests.backends.tvm.graphs import INPUTS, small_net
+
+
+@pytest.fixture(scope="module")
+def module(tmp_path_factory):
+    path = tmp_path_factory.mktemp("module") / "net.so"
+    tvm.export(small_net(), path, threads=2)
+    return path
+
+
+@pytest.mark.parametrize("threads", [None, 1])
+def test_a_saved_module_runs(module, threads):
+    assert_right(tvm.load(module, threads).run(INPUTS))
+
+
+def test_a_saved_module_runs_without_the_compiler(module):
+    script = "import sys; from netc.backends import tvm; tvm.load(sys.argv[1]); print('tvm' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script, module], text=True) == "False\n"
+
+
+@pytest.mark.skipif("sse4" not in native_architectures(), reason="the module holds x86 code")
+def test_a_module_of_the_first_format_still_runs():
+    """It was saved from `small_net`, for sse4."""
+    assert_right(tvm.load(Path(__file__).with_name("format-1.module")).run(INPUTS))
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[:-50], lambda b: b[:5000] + b"?" * 9 + b[5009:], lambda b: b""]
+)
+def test_a_damaged_module_is_refused(module, tmp_path, damage):
+    (tmp_path / "net.so").write_bytes(damage(module.read_bytes()))
+    with pytest.raises(netc.Error, match=r"(?s)net\.so.*Compile it again"):
+        tvm.load(tmp_path / "net.so")
+
+
+def test_a_module_compiled_without_weights_says_so(tmp_path):
+    (tmp_path / "net.cfg").write_text("[net]\nwidth=4\nheight=4\nchannels=3\n[convolutional]\n")
+    assert main(["compile", str(tmp_path / "net.cfg"), "-o", str(tmp_path / "net.so")]) == 0
+    with pytest.warns(netc.InputWarning, match="untrained"):
+        tvm.load(tmp_path / "net.so")
+
+
+def test_numpy_work_cannot_be_saved(tmp_path):
+    x = ops.input(name="x", shape=(9,))
+    with pytest.raises(netc.Error, match="runs in NumPy"):
+        tvm.export(Graph({"x": x}, {"y": ops.top_k(x, axis=0, k=2)}), tmp_path / "net.so")
+    assert not list(tmp_path.iterdir())
