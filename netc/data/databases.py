@@ -4,8 +4,10 @@ import os
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import count, islice
 from pathlib import Path
+from typing import Any
 
 from netc.errors import Error, Location, require
 
@@ -39,6 +41,14 @@ def records(path: Path, endless: bool = False) -> Iterator[Record]:
             return
 
 
+def length(path: Path) -> int:
+    """The count of records. LevelDB keeps none, so it is read through."""
+    if kind_of(path) != "lmdb":
+        return sum(1 for _ in records(path))
+    with _opened_lmdb(path) as database:
+        return int(database.stat()["entries"])
+
+
 def _lmdb_epochs(path: Path) -> Iterator[Iterator[Record]]:
     def epoch() -> Iterator[Record]:
         start: bytes | None = b""
@@ -52,23 +62,30 @@ def _lmdb_epochs(path: Path) -> Iterator[Iterator[Record]]:
 
 def _lmdb_chunk(path: Path, start: bytes) -> tuple[list[Record], bytes | None]:
     """A few megabytes of records, and the next key. Closing the file keeps its pages out of our memory."""
-    lmdb, chunk, size = require("lmdb"), list[Record](), 0
+    chunk, size = list[Record](), 0
+    with _opened_lmdb(path) as database:
+        cursor = database.begin().cursor()
+        cursor.set_range(start)
+        for record in cursor:
+            if size > _CHUNK_BYTES:
+                return chunk, record[0]
+            chunk.append(record)
+            size += len(record[1])
+    return chunk, None
+
+
+@contextmanager
+def _opened_lmdb(path: Path) -> Iterator[Any]:
+    lmdb = require("lmdb")
     try:
         with _lmdb_in_use, lmdb.open(str(path), readonly=True, lock=False) as database:
             # Reading a page past the end of a mapped file would kill the process.
             needed = (database.info()["last_pgno"] + 1) * database.stat()["psize"]
-            if (length := (path / KINDS["lmdb"]).stat().st_size) < needed:
-                raise lmdb.Error(f"it is cut short, at {length:,} of {needed:,} bytes")
-            cursor = database.begin().cursor()
-            cursor.set_range(start)
-            for record in cursor:
-                if size > _CHUNK_BYTES:
-                    return chunk, record[0]
-                chunk.append(record)
-                size += len(record[1])
+            if (size := (path / KINDS["lmdb"]).stat().st_size) < needed:
+                raise lmdb.Error(f"it is cut short, at {size:,} of {needed:,} bytes")
+            yield database
     except lmdb.Error as error:
         raise Error(f"cannot read this LMDB: {error}", Location(str(path))) from None
-    return chunk, None
 
 
 def _leveldb_epochs(path: Path) -> Iterator[Iterator[Record]]:

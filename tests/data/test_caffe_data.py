@@ -15,8 +15,10 @@ import pytest
 import netc
 from netc.cli import main
 from netc.data import databases
-from netc.data.caffe import Feed, readers
+from netc.data.caffe import Feed, readers, tools
+from netc.data.caffe.pictures import read_list
 from netc.pictures import read_mean
+from netc.proto.schema import Datum
 from tests.train.job import run_caffe, write_database
 
 PYCAFFE = """
@@ -251,6 +253,84 @@ def test_a_fault_in_the_data_is_named_each_time_it_is_met(net, damage, complaint
     for _ in range(2):
         with pytest.raises(netc.Error, match=complaint):
             feed.next({})
+
+
+def damaged_database(*numbers, count=20):
+    """Of encoded pictures, with a record that is no Datum and then ones that are no pictures."""
+    write_pictures(count)
+    records = dict(tools.picture_records(read_list("list.txt"), encoding="png"))
+    values = [b"\xff", *[Datum(data=b"<html>", encoded=True).SerializeToString()] * count]
+    records.update(zip([list(records)[number] for number in numbers], values, strict=False))
+    return records.items()
+
+
+@pytest.mark.parametrize("batch", [1, 4])
+@pytest.mark.parametrize("kind", ["list", *databases.KINDS])
+def test_damaged_pictures_are_skipped_and_counted_in_every_layer_alike(kind, batch):
+    """The second layer reads sound pictures, as one with the masks of a segmentation would."""
+    pytest.importorskip("plyvel" if kind == "leveldb" else "lmdb")
+    databases.write(Path("sound"), "lmdb", damaged_database())
+    if kind == "list":
+        Path("p 5.png").write_text("<html>"), Path("p 6.png").write_text("")
+    else:
+        databases.write(Path("db"), kind, damaged_database(5, 6))
+    net = list_layer(batch=batch) if kind == "list" else database_layer("", kind.upper(), batch=batch)
+
+    with pytest.warns(netc.InputWarning) as told:
+        both = read(net + database_layer(source="sound", batch=batch, top="data2"), 36 // batch)
+
+    assert both["label"].tolist() == [*range(5), *range(7, 20)] * 2
+    assert np.array_equal(both["data"], both["data2"])
+    assert len(told) == 2 and "2 of 20 pictures" in str(told[1].message)
+
+
+@pytest.mark.filterwarnings("ignore::netc.InputWarning")
+def test_damage_beyond_a_tenth_or_beside_another_batch_size_is_an_error():
+    databases.write(Path("db"), "lmdb", damaged_database(3, 9, 17))
+
+    assert len(read(database_layer(), 3)["label"]) == 12
+    with pytest.raises(netc.Error, match="At most a tenth"):
+        read(database_layer(), 5)
+    with pytest.raises(netc.Error, match="other batch sizes"):
+        read(database_layer() + list_layer(top="data2"))
+
+
+def test_windows_of_a_damaged_picture_are_drawn_again():
+    write_pictures(10)
+    for number in range(10):
+        Path(f"p {number}.png").rename(f"{number}.png")
+    Path("3.png").write_text("")
+    entries = (f"# {i} {i}.png 3 20 24 2 {i + 1} 1 0 0 9 9 0 0 5 5 9 9\n" for i in range(10))
+    Path("windows.txt").write_text("".join(entries))
+    settings = 'window_data_param { source: "windows.txt" batch_size: 8 } transform_param { crop_size: 4 }'
+
+    with pytest.warns(netc.InputWarning, match="3.png.*1 of 10"):
+        labels = read(layer("WindowData", settings), 50)["label"]
+
+    assert len(labels) == 400 and set(labels) == set(range(11)) - {4}
+
+
+def test_the_tools_skip_a_damaged_picture_as_caffes_do(caffe, capsys):
+    write_pictures(10)
+    Path("p 4.png").write_text("<html>")
+    run_caffe(caffe, "./", "list.txt", "theirs", program="convert_imageset")
+
+    assert main(["dataset", "images", "./", "list.txt", "ours"]) == 0
+
+    assert "1 of 10 pictures" in capsys.readouterr().err
+    assert list(databases.records(Path("ours"))) == list(databases.records(Path("theirs")))
+
+
+def test_a_list_without_labels_gives_caffes_batch_but_feeds_no_loss(caffe):
+    write_pictures(1)
+    Path("p 0.png").rename("p.png")
+    Path("list.txt").write_text("p.png\n")
+
+    ours, caffes = read(list_layer()), read_in_caffe(caffe, list_layer(), 1)
+
+    assert all(np.array_equal(ours[name], caffes[name]) for name in ("data", "label"))
+    with pytest.raises(netc.Error, match=r"list.txt:1: .* its label"):
+        list(Feed(netc.load(list_layer().encode()).model).survey("label"))
 
 
 def test_a_setting_that_caffe_ignores_is_named():

@@ -99,7 +99,7 @@ def test_divergence_stops_the_run_and_keeps_the_last_good_snapshot(capsys):
     assert all(np.isfinite(x).all() for path in Path().glob("*.caffemodel") for x in blobs(path).values())
 
 
-def test_a_nan_in_the_data_is_named_as_the_cause(capsys):
+def test_a_nan_in_the_data_is_named_before_it_spoils_the_weights(capsys):
     with h5py.File("data.h5", "w") as file:
         file["data"], file["label"] = np.ones((12, 1, 6, 6)), np.zeros(12)
         file["data"][9, 0, 2, 2] = np.nan
@@ -109,7 +109,7 @@ def test_a_nan_in_the_data_is_named_as_the_cause(capsys):
 
     assert train() == 1
 
-    assert re.search('after 3 updates .*"data" of the last batch holds NaN', capsys.readouterr().err)
+    assert '"data" of these files holds NaN' in capsys.readouterr().err and states() == [2]
 
 
 def test_a_run_of_no_updates_says_so(capsys):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from google.protobuf.message import Message
 
+from netc.data.damage import Damage
 from netc.errors import Error, Location, warn
 from netc.graph import Array
 from netc.ir import Origin
@@ -19,14 +20,33 @@ LARGEST_BATCH = 1 << 20
 LARGEST_SIDE = 1 << 14
 
 
+class Rows(NamedTuple):
+    """A batch as it was read. `sound` tells which of its items could be, and the tops have only those."""
+
+    tops: Sequence[Array]
+    sound: list[bool]
+
+    @classmethod
+    def of(
+        cls, items: Sequence[tuple[Array, int] | None], stack: Callable[[Sequence[Array]], Array]
+    ) -> "Rows":
+        """From each picture with its label, or None for a damaged one."""
+        sound = [item is not None for item in items]
+        if not any(sound):
+            return cls((), sound)
+        pictures, labels = zip(*filter(None, items), strict=True)
+        return cls((stack(pictures), np.array(labels, np.float32)), sound)
+
+
 class Reader(NamedTuple):
-    """Endless batches, with an array for each top, and a quick look at the values of a top, by its number.
+    """Endless batches, and a quick look at the values of a top, by its number.
 
     `survey` gives all of them, or as many as can be had in a moment, each run with its place.
     """
 
-    batches: Iterator[Sequence[Array]]
+    batches: Iterator[Rows]
     survey: Callable[[int], Iterator[tuple[Array, Location]]]
+    damage: Damage
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,20 +22,23 @@ _ENTRY = re.compile(r"(.*\S)\s+([-+]?\d{1,9})(?:\.0*)?")
 
 
 class Entry(NamedTuple):
-    """A line of a list of pictures."""
+    """A line of a list of pictures. Caffe takes a missing label for 0."""
 
     path: str
-    label: int
+    label: int | None
     line: int
 
 
-def read_list(file: str, root: str = "") -> list[Entry]:
+def read_list(file: str, root: str = "", need_labels: bool = True) -> list[Entry]:
     """Lines of "path label", whose pictures must all exist. As in Caffe, `root` is a plain prefix."""
     entries = []
     for line, where in listed(file):
-        if not (match := _ENTRY.fullmatch(line)):
-            raise Error("this line is not a picture's path followed by a whole number, its label", where)
-        entries.append(Entry(existing(root, match[1], where), int(match[2]), where.line))
+        if match := _ENTRY.fullmatch(line):
+            entries.append(Entry(existing(root, match[1], where), int(match[2]), where.line))
+        elif need_labels or not _spelling(root + line):
+            raise _unlabelled(where)
+        else:
+            entries.append(Entry(existing(root, line, where), None, where.line))
     if not entries:
         raise Error("this list has no pictures", Location(file))
     return entries
@@ -43,14 +47,24 @@ def read_list(file: str, root: str = "") -> list[Entry]:
 def listed_labels(file: str, entries: Sequence[Entry], top: int) -> Iterator[tuple[Array, Location]]:
     """The survey of a layer whose second top has the labels: each, with the first line that gives it."""
     first_lines = {entry.label: entry.line for entry in reversed(entries)} if top == 1 else {}
+    if None in first_lines:
+        raise _unlabelled(Location(file, first_lines[None]))
     return ((np.array([label]), Location(file, line)) for label, line in first_lines.items())
+
+
+def _unlabelled(where: Location) -> Error:
+    return Error("this line is not a picture's path followed by a whole number, its label", where)
+
+
+def _spelling(path: str) -> str | None:
+    """The file's path as this system spells it, if there is such a file."""
+    return next(filter(os.path.isfile, (path, path.replace("\\", "/"))), None)
 
 
 def existing(root: str, name: str, where: Location) -> str:
     """The path of a file that a list names, perhaps with the backslashes of Windows."""
-    for path in root + name, (root + name).replace("\\", "/"):
-        if os.path.isfile(path):  # noqa: PTH113  (it never raises)
-            return path
+    if path := _spelling(root + name):
+        return path
     slashless = root and os.path.isfile(Path(root, name))  # noqa: PTH113
     remedy = (
         f'End the root folder with a slash: "{root}/".'
@@ -81,13 +95,12 @@ def resized(picture: Array, height: int, width: int) -> Array:
     )
 
 
-def parse_datums(database: Path, records: Sequence[Record]) -> list[Datum]:
+def datums_among(records: Sequence[Record]) -> list[Datum]:
+    """Those of the records that can be parsed."""
     datums = []
-    try:
-        for _, value in records:
+    for _, value in records:
+        with suppress(DecodeError):
             datums.append(Datum.FromString(value))
-    except DecodeError:
-        raise Error("this record is not a Datum", place(database, records[len(datums)])) from None
     return datums
 
 
@@ -95,14 +108,22 @@ def place(database: Path, record: Record) -> Location:
     return Location(f"{database}[{record[0][:80].decode(errors='replace')!r}]")
 
 
-def pixels_of(datum: Datum, color: bool | None, where: Location) -> Array:
+def unpack(database: Path, record: Record, color: bool | None) -> tuple[Array, int]:
+    """A record's pixels and label."""
+    where = place(database, record)
+    try:
+        datum = Datum.FromString(record[1])
+    except DecodeError:
+        raise Error("this record is not a Datum", where) from None
     if datum.encoded:
-        return decode(datum.data, color, where)
+        return decode(datum.data, color, where), datum.label
     values = np.frombuffer(datum.data, np.uint8) if datum.data else np.array(datum.float_data, np.float32)
     shape = datum.channels, datum.height, datum.width
     if min(shape) < 1 or values.size != shape[0] * shape[1] * shape[2]:
         raise Error(f"this Datum of shape {list(shape)} holds {values.size} values", where)
-    return values.reshape(shape)
+    if not (datum.data or np.isfinite(values).all()):
+        raise Error("this Datum holds NaN or infinity", where)
+    return values.reshape(shape), datum.label
 
 
 def raw_batch(datums: Sequence[Datum]) -> Array | None:

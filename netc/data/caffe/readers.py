@@ -10,8 +10,9 @@ import numpy as np
 
 from netc.data import databases, listed
 from netc.data.caffe import pictures
-from netc.data.caffe.layer import LARGEST_SIDE, DataLayer, Reader
+from netc.data.caffe.layer import LARGEST_SIDE, DataLayer, Reader, Rows
 from netc.data.caffe.transform import MOVE_IT, OLD_FIELDS, Transform
+from netc.data.damage import Damage
 from netc.data.prefetch import decoders
 from netc.errors import Error, Location, did_you_mean, require, warn
 from netc.graph import Array
@@ -38,24 +39,29 @@ def data(layer: DataLayer) -> Reader:
         cause = f'the backend is {declared.upper()}, but "{path}" is read as the {kind} that it is'
         warn(cause, layer.origin.of("data_param.backend"), f"Caffe would need backend: {str(kind).upper()}.")
 
-    def batches() -> Iterator[Sequence[Array]]:
+    damage = Damage(partial(databases.length, path))
+
+    def item(record: databases.Record) -> tuple[Array, int] | None:
+        return damage.attempt(record[0], partial(pictures.unpack, path, record, transform.color))
+
+    def batches() -> Iterator[Rows]:
         pool = decoders()
         for records in _dealt(layer, databases.records(path, endless=True), settings.batch_size):
-            datums = pictures.parse_datums(path, records)
-            pixels: Sequence[Array] | Array | None = pictures.raw_batch(datums)
-            if pixels is None:
-                places = [pictures.place(path, record) for record in records]
-                each = pool.map if datums[0].encoded else map
-                pixels = list(each(pictures.pixels_of, datums, repeat(transform.color), places))
-            yield transform(pixels), np.array([datum.label for datum in datums], np.float32)
+            datums = pictures.datums_among(records)
+            if len(datums) == len(records) and (pixels := pictures.raw_batch(datums)) is not None:
+                labels = np.array([datum.label for datum in datums], np.float32)
+                yield Rows((transform(pixels), labels), [True] * len(records))
+            else:
+                each = pool.map if any(datum.encoded for datum in datums) else map
+                yield Rows.of(list(each(item, records)), transform)
 
     def survey(top: int) -> Iterator[tuple[Array, Location]]:
         records, size = databases.records(path), 0
         while top == 1 and size < _SURVEYED_BYTES and (run := list(islice(records, 64))):
             size += sum(len(value) for _, value in run)
-            yield np.array([datum.label for datum in pictures.parse_datums(path, run)]), Location(str(path))
+            yield np.array([datum.label for datum in pictures.datums_among(run)]), Location(str(path))
 
-    return Reader(batches(), survey)
+    return Reader(batches(), survey, damage)
 
 
 def image_data(layer: DataLayer) -> Reader:
@@ -68,21 +74,22 @@ def image_data(layer: DataLayer) -> Reader:
     if bool(settings.new_height) != bool(settings.new_width):
         raise layer.error("needs both new_height and new_width, or neither", "image_data_param")
     file = str(layer.source("image_data_param"))
-    entries = pictures.read_list(file, settings.root_folder)
+    entries = pictures.read_list(file, settings.root_folder, need_labels=False)
+    damage, form = Damage(len(entries)), (settings.is_color, settings.new_height, settings.new_width)
 
-    def read(entry: pictures.Entry) -> Array:
-        return pictures.read(entry.path, settings.is_color, settings.new_height, settings.new_width)
+    def item(entry: pictures.Entry) -> tuple[Array, int] | None:
+        return damage.attempt(entry.line, lambda: (pictures.read(entry.path, *form), entry.label or 0))
 
-    def batches() -> Iterator[Sequence[Array]]:
+    def batches() -> Iterator[Rows]:
         skipped = int(layer.shuffler.integers(settings.rand_skip or 1)) % len(entries)
         numbers = chain.from_iterable(map(layer.order, repeat(len(entries)), repeat(settings.shuffle)))
         pool = decoders()
         for chosen in _dealt(
             layer, (entries[i] for i in islice(numbers, skipped, None)), settings.batch_size
         ):
-            yield transform(list(pool.map(read, chosen))), np.array([x.label for x in chosen], np.float32)
+            yield Rows.of(list(pool.map(item, chosen)), transform)
 
-    return Reader(batches(), partial(pictures.listed_labels, file, entries))
+    return Reader(batches(), partial(pictures.listed_labels, file, entries), damage)
 
 
 def hdf5_data(layer: DataLayer) -> Reader:
@@ -111,20 +118,26 @@ def hdf5_data(layer: DataLayer) -> Reader:
                     chosen = rising if settings.shuffle else slice(rising[0], rising[-1] + 1)
                     yield [array[back] for array in _hdf5_rows(files[i], tops, chosen)]
 
-    def batches() -> Iterator[Sequence[Array]]:
+    def batches() -> Iterator[Rows]:
         size, source = settings.batch_size * layer.ranks, blocks()
         held = next(source)
         while True:
             while len(held[0]) < size:
                 held = [np.concatenate(pair) for pair in zip(held, next(source), strict=True)]
-            yield [array[layer.rank : size : layer.ranks].copy() for array in held]
+            arrays = [array[layer.rank : size : layer.ranks].copy() for array in held]
+            for top, array in zip(tops, arrays, strict=True):
+                if layer.training and not np.isfinite(array).all():  # It would spoil every weight.
+                    raise Error(
+                        f'the dataset "{top}" of these files holds NaN or infinity', Location(listing)
+                    )
+            yield Rows(arrays, [True] * settings.batch_size)
             held = [array[size:] for array in held]
 
     def survey(top: int) -> Iterator[tuple[Array, Location]]:
         most = _BLOCK_BYTES // len(files) // max(int(np.prod(row_shapes[top])), 1) + 1
         return ((_hdf5_rows(file, [tops[top]], slice(most))[0], Location(file)) for file in files)
 
-    return Reader(batches(), survey)
+    return Reader(batches(), survey, Damage(sum(counts)))
 
 
 @contextmanager

@@ -4,7 +4,8 @@ import gzip
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, islice
+from functools import partial
+from itertools import chain
 from math import prod
 from pathlib import Path
 from typing import IO, cast
@@ -13,6 +14,7 @@ import numpy as np
 
 from netc.data import databases
 from netc.data.caffe import pictures
+from netc.data.damage import Damage
 from netc.data.databases import Record
 from netc.data.prefetch import decoders
 from netc.errors import Error, Location, require
@@ -24,7 +26,7 @@ _LONGEST_KEY = 511  # LMDB's limit.
 _LARGEST_IDX_ITEM = 1 << 26
 
 
-def _datum(pixels: Array, label: int) -> bytes:
+def _datum(pixels: Array, label: int | None) -> bytes:
     channels, height, width = pixels.shape
     datum = Datum(
         channels=channels, height=height, width=width, data=pixels.tobytes(), label=label, encoded=False
@@ -43,8 +45,11 @@ def picture_records(
 ) -> Iterator[Record]:
     """The records that convert_imageset makes. An `encoding` of "" is each file's own."""
 
-    def convert(entry: pictures.Entry) -> tuple[bytes, Shape]:
-        pixels = pictures.read(entry.path, color, *size)
+    damage = Damage(len(entries))
+
+    def convert(entry: pictures.Entry) -> tuple[bytes, Shape] | None:
+        if (pixels := damage.attempt(entry.line, partial(pictures.read, entry.path, color, *size))) is None:
+            return None
         if encoding is None:
             return _datum(pixels, entry.label), pixels.shape
         data = _encoded(entry.path, pixels, encoding, unchanged=color and not all(size))
@@ -54,7 +59,11 @@ def picture_records(
     converted = chain.from_iterable(
         pool.map(convert, entries[i : i + 64]) for i in range(0, len(entries), 64)
     )
-    for number, (entry, (value, shape)) in enumerate(zip(entries, converted, strict=True)):
+    for number, (entry, item) in enumerate(zip(entries, converted, strict=True)):
+        damage.tell()
+        if item is None:
+            continue
+        value, shape = item
         first = first or shape
         if check_size and shape != first:
             cause = f"this picture is {list(shape)}, but the first is {list(first)}"
@@ -111,16 +120,20 @@ def _idx(path: str, kind: str, rank: int) -> Iterator[tuple[int, Iterator[Array]
 
 def mean_of(database: Path) -> Array:
     """The mean picture of a database."""
-    records, total, count = databases.records(database), None, 0
-    while run := list(islice(records, 64)):
-        for record, datum in zip(run, pictures.parse_datums(database, run), strict=True):
-            pixels = pictures.pixels_of(datum, None, where := pictures.place(database, record))
-            total = np.zeros(pixels.shape) if total is None else total
-            if pixels.shape != total.shape:
-                cause = f"this picture is {list(pixels.shape)}, but the first is {list(total.shape)}"
-                raise Error(cause, where, "A mean file needs pictures of one size. Use mean_value instead.")
-            total += pixels
-        count += len(run)
+    damage, total, count = Damage(partial(databases.length, database)), None, 0
+    for record in databases.records(database):
+        item = damage.attempt(record[0], partial(pictures.unpack, database, record, None))
+        damage.tell()
+        if item is None:
+            continue
+        pixels, _ = item
+        total = np.zeros(pixels.shape) if total is None else total
+        if pixels.shape != total.shape:
+            cause = f"this picture is {list(pixels.shape)}, but the first is {list(total.shape)}"
+            remedy = "A mean file needs pictures of one size. Use mean_value instead."
+            raise Error(cause, pictures.place(database, record), remedy)
+        total += pixels
+        count += 1
     assert total is not None
     return np.asarray(total / count, np.float32)
 

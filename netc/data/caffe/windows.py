@@ -1,6 +1,6 @@
 """The WindowData layer of R-CNN: regions of pictures, drawn at random and warped to one size."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from math import copysign, floor
 from typing import NamedTuple
@@ -9,8 +9,9 @@ import numpy as np
 
 from netc.data import listed
 from netc.data.caffe import pictures
-from netc.data.caffe.layer import LARGEST_SIDE, DataLayer, Reader
+from netc.data.caffe.layer import LARGEST_SIDE, DataLayer, Reader, Rows
 from netc.data.caffe.transform import MOVE_IT, Transform
+from netc.data.damage import Damage
 from netc.data.prefetch import decoders
 from netc.errors import Error, Location
 from netc.graph import Array
@@ -51,8 +52,11 @@ def window_data(layer: DataLayer) -> Reader:
     if unlabelled := next((window for window in objects if window.label < 1), None):
         raise Error("a foreground window needs a label of 1 or more", Location(file, unlabelled.line))
 
-    def warp(window: _Window, mirror: bool, row: Array) -> None:
-        picture = pictures.read(window.picture)
+    damage = Damage(len({window.picture for window in windows}))
+
+    def warp(window: _Window, mirror: bool) -> tuple[Array, int] | None:
+        if (picture := damage.attempt(window.picture, partial(pictures.read, window.picture))) is None:
+            return None
         ys, xs = _sides(window, picture, size, settings.context_pad, settings.crop_mode == "square")
         top, left = ys.before, xs.after if mirror else xs.before
         height, width = min(ys.size, size - top), min(xs.size, size - left)
@@ -65,20 +69,20 @@ def window_data(layer: DataLayer) -> Reader:
             pictures.resized(region, height, width),
             np.s_[:, top : top + height, left : left + width],
         )
+        row = np.zeros((3, size, size), np.float32)
         row[place] = ((region[..., ::-1] if mirror else region) - mean[place]) * settings.scale
+        return row, window.label
 
-    def batches() -> Iterator[Sequence[Array]]:
+    def batches() -> Iterator[Rows]:
         wanted, pool = int(np.float32(settings.batch_size) * np.float32(settings.fg_fraction)), decoders()
         kinds = [background] * (settings.batch_size - wanted) + [objects] * wanted
         while True:
             drawn = [kind[layer.rng.integers(len(kind))] for kind in kinds]
             mirrors = (layer.rng.random(len(drawn)) < 0.5) & layer.proto.transform_param.mirror
-            batch = np.zeros((len(drawn), 3, size, size), np.float32)
-            list(pool.map(warp, drawn, mirrors, batch))
-            yield batch, np.array([window.label for window in drawn], np.float32)
+            yield Rows.of(list(pool.map(warp, drawn, mirrors)), np.stack)
 
     entries = [pictures.Entry(window.picture, window.label, window.line) for window in objects]
-    return Reader(batches(), partial(pictures.listed_labels, file, entries))
+    return Reader(batches(), partial(pictures.listed_labels, file, entries), damage)
 
 
 def _sides(window: _Window, picture: Array, size: int, context: int, square: bool) -> list[_Side]:
