@@ -1,16 +1,20 @@
 """When each fork saves its weights, and under which names."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from netc.data.darknet import DataFile
+from netc.errors import Error
+from netc.files import reading
+from netc.frontends.darknet.weights import WeightsFile
+from netc.ir import Source
 from netc.train.darknet.settings import Settings
 from netc.train.snapshots import Snapshots
 
-_ENDINGS = r"_(?:(\d+)|last|final|best)\.weights|\.backup"
+_ENDINGS = r"_(?:(\d+)|last|final|best|ema)\.weights|\.backup"
+_LONGEST_HEADER = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,7 +22,6 @@ class Backups(Snapshots):
     """BACKUP/NAME_1000.weights and its kin, for a run that starts from the file `origin`."""
 
     settings: Settings
-    origin: str | None
     numbered_every: int | None
     last_every: int
 
@@ -35,15 +38,24 @@ class Backups(Snapshots):
             last_every=data.keys.count("savelast", 100) if data else 100,
         )
 
-    @property
-    def resumes(self) -> bool:
-        """Weights from elsewhere have a count of updates too, but do not resume the run that saved here."""
-        ours = re.escape(str(Path(self.prefix).resolve())) + f"(?:{self.suffix})"
-        return bool(self.origin and re.fullmatch(ours, str(Path(self.origin).resolve())))
+    def iteration_of(self, path: Path) -> int | None:
+        """By the pictures that its header counts, which stay comparable when `batch` has changed."""
+        try:
+            with reading(path) as file:
+                t = (
+                    WeightsFile.read(Source(path.name, file.read(_LONGEST_HEADER))).seen
+                    // self.settings.batch
+                )
+        except Error:
+            return super().iteration_of(path)
+        # A killed run may leave its best ahead of its last, so the best counts as the backup before it.
+        return (t - 1) // self.last_every * self.last_every if path == Path(self.best) else t
 
     @contextmanager
     def claim(self, start: int, end: int, size: int, overwrite: bool = False) -> Iterator[None]:
-        with super().claim(start if self.resumes else 0, end, size, overwrite):
+        """Weights from elsewhere, and those whose count is cleared, begin a new job."""
+        job, start = (self, start) if start and self.resumes else (replace(self, origin=None), 0)
+        with Snapshots.claim(job, start, end, size, overwrite):
             yield
 
     def is_due(self, t: int) -> bool:
@@ -62,6 +74,10 @@ class Backups(Snapshots):
     @property
     def best(self) -> str:
         return f"{self.prefix}_best.weights"
+
+    @property
+    def ema(self) -> str:
+        return f"{self.prefix}_ema.weights"
 
     def _is_numbered(self, t: int) -> bool:
         if self.settings.pjreddie:
