@@ -2,20 +2,36 @@
 
 from __future__ import annotations
 
+import io
 import sys
-from argparse import SUPPRESS, ArgumentParser, Namespace
-from collections.abc import Iterator
+from argparse import SUPPRESS, Action, ArgumentParser, Namespace
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from netc.cli import _options, _training
 from netc.cli._arguments import add_flag, fraction, positive
-from netc.errors import Error, Location, warn
+from netc.errors import Error, Location
 
 if TYPE_CHECKING:
     from netc.net import Net
     from netc.train import Engine
     from netc.train.darknet.scoring import Examination
+
+# The flags that some jobs follow and others do not.
+_OF_SOME_JOBS = (
+    "clear map mAP_epochs seed overwrite sigint_effect sighup_effect snapshot stage level iterations json"
+    " iou_thresh thresh points top letter_box hier out ext_output save_labels num_of_clusters width height"
+)
+_OF_TRAINING = "clear map seed overwrite sigint_effect sighup_effect"
+
+
+class _Refused(Action):
+    """A flag of Darknet's that asks for what netc never does. Its `const` says why not."""
+
+    def __call__(self, parser: ArgumentParser, args: Namespace, _: object, flag: str | None = None) -> None:
+        raise Error(f"cannot follow {flag}: {self.const}", remedy="Leave it out.")
 
 
 def _seed(text: str) -> int:
@@ -32,8 +48,15 @@ def add_options(parser: ArgumentParser, *, training: bool, scoring: bool) -> Non
         flag("mAP_epochs", type=positive, default=4, metavar="N", help="passes between scores (default: 4)")
         flag("seed", type=_seed, metavar="N", help="makes the initial weights and the batches repeatable")
     flag("iou_thresh", type=fraction, default=0.5, metavar="T", help="the IoU of a hit in mAP (default: 0.5)")
-    flag("thresh", type=fraction, metavar="T", help="the score that a box must pass (default: 0.25)")
     if scoring:
+        flag("thresh", type=fraction, metavar="T", help="the score that a box must pass (default: 0.25)")
+        flag("letter_box", action="store_true", help="keep the pictures' proportions, whatever the cfg says")
+        flag(
+            "hier",
+            type=fraction,
+            metavar="T",
+            help="go down a tree of classes while above this (default: 0.5)",
+        )
         flag("points", type=int, default=0, metavar="N", help="recalls in AP: 11 for VOC 2007, 101 for COCO")
         flag(
             "top",
@@ -44,9 +67,22 @@ def add_options(parser: ArgumentParser, *, training: bool, scoring: bool) -> Non
         )
     group.add_argument("-i", dest="gpu", type=lambda text: [text] if int(text) >= 0 else None, help=SUPPRESS)
     group.add_argument("-nogpu", dest="device", action="store_const", const="cpu", help=SUPPRESS)
-    for name in "dont_show", "show", "show_imgs":
-        flag(name, action="store_true", help=SUPPRESS)  # netc opens no window,
-    flag("mjpeg_port", help=SUPPRESS)  # and no port.
+    flag("dont_show", action="store_true", help=SUPPRESS)
+    for names, reason in {
+        "show show_imgs fullscreen": "netc opens no window",
+        "mjpeg_port json_port": "netc opens no port, and draws the chart of a run beside its backups",
+        "chart": "netc draws the chart of a run beside its backups",
+        "c": "netc opens no camera",  # Were it not listed, it would pass for -clear.
+    }.items():
+        flag(*names.split(), action=_Refused, nargs="?", const=reason, dest=SUPPRESS, help=SUPPRESS)
+    parser.set_defaults(default_of=parser.get_default)
+
+
+def refuse_other_flags(args: Namespace, job: str, followed: str, remedy: str = "Leave it out.") -> None:
+    """Stop at a flag that the command takes for its other jobs, and that is not among the `followed`."""
+    for name in _OF_SOME_JOBS.split():
+        if name not in followed.split() and getattr(args, name, None) != args.default_of(name):
+            raise Error(f"--{name} means nothing to {job}", remedy=remedy)
 
 
 def configure(parser: ArgumentParser, modes: dict[str, str]) -> None:
@@ -74,8 +110,8 @@ def files(args: Namespace, usage: str) -> list[Any]:
         raise Error(f"this takes the files {usage}, but {len(given)} were given")
     if is_cfg(given[0]):
         raise Error("this is a cfg, not a .data file", Location(given[0]), "The order is DATA CFG WEIGHTS.")
-    if args.mjpeg_port or args.show_imgs:
-        warn("netc shows no pictures, in a window or on a port", remedy="Training draws NAME_chart.png.")
+    if given[2:] and getattr(args, "weights", None):
+        raise Error(f'there are two files of weights, "{given[2]}" and "{args.weights}"', remedy="Give one.")
     return given + [None] * (len(names) - len(given))
 
 
@@ -85,9 +121,20 @@ def train(args: Namespace, data: str, cfg: str, weights: str | None) -> None:
 
     if getattr(args, "snapshot", None):
         raise Error("--snapshot is for a Caffe solver", remedy="To resume, give the backup as WEIGHTS.")
+    if getattr(args, "letter_box", False):
+        remedy = "Write letter_box=1 in [net], which both the updates and the scores follow."
+        raise Error("training takes --letter_box from the cfg", remedy=remedy)
+    if not args.map:
+        refuse_other_flags(args, "training without --map", _OF_TRAINING)
     options = {name: getattr(args, name) for name in ("dialect", "clear", "seed", "iou_thresh")}
     epochs = args.mAP_epochs if args.map else None
-    make = partial(DarknetSolver, cfg, weights, data=data, test_epochs=epochs, **options)
+
+    def make(engine: Engine) -> DarknetSolver:
+        solver = DarknetSolver(cfg, weights, engine, data=data, test_epochs=epochs, **options)
+        kind, more = ("detector", "iou_thresh") if solver.settings.head else ("classifier", "")
+        refuse_other_flags(args, f"training a {kind}", f"{_OF_TRAINING} mAP_epochs {more}")
+        return solver
+
     _training.train(args, make, pictures_in_a_run(cfg) >= _options.PICTURES_THAT_REPAY_COMPILING)
 
 
@@ -101,8 +148,17 @@ def load(args: Namespace, data: str, cfg: str, weights: str | None) -> tuple[Exa
     if not is_darknet(model_source(cfg)):
         raise Error("this is not a Darknet cfg", Location(cfg), "The order is DATA CFG WEIGHTS.")
     net = _options.read(cfg, weights, need_weights=True, dialect=args.dialect)
-    shapes = [value.shape for value in net.lower(blank=True).graph.outputs.values()]
-    return Examination(keys, net.model, shapes[-1][2] - 5 if len(shapes[-1]) == 3 else shapes[-1][1]), net
+    if args.letter_box:
+        steps = replace(net.model.preprocessing, fit="letterbox")
+        net = replace(net, model=replace(net.model, preprocessing=steps))
+    *_, shape = (value.shape for value in net.lower(blank=True).graph.outputs.values())
+    if len(shape) > 3 and shape[2] * shape[3] > 1:
+        cause = f"this net gives maps of {list(shape[1:])}, which are neither boxes nor the scores of classes"
+        raise Error(cause, Location(cfg), "Use netc run.")
+    exam = Examination(keys, net.model, shape[2] - 5 if len(shape) == 3 else shape[1])
+    if args.hier is not None and not exam.has_tree:
+        raise Error("--hier means nothing to a net without a tree of classes", Location(cfg), "Leave it out.")
+    return exam, net
 
 
 def expect(exam: Examination, net: Net, *, detector: bool) -> None:
@@ -111,12 +167,19 @@ def expect(exam: Examination, net: Net, *, detector: bool) -> None:
         raise Error(f"this net {cause} detector", Location(net.model.file), f"Use netc {command}.")
 
 
-def engine(args: Namespace, exam: Examination) -> Engine:
-    return _training.engine(
-        args, len(exam.data.listing(exam.valid)) >= _options.PICTURES_THAT_REPAY_COMPILING
-    )
+def options(args: Namespace, pictures: int, *flags: str) -> dict[str, Any]:
+    """The keywords of a Recognizer for so many pictures: where it runs, and those of `flags` that are set."""
+    engine = _training.engine(args, pictures >= _options.PICTURES_THAT_REPAY_COMPILING)
+    return engine.keywords | {name: getattr(args, name) for name in flags if getattr(args, name) is not None}
 
 
 def picture_paths(given: str | None) -> Iterator[str]:
     """The picture on the command line or, as with Darknet, those on the lines of the standard input."""
-    yield from [given] if given else filter(None, map(str.strip, sys.stdin))
+    from netc.ir import Source
+
+    if given:
+        return iter([given])
+    lines: Iterable[str] = sys.stdin  # Whoever writes to a pipe may wait for each answer.
+    if isinstance(sys.stdin, io.TextIOWrapper) and sys.stdin.seekable():
+        lines = (line for line, _ in Source("<stdin>", sys.stdin.buffer.read()).lines())
+    return (line.strip().replace("\\", "/") for line in lines if line.strip())

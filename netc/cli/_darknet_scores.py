@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from netc.train.darknet.precision import Judged
     from netc.train.darknet.scoring import Examination
 
+_OF_MAP = "json iou_thresh thresh points letter_box hier"
+
 
 def report(args: Namespace, exam: Examination, net: Net) -> None:
     """Print a detector's mAP, or a classifier's accuracy."""
@@ -22,15 +24,19 @@ def report(args: Namespace, exam: Examination, net: Net) -> None:
         raise Error(
             f"cannot average over {args.points} recalls", remedy="Give --points 11 or 101, or 0 for all."
         )
+    kind, flags = ("detector", _OF_MAP) if exam.detects else ("classifier", "json top")
+    _darknet.refuse_other_flags(args, f"scoring a {kind}", flags)
     exam.check()
-    engine = _darknet.engine(args, exam)
+    options = _darknet.options(args, len(exam.listing), "hier")
     scores: dict[str, Any]
     if exam.detects:
-        scores = _detection_scores(args, exam.names, exam.detection(net, engine, args.iou_thresh))
+        scores = _detection_scores(args, exam.names, exam.detection(net, args.iou_thresh, **options))
         text = "\n".join(_detection_lines(scores))
     else:
-        scores = exam.classification(net, engine, args.top)
+        scores = exam.classification(net, args.top, **options)
         text = ", ".join(f"top {name.removeprefix('top')}: {share:f}" for name, share in scores.items())
+    if skipped := exam.listing.damage.count:
+        scores["skipped"] = skipped
     print(json.dumps(scores) if args.json else printable(text))
 
 

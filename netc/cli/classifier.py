@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from netc.cli import _darknet, _darknet_scores, _training, printable
+from netc.cli import _darknet, _darknet_scores, printable
 from netc.errors import Error, Errors
 
 _MODES = {"train": "DATA CFG [WEIGHTS]", "predict": "DATA CFG WEIGHTS [IMAGE]", "valid": "DATA CFG WEIGHTS"}
@@ -25,7 +25,8 @@ def run(args: Namespace) -> None:
     if args.mode == "valid":
         _darknet_scores.report(args, exam, net)
         return
-    classifier, faults = Classifier(net, **_training.engine(args, long_job=False).keywords), list[Error]()
+    _darknet.refuse_other_flags(args, "classifier predict", "top")
+    classifier, faults = Classifier(net, **_darknet.options(args, pictures=1)), list[Error]()
     for frame, picture in frames(_darknet.picture_paths(files[3]), faults):
         scores = classifier(picture)
         best = ranking(scores)[: args.top or exam.data.keys.count("top")]

@@ -9,7 +9,9 @@ from typing import Any
 from netc.cli import printable, say
 from netc.cli._arguments import add_flag
 from netc.cli._options import refuse_to_overwrite
-from netc.errors import Error
+from netc.errors import Error, Location
+
+_DATABASES = "lmdb", "leveldb"
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -40,7 +42,8 @@ def configure(parser: ArgumentParser) -> None:
     mean = tools.add_parser("mean", help="the mean picture of a database, as compute_image_mean")
     mean.add_argument("database", metavar="DATABASE", type=Path)
     mean.add_argument("output", nargs="?", metavar="FILE", help="the mean file to write")
-    add_flag(mean, "backend", help=SUPPRESS)  # Caffe's tool has to be told what the folder shows.
+    # Caffe's tool has to be told what the folder shows.
+    add_flag(mean, "backend", type=str.lower, choices=_DATABASES, help=SUPPRESS)
     mean.set_defaults(tool=_mean)
 
     check = tools.add_parser("check", help="read every picture and label of a Darknet data set")
@@ -54,7 +57,7 @@ def run(args: Namespace) -> None:
 
 def _add_database(parser: ArgumentParser) -> None:
     parser.add_argument("database", metavar="DATABASE", type=Path, help="the folder to make")
-    add_flag(parser, "backend", type=str.lower, choices=("lmdb", "leveldb"), default="lmdb")
+    add_flag(parser, "backend", type=str.lower, choices=_DATABASES, default="lmdb")
 
 
 def _add_switch(parser: Any, name: str, help: str) -> None:
@@ -78,6 +81,8 @@ def _images(args: Namespace) -> None:
     size = args.resize_height, args.resize_width
     if any(size) != all(size):
         raise Error("give both --resize_height and --resize_width, or neither")
+    if args.seed is not None and not args.shuffle:
+        raise Error("--seed means nothing without --shuffle", remedy="Give both, or neither.")
     root = f"{Path(args.root)}/" if args.root and Path(args.root).is_dir() else args.root
     entries = pictures.read_list(args.list, root)
     if args.shuffle:
@@ -100,8 +105,12 @@ def _write(args: Namespace, records: Iterable[tuple[bytes, bytes]]) -> None:
 
 
 def _mean(args: Namespace) -> None:
+    from netc.data import databases
     from netc.data.caffe import tools
 
+    if args.backend and (kind := databases.kind_of(args.database)) not in (None, args.backend):
+        cause = f"this database is {kind}, and not {args.backend}"
+        raise Error(cause, Location(str(args.database)), "Leave out --backend.")
     mean = tools.mean_of(args.database)
     if args.output:
         refuse_to_overwrite(args.output, map(str, args.database.iterdir()))

@@ -5,15 +5,15 @@ from __future__ import annotations
 import json
 import os
 import time
-from argparse import SUPPRESS, ArgumentParser, Namespace
-from dataclasses import replace
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from netc.cli import _darknet, _darknet_scores, _options, _training, printable, say
+from netc.cli import _darknet, _darknet_scores, _options, printable, say
 from netc.cli._arguments import add_flag, positive
-from netc.errors import Error, Errors, Location, warn
-from netc.files import AnyPath, writing
+from netc.errors import Error, Errors, Location, check_choice
+from netc.files import AnyPath, reading, writing
 
 if TYPE_CHECKING:
     from netc.detect import Found
@@ -28,6 +28,13 @@ _MODES = {
     "map": "DATA CFG WEIGHTS",
     "calc_anchors": "DATA",
 }
+_FLAGS = {
+    "test": "thresh letter_box hier out ext_output save_labels overwrite",
+    "valid": "thresh letter_box hier out overwrite",
+    "recall": "thresh letter_box iou_thresh",
+    "calc_anchors": "num_of_clusters width height overwrite",
+}
+_ANCHOR = r"([ \d]{2}\d+,[ \d]{2}\d+|\d+\.\d{4},\d+\.\d{4})"
 _PLACE = "\t(left_x: {:4.0f}   top_y: {:4.0f}   width: {:4.0f}   height: {:4.0f})"
 
 
@@ -37,8 +44,6 @@ def configure(parser: ArgumentParser) -> None:
     add_flag(group, "out", help="test: a .json for the boxes, or the picture's name; valid: the files' name")
     add_flag(group, "ext_output", action="store_true", help="print each box in pixels too")
     add_flag(group, "save_labels", action="store_true", help="write the boxes as the picture's label file")
-    add_flag(group, "letter_box", action="store_true", help="keep the picture's proportions")
-    add_flag(group, "hier", type=float, help=SUPPRESS)
     group = parser.add_argument_group("calc_anchors")
     add_flag(group, "num_of_clusters", type=positive, default=5, metavar="N", help="default: 5")
     for side in "width", "height":
@@ -47,6 +52,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     files = _darknet.files(args, _MODES[args.mode])
+    if args.mode in _FLAGS:
+        _darknet.refuse_other_flags(args, f"detector {args.mode}", _FLAGS[args.mode])
     if args.mode == "train":
         _darknet.train(args, *files)
     elif args.mode == "calc_anchors":
@@ -59,27 +66,33 @@ def run(args: Namespace) -> None:
 
 
 def _test(args: Namespace, exam: Examination, net: Net, image: str | None) -> None:
+    import numpy as np
+
     from netc import media
     from netc.cli._pictures import frames
     from netc.data.darknet.labels import label_files
-    from netc.detect import TREE_THRESH, Detector
+    from netc.detect import Detector
 
-    if args.hier not in (None, TREE_THRESH):
-        warn(f"netc ignores -hier, and follows a tree while its classes are above {TREE_THRESH}")
-    steps = replace(net.model.preprocessing, fit="letterbox") if args.letter_box else None
-    thresh = args.thresh if args.thresh is not None else 0.5 if exam.pjreddie else 0.25
-    engine = _training.engine(args, long_job=False)
-    detector = Detector(net, thresh=thresh, preprocessing=steps, **engine.keywords)
+    usual = {"thresh": 0.5 if exam.pjreddie else 0.25}
+    detector = Detector(net, **usual | _darknet.options(args, 1, "thresh", "hier"))
     as_json = args.out and (args.out.lower().endswith(".json") or not exam.pjreddie)
     drawing = "predictions.jpg" if as_json or not args.out else f"{args.out}.jpg"
-    if as_json:
-        _options.refuse_to_overwrite(args.out, [args.files[0], *_options.files_of(net)])
+    inputs = [*exam.data.files, *_options.files_of(net)]
+    outputs = [drawing, args.out] if as_json else [drawing]
+    for output in outputs:
+        _options.refuse_to_overwrite(output, inputs)
+    hidden = [label for label, name in enumerate(exam.names) if name.startswith("dont_show")]
 
     records, faults = list[dict[str, Any]](), list[Error]()
-    for frame, picture in frames(_darknet.picture_paths(image), faults):
-        _options.refuse_to_overwrite(drawing, [path := frame.file])
-        began, found = time.perf_counter(), detector(picture)
+    for frame, picture in frames(_sparing(outputs, _darknet.picture_paths(image)), faults):
+        path, began, found = frame.file, time.perf_counter(), detector(picture)
         print(printable(f"{path}: Predicted in {1000 * (time.perf_counter() - began):f} milli-seconds."))
+        if args.save_labels:
+            try:
+                _save_labels(label_files(path, exam.pjreddie), found, inputs, args.overwrite)
+            except Error as error:
+                faults.append(error)
+        found = found[np.isin(found.classes, hidden, invert=True)]
         names = [exam.names[label] for label in found.classes]
         captions = [f"{name}: {score:.0%}" for name, score in zip(names, found.scores, strict=True)]
         for caption, box in zip(captions, found.boxes * (picture.shape[1::-1] * 2), strict=True):
@@ -87,13 +100,22 @@ def _test(args: Namespace, exam: Examination, net: Net, image: str | None) -> No
             print(printable(caption + place), flush=True)
         media.write_picture(drawing, media.draw(picture, found.boxes, found.classes.tolist(), captions))
         records.append({"frame_id": len(records) + 1, "filename": path, "objects": _objects(found, names)})
-        if args.save_labels:
-            places = label_files(path, exam.pjreddie)
-            _save_labels(next((x for x in places if os.path.lexists(Path(x).parent)), places[0]), found)
     if as_json:
-        _write(args.out, json.dumps(records, indent=1))
+        _write(args.out, json.dumps(records, indent=1).encode())
     if faults:
         raise Errors(faults)
+
+
+def _sparing(outputs: list[str], paths: Iterable[str]) -> Iterator[str]:
+    """The paths as they come. One that is among the `outputs` ends the run, and gets its old bytes back."""
+    before = {output: _contents(output) for output in outputs if Path(output).is_file()}
+    for path in paths:
+        for output, contents in before.items():
+            if os.path.exists(path) and Path(path).samefile(output):  # noqa: PTH110  (it never raises)
+                _write(output, contents)
+                cause = "this picture is being read, and the results would replace it"
+                raise Error(cause, Location(path), "Rename it, or leave it out.")
+        yield path
 
 
 def _objects(found: Found, names: list[str]) -> list[dict[str, Any]]:
@@ -109,30 +131,44 @@ def _objects(found: Found, names: list[str]) -> list[dict[str, Any]]:
     ]
 
 
-def _save_labels(path: str, found: Found) -> None:
-    """Each box once, with its best class."""
+def _save_labels(places: list[str], found: Found, inputs: list[str], overwrite: bool) -> None:
+    """Each box once, with its best class. A label file that says something else may be someone's work."""
     best: dict[str, int] = {}
     for label, box in zip(found.classes, found.boxes.clip(0, 1), strict=True):
         best.setdefault(" ".join(f"{x:.4f}" for x in box), label)
-    _write(path, "".join(f"{label} {box}\n" for box, label in best.items()))
+    text = "".join(f"{label} {box}\n" for box, label in best.items()).encode()
+    path = next(filter(os.path.lexists, places), None)
+    if path and not overwrite and _contents(path) != text:
+        remedy = "Leave its picture out, or pass --overwrite."
+        raise Error("this label file has other boxes, and stays as it is", Location(path), remedy)
+    path = path or next((x for x in places if os.path.lexists(Path(x).parent)), places[0])
+    _options.refuse_to_overwrite(path, inputs)
+    _write(path, text)
 
 
-def _write(path: AnyPath, text: str) -> None:
+def _contents(path: AnyPath) -> bytes:
+    with reading(path) as file:
+        return file.read()
+
+
+def _write(path: AnyPath, contents: bytes) -> None:
     with writing(path) as file:
-        file.write(text.encode())
+        file.write(contents)
 
 
 def _valid(args: Namespace, exam: Examination, net: Net) -> None:
     from netc.train.darknet.results import write_results
 
-    written = write_results(exam, net, _darknet.engine(args, exam), args.out)
+    options = _darknet.options(args, len(exam.listing), "thresh", "hier")
+    written = write_results(exam, net, args.out, args.overwrite, **options)
     say(f"Wrote {written[0]}" + (f" and {len(written) - 1} more" if written[1:] else ""))
 
 
 def _recall(args: Namespace, exam: Examination, net: Net) -> None:
     exam.check()
+    options = _darknet.options(args, len(exam.listing), "thresh")
     proposals, correct, truths, overlap = 0, 0, 0, 0.0
-    for number, (count, overlaps) in enumerate(exam.recall(net, _darknet.engine(args, exam))):
+    for number, (count, overlaps) in enumerate(exam.recall(net, **options)):
         proposals, truths = proposals + count, truths + len(overlaps)
         correct, overlap = correct + int((overlaps > args.iou_thresh).sum()), overlap + overlaps.sum()
         shares = f"IOU: {overlap / max(truths, 1):.2%}\tRecall:{correct / max(truths, 1):.2%}"
@@ -145,13 +181,17 @@ def _calc_anchors(args: Namespace, path: str) -> None:
     from netc.data.darknet import BoxLabels, DataFile
     from netc.data.darknet.anchors import cluster
     from netc.data.darknet.files import MOST_CLASSES
+    from netc.data.darknet.outputs import check_replaceable
+    from netc.frontends.darknet import DIALECTS
     from netc.frontends.darknet.heads import MOST_ANCHORS
 
     if not (args.width and args.height):
         raise Error("calc_anchors needs the size of the net's input", remedy="Give -width and -height.")
+    check_choice("dialect of Darknet", dialect := args.dialect or "alexeyab", DIALECTS)
     data = DataFile(path)
-    listing = data.listing("train")
-    rows = np.concatenate(list(listing.checked(BoxLabels(listing, data.classes or MOST_CLASSES))))
+    listing = data.listing("train", labels_only=True)
+    labels = BoxLabels(listing, data.classes or MOST_CLASSES, pjreddie=dialect != "alexeyab")
+    rows = np.concatenate(list(labels.checked()))
     sizes = rows[(rows[:, 2:4] > 0).all(axis=1), 2:4] * np.array([args.width, args.height], np.float32)
     if args.num_of_clusters > min(len(sizes), MOST_ANCHORS):
         cause = (
@@ -164,6 +204,11 @@ def _calc_anchors(args: Namespace, path: str) -> None:
     listed = ", ".join(f"{w:3.0f},{h:3.0f}" if args.width > 32 else f"{w:.4f},{h:.4f}" for w, h in anchors)
     counts = np.bincount(rows[:, 4].astype(int), minlength=data.classes or 0)
     counters = f"counters_per_class = {', '.join(map(str, counts))}"
-    _write("anchors.txt", listed)
-    _write("counters_per_class.txt", counters)
     print(counters, f" avg IoU = {100 * overlap:.2f} %", f"anchors = {listed}", sep="\n")
+    for name, text, form in (
+        ("anchors.txt", listed, rf"{_ANCHOR}(, {_ANCHOR})*\Z"),
+        ("counters_per_class.txt", counters, r"counters_per_class = [\d, ]*\Z"),
+    ):
+        if not args.overwrite:
+            check_replaceable(name, form)
+        _write(name, text.encode())

@@ -197,6 +197,7 @@ def test_detector_test_reads_paths_from_stdin_and_writes_its_files(trained, netc
     label = Path("pictures/green_1.txt")
     truth = np.loadtxt(label)
     label.unlink()
+    Path("pictures/red_0.txt").unlink()
 
     out = netc("detector", "test", *TRAINED, "-ext_output", "-out", "found.json", "-save_labels", *FAST).out
 
@@ -342,9 +343,235 @@ def test_a_run_that_diverges_stops_and_saves_nothing(netc):
         ("test obj.data net.cfg", "no weights"),
         ("detector map obj.data", "DATA CFG WEIGHTS"),
         ("detector calc_anchors obj.data", "-width"),
+        ("train obj.data net.cfg a.weights -w b.weights", "two files of weights"),
+        ("dataset images list.txt db --seed 1", "without --shuffle"),
     ],
 )
 def test_a_wrong_command_line_is_explained(netc, argv, message):
     write_data(), write_cfg()
 
     assert message in netc(*argv.split(), status=1).err
+
+
+def scores_of(netc, *argv):
+    return json.loads(netc(*argv, "--json", *FAST).out)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "detector map",
+        "test",
+        "detector recall",
+        "detector valid",
+        "detector test pictures/red_0.png -ext_output",
+    ],
+)
+def test_the_flag_letter_box_does_what_the_key_does(trained, netc, command):
+    def result(*flags):
+        words = command.split()
+        out = netc(*words[:2], *TRAINED, *words[2:], *flags, *FAST).out
+        return re.sub("Predicted.*", "", out), [path.read_text() for path in sorted(Path().glob("results/*"))]
+
+    stretched, by_flag = result(), result("-letter_box")
+    write_cfg(letter_box=1)
+
+    assert by_flag == result() != stretched
+
+
+def test_thresh_thins_out_result_files_and_proposals(trained, netc):
+    netc("detector", "valid", *TRAINED, "-thresh", 0.3, *FAST)
+
+    assert np.loadtxt("results/comp4_det_test_red.txt", usecols=1).min() > 0.3
+    assert "RPs/Img: 0.00" in netc("detector", "recall", *TRAINED, "-thresh", 1, *FAST).out
+
+
+@pytest.mark.parametrize(
+    ("command", "flag"),
+    [
+        ("detector train", "-letter_box"),
+        ("detector train", "-iou_thresh .7"),
+        ("detector train", "-mAP_epochs 2"),
+        ("detector train -map", "-points 11"),
+        ("detector train -map", "-thresh .1"),
+        ("detector train -map", "-mjpeg_port 8090"),
+        ("detector train", "-show_imgs"),
+        ("detector train", "-c 0"),
+        ("train", "--level 1"),
+        ("detector map", "-clear"),
+        ("detector map", "-out x.json"),
+        ("detector map", "-hier .2"),
+        ("test", "-top 2"),
+        ("test", "--iterations 2"),
+        ("detector valid", "-iou_thresh .7"),
+        ("detector recall", "--json"),
+        ("detector test", "-points 11"),
+        ("detector test", "-width 64"),
+    ],
+)
+def test_a_flag_that_a_job_does_not_follow_is_refused(trained, netc, command, flag):
+    log = netc(*command.split(), *TRAINED, *flag.split(), *FAST, status=1).err
+
+    assert re.search(f"error: .*{flag.split()[0]}", log)
+
+
+@pytest.mark.parametrize(
+    ("keys", "command", "message"),
+    [
+        ({}, "classifier valid -letter_box", "letter_box means nothing"),
+        ({}, "classifier predict -thresh .5", "thresh means nothing"),
+        ({}, "train -topk -iou_thresh .7", "iou_thresh means nothing"),
+        ({"leaves": "obj.names"}, "classifier valid", 'obj.data:7: .*"leaves"'),
+        ({"tag": 1}, "classifier train", 'obj.data:7: .*"tag"'),
+        ({"tree": "obj.names"}, "classifier train", 'obj.data:7: .*"tree"'),
+    ],
+)
+def test_what_a_classifier_does_not_follow_is_refused(netc, keys, command, message):
+    solver(write_cfg(CLASSIFIER), backend="onnxruntime").save("net.weights")
+    write_data(labels="obj.names", **keys)
+
+    assert re.search(message, netc(*command.split(), "obj.data", "net.cfg", "net.weights", status=1).err)
+
+
+def test_a_misspelt_valid_does_not_give_the_training_pictures_score(trained, netc):
+    Path("obj.data").write_text(Path("obj.data").read_text().replace("valid", "vaild"))
+
+    assert 'has "vaild", but no "valid"' in netc("detector", "map", *TRAINED, *FAST, status=1).err
+
+
+def cut(path):
+    Path(path).write_bytes(Path(path).read_bytes()[:60])
+
+
+@pytest.mark.parametrize("harm", [cut, Path.unlink])
+def test_a_score_leaves_out_a_few_damaged_pictures_and_refuses_many(trained, netc, harm):
+    listed = Path("list.txt").read_text()
+    Path("list.txt").write_text(listed.replace("pictures/red_0.png", ""))
+    without = scores_of(netc, "detector", "map", *TRAINED)
+    Path("list.txt").write_text(listed)
+    harm(Path("pictures/red_0.png"))
+
+    assert scores_of(netc, "detector", "map", *TRAINED) == without | {"skipped": 1}
+    for mode in "valid", "recall":
+        assert re.search("red_0.png.*skipped", netc("detector", mode, *TRAINED, *FAST).err)
+    harm(Path("pictures/red_2.png"))
+    for mode in "map", "valid", "recall":
+        assert re.search(
+            "error: .*red_2.png|red_2.png: error", netc("detector", mode, *TRAINED, status=1).err
+        )
+
+
+@pytest.mark.parametrize("layers", [DETECTOR, CLASSIFIER], ids=["detector", "classifier"])
+def test_a_damaged_picture_ends_neither_a_run_nor_its_scoring(netc, layers):
+    write_data(12, labels="obj.names")
+    cut("pictures/red_0.png")
+
+    log = netc("train", "obj.data", write_cfg(layers), "--map", *QUIET).err
+
+    assert "red_0.png" in log and Path("backup/net_best.weights").exists()
+
+
+def backups():
+    return {path.name: path.read_bytes() for path in Path("backup").glob("*.weights")}
+
+
+@pytest.mark.parametrize("later", ["300", "last", "final", "best", "ema"])
+def test_resuming_from_an_early_backup_spares_each_later_one(trained, netc, later):
+    weights = Path(TRAINED[2]).read_bytes()
+    for name in backups().keys() - {"net_150.weights"}:
+        Path("backup", name).unlink()
+    Path(f"backup/net_{later}.weights").write_bytes(weights)
+    command = "detector", "train", "obj.data", write_cfg(max_batches=152), "backup/net_150.weights", *QUIET
+    before = backups()
+
+    assert f"net_{later}.weights" in netc(*command, "-map", status=1).err
+    assert backups() == before
+    netc(*command, "--overwrite")
+
+
+def test_a_killed_run_resumes_from_its_last_though_its_best_is_a_little_later(trained, netc):
+    Path("backup/net_final.weights").replace("backup/net_best.weights")
+    shutil.copy("backup/net_300.weights", "backup/net_last.weights")
+
+    netc("train", "obj.data", write_cfg(max_batches=301), "backup/net_last.weights", *QUIET)
+
+
+def test_clearing_the_best_weights_does_not_pass_for_resuming_them(trained, netc):
+    for name in backups().keys() - {"net_best.weights"}:
+        Path("backup", name).unlink()
+
+    log = netc("train", "obj.data", "net.cfg", "backup/net_best.weights", "-clear", *QUIET, status=1).err
+
+    assert "--overwrite" in log
+
+
+def test_save_labels_replaces_other_boxes_only_when_told_to(trained, netc):
+    label, command = Path("pictures/red_0.txt"), ("detector", "test", *TRAINED, "pictures/red_0.png", *FAST)
+    own = label.read_text()
+
+    assert "red_0.txt: error" in netc(*command, "-save_labels", status=1).err
+    assert label.read_text() == own
+    netc(*command, "-save_labels", "--overwrite")
+    assert label.read_text() != own
+    netc(*command, "-save_labels")
+
+
+@pytest.mark.parametrize(
+    ("command", "kind", "output"),
+    [
+        ("calc_anchors obj.data -width 64 -height 64 -num_of_clusters 2", "voc", "anchors.txt"),
+        ("calc_anchors obj.data -width 13 -height 13 -num_of_clusters 2", "voc", "anchors.txt"),
+        ("calc_anchors obj.data -width 64 -height 64", "voc", "counters_per_class.txt"),
+        (f"valid {' '.join(TRAINED)}", "voc", "results/comp4_det_test_red.txt"),
+        (f"valid {' '.join(TRAINED)} -thresh 1", "voc", "results/comp4_det_test_red.txt"),
+        (f"valid {' '.join(TRAINED)}", "coco", "results/coco_results.json"),
+        (f"valid {' '.join(TRAINED)} -thresh 1", "coco", "results/coco_results.json"),
+        (f"valid {' '.join(TRAINED)}", "imagenet", "results/imagenet-detection.txt"),
+    ],
+)
+def test_a_file_that_was_not_named_replaces_only_its_like(trained, netc, command, kind, output):
+    write_data(16, eval=kind)
+    command = "detector", *command.split(), *FAST
+    for _ in range(2):
+        netc(*command)
+    Path(output).write_text("10,13, 16,30\n")
+
+    assert "--overwrite" in netc(*command, status=1).err
+    assert Path(output).read_text() == "10,13, 16,30\n"
+    netc(*command, "--overwrite")
+
+
+def test_predictions_jpg_survives_being_late_in_a_list(trained, netc, monkeypatch):
+    before = Path(shutil.copy("pictures/red_2.png", "predictions.jpg")).read_bytes()
+    monkeypatch.setattr("sys.stdin", io.StringIO("pictures/red_0.png\npredictions.jpg\n"))
+
+    assert "being read" in netc("detector", "test", *TRAINED, *FAST, status=1).err
+    assert Path("predictions.jpg").read_bytes() == before
+
+
+def test_detector_test_takes_a_list_from_powershell_and_hides_dont_show(trained, netc, monkeypatch):
+    Path("obj.names").write_text("dont_show red\ngreen")
+    Path("some.txt").write_text("pictures\\red_0.png\r\npictures\\green_1.png\r\n", "utf-16")
+
+    with Path("some.txt").open() as listed:
+        monkeypatch.setattr("sys.stdin", listed)
+        out = netc("detector", "test", *TRAINED, *FAST).out
+
+    assert (out.count("Predicted"), set(re.findall(r"(\w+): \d+%", out))) == (2, {"green"})
+
+
+def test_anchors_need_the_labels_alone(netc):
+    write_data()
+    for path in Path("pictures").glob("*.png"):
+        path.unlink()
+
+    assert "= 4, 4" in netc("detector", "calc_anchors", "obj.data", "-width", 64, "-height", 64).out
+
+
+@pytest.mark.parametrize(
+    "command", ["detector map", "detector valid", "detector recall", "detector test", "test"]
+)
+def test_the_first_layers_alone_give_no_results(trained, netc, command):
+    netc("partial", "net.cfg", TRAINED[2], "net.conv.3", 3)
+
+    assert not netc(*command.split(), "obj.data", "net.cfg", "net.conv.3", *FAST, status=1).out

@@ -14,15 +14,7 @@ from netc.data.darknet.anchors import cluster
 from netc.data.darknet.labels import label_files
 from netc.data.darknet.survey import survey
 from netc.errors import InputWarning
-from netc.frontends.darknet.cfg import read_sections
-from netc.ir import Source
-from tests.train.squares import NAMES, write_data
-
-
-def sections(options, head="[yolo]"):
-    return read_sections(
-        Source("net.cfg", "\n".join(f"[net] {options} channels=3 width=64 {head}".split()).encode())
-    )
+from tests.train.squares import NAMES, sections, write_data
 
 
 def draw(loader, count=6, size=(48, 64)):
@@ -65,8 +57,9 @@ def test_without_augmentation_a_batch_holds_the_files_pictures_and_boxes():
         ("", "jitter=.3", False, 1),
         ("", "jitter=.3", True, 1),
         ("letter_box=1", "resize=1.5", False, 1),
-        ("mosaic=1", "jitter=.3 resize=1.5", False, 4),
+        ("mosaic=1 mosaic_bound=1", "jitter=.3 resize=1.5", False, 4),
         ("mixup=1", "jitter=0", False, 2),
+        ("mosaic=1", "jitter=0", False, 4),
     ],
 )
 def test_boxes_stay_on_their_objects(options, head, pjreddie, most):
@@ -85,6 +78,51 @@ def test_boxes_stay_on_their_objects(options, head, pjreddie, most):
             stray = lit & ~outer
             assert not (stray[1:, 1:] & stray[:-1, :-1] & stray[1:, :-1] & stray[:-1, 1:]).any()
     assert max((boxes[:, 0] > 0).sum() for _, boxes in samples) == most
+
+
+def test_only_mosaic_bound_cuts_a_box_to_its_tile():
+    def covered(options):
+        loader = detection(f"mosaic=1 {options}", "jitter=.3")
+        for path in Path("pictures").glob("*.txt"):
+            path.write_text("0 .5 .5 1 1")
+        return max((boxes[:, 2] * boxes[:, 3]).sum() for _, boxes in draw(loader))
+
+    # Tiles do not overlap, so boxes that stay in them cover the input at most once.
+    assert covered("mosaic_bound=1") < 1.0001 < 1.05 < covered("mosaic_bound=0")
+
+
+@pytest.mark.filterwarnings("ignore:.*cutmix does nothing")
+@pytest.mark.parametrize(
+    ("make", "keys", "same"),
+    [
+        (classification, "mixup=2", "cutmix=1"),
+        (classification, "mixup=3", "mosaic=1"),
+        (classification, "mixup=4", "cutmix=1 mosaic=1"),
+        (classification, "mixup=1 cutmix=7", "cutmix=1"),
+        (detection, "mixup=2", ""),
+        (detection, "mixup=1 cutmix=1", ""),
+        (detection, "mixup=3", "mosaic=1"),
+        (detection, "mixup=4", "mosaic=1"),
+    ],
+)
+def test_mixup_is_the_number_of_a_mix_as_in_darknets_parser(make, keys, same):
+    def pixels(options):
+        return np.array([picture for picture, _ in draw(make(options), 3)])
+
+    assert np.array_equal(pixels(keys), pixels(same))
+    assert not np.array_equal(pixels(keys), pixels("mixup=1"))
+
+
+@pytest.mark.parametrize("key", ["mixup=5", "mixup=-1", "blur=1000"])
+def test_a_value_without_a_meaning_is_refused(key):
+    with pytest.raises(netc.Error, match=r"net.cfg:2: .*must be from 0"):
+        detection(key)
+
+
+@pytest.mark.parametrize(("make", "key"), [(detection, "angle"), (classification, "gaussian_noise")])
+def test_a_key_that_only_the_other_kind_of_net_reads_is_named(make, key):
+    with pytest.warns(InputWarning, match=f"net.cfg:2: .*{key} does nothing"):
+        make(f"{key}=15")
 
 
 def test_half_of_the_pictures_are_mirrored():
@@ -147,12 +185,97 @@ def test_a_damaged_picture_does_not_end_a_run_but_many_do():
     Path("pictures/red_0.png").write_bytes(b"")
     rng = np.random.default_rng(0)
 
-    assert {loader.draw(rng)[0] for _ in range(100)} == set(range(1, 12))
-    with pytest.warns(InputWarning, match="red_0.png.*goes on without it"):
+    assert {loader.draw(int, rng)[1] for _ in range(100)} == set(range(1, 12))
+    with pytest.warns(InputWarning, match="red_0.png.*skipped"):
         loader.warn_of_damage()
     Path("pictures/red_2.png").write_bytes(b"")
     with pytest.raises(netc.Error, match=r"red_2\.png"):
-        [loader.draw(rng) for _ in range(100)]
+        [loader.draw(int, rng) for _ in range(100)]
+
+
+def test_a_few_pictures_that_are_missing_from_the_start_are_skipped():
+    write_data(20)
+    Path("pictures/red_0.png").unlink()
+    Path("pictures/green_1.png").write_text("<html>")
+    loader = DetectionLoader(BoxLabels(Listing("list.txt"), 2), *sections(""), most=2)
+
+    with pytest.warns(InputWarning, match="skipped") as told:
+        loader.check()
+
+    assert ("red_0.png" in str(told[0].message), "2 of 20" in str(told[1].message)) == (True, True)
+    assert len(draw(loader)) == 48
+
+
+def test_a_few_pictures_without_a_label_file_are_backgrounds_and_many_are_refused():
+    write_data(20)
+    for name in "red_0", "green_1":
+        Path(f"pictures/{name}.txt").unlink()
+    labels = BoxLabels(Listing("list.txt"), 2)
+
+    with pytest.warns(InputWarning, match=r"red_0.txt.*background.*2 of the 20"):
+        assert [len(rows) for rows in labels.checked()] == [0, 0] + [1] * 18
+    Path("pictures/red_2.txt").rename("pictures/red_2.xml")
+    with pytest.raises(netc.Error, match=r"(?s)red_0.txt.*red_2.xml.*convert.*3 of its 20"):
+        BoxLabels(Listing("list.txt"), 2).check()
+
+
+def test_a_label_file_that_vanishes_in_a_run_makes_no_background():
+    write_data(20)
+    loader = DetectionLoader(BoxLabels(Listing("list.txt"), 2), *sections("", "[yolo] jitter=0"), most=2)
+    Path("pictures/red_0.txt").unlink()
+
+    assert all(boxes.any() for _, boxes in draw(loader, 12))
+    assert loader.listing.damage.count == 1
+
+
+def test_a_few_boxes_a_rounding_error_outside_are_cut_to_the_picture_and_many_are_refused():
+    write_data(20)
+    loader = DetectionLoader(
+        BoxLabels(Listing("list.txt"), 2), *sections("flip=0", "[yolo] jitter=0"), most=1
+    )
+    Path("pictures/red_0.txt").write_text("0 1.001 .5 .202 .3")
+
+    with pytest.warns(InputWarning, match=r"red_0.txt:1: .*1 of the 20"):
+        loader.check()
+    assert_allclose(
+        max(boxes[0].tolist() for _, boxes in draw(loader, 12)), [0.95, 0.5, 0.1, 0.3, 0], atol=1e-6
+    )
+    for name in "green_1", "red_2":
+        Path(f"pictures/{name}.txt").write_text("0 .5 -0.001 .2 .3")
+    with pytest.raises(netc.Error, match="3 of the 20"):
+        loader.check()
+
+
+def test_two_boxes_may_share_a_line():
+    write_data()
+    Path("pictures/red_0.txt").write_text("0 .5 .5 .25 .25 1 .25 .75 .5 .5")
+
+    assert BoxLabels(Listing("list.txt"), 2)(0).tolist() == [
+        [0.5, 0.5, 0.25, 0.25, 0],
+        [0.25, 0.75, 0.5, 0.5, 1],
+    ]
+
+
+def test_a_few_paths_without_a_class_are_skipped():
+    write_data(20)
+    Path("pictures/red_0.png").rename("stray.png")
+    Path("list.txt").write_text(Path("list.txt").read_text().replace("pictures/red_0.png", "stray.png"))
+
+    with pytest.warns(InputWarning, match="list.txt:1: .*none of the labels.*skipped"):
+        ClassLabels(Listing("list.txt"), NAMES).check()
+
+
+@pytest.mark.parametrize(
+    ("data", "train", "message"),
+    [("obj.data", "pictures", "is a folder"), ("obj.data", "a.json", "annotations"), ("a.yaml", "", "YAML")],
+)
+def test_another_tools_data_set_is_called_that(data, train, message):
+    write_data(train=train)
+    Path("a.json").write_text('{"images": []}')
+    Path("a.yaml").write_text("train: pictures")
+
+    with pytest.raises(netc.Error, match=message):
+        DataFile(data).listing("train")
 
 
 def test_files_as_windows_saves_them_give_the_same_data_set():
@@ -174,9 +297,10 @@ def test_files_as_windows_saves_them_give_the_same_data_set():
         lambda text: text.replace(b"\n", b"\r\r\n"),
         lambda text: b"\n \n" + text.replace(b"\n", b" \t\n  "),
         lambda text: text.replace(b" ", b"\t").strip(),
+        lambda text: text.decode().replace("\n", "\r\n").encode("utf-16"),
         lambda text: b"# \xe9t\xe9\n" + text if b"=" in text or text[:1].isdigit() else text,
     ],
-    ids=["old Mac", "converted twice", "stray spaces", "tabs", "comments in Latin-1"],
+    ids=["old Mac", "converted twice", "stray spaces", "tabs", "PowerShell", "comments in Latin-1"],
 )
 def test_other_ways_to_save_the_files_give_the_same_data_set(resave):
     def contents():
@@ -190,15 +314,6 @@ def test_other_ways_to_save_the_files_give_the_same_data_set(resave):
         path.write_bytes(resave(path.read_bytes()))
 
     assert contents() == clean
-
-
-@pytest.mark.parametrize("name", ["obj.data", "obj.names", "list.txt", "pictures/red_0.txt"])
-def test_a_file_in_utf_16_is_named(name):
-    write_data()
-    Path(name).write_text(Path(name).read_text(), "utf-16")
-
-    with pytest.raises(netc.Error, match=f"{name}: error: .*UTF-16"):
-        survey(DataFile("obj.data"))
 
 
 def test_a_misspelt_key_gets_the_nearest():
@@ -232,6 +347,8 @@ def survey_counts():
         ("0 0,5 0,5 0,1 0,1", "not a box"),
         ("red .5 .5 .1 .1", "not a box"),
         ("0 .5 .5 .1 .1 .9", "not a box"),
+        ("0 1.2 .5 .1 .1", "not inside"),
+        ("0 .1 .1 .2 .1 .3 .2 .3 .3 .2 .4 .1 .3 .1 .2", "15 values.*\n.*\n.*polygon"),
     ],
 )
 def test_a_wrong_label_is_named_with_its_line(line, message):

@@ -45,7 +45,7 @@ def read_darknet_list(path):
 
 def read_boxes(_):
     boxes = BoxLabels(Listing("list.txt"), 2)(0)
-    assert ((boxes >= 0) & (boxes < 2)).all()
+    assert ((boxes > -0.1) & (boxes < 2)).all()
 
 
 READERS = {

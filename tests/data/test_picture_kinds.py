@@ -14,8 +14,7 @@ import netc
 from netc.cli import main
 from netc.data.darknet import BoxLabels, DetectionLoader, Listing
 from tests.data.test_caffe_data import database_layer, list_layer, read
-from tests.data.test_darknet_data import sections
-from tests.train.squares import DETECTOR, write_cfg
+from tests.train.squares import DETECTOR, sections, write_cfg
 
 # Flat blocks of 8 x 8 come through JPEG unchanged.
 GREY = np.kron(np.arange(20, 240, 30, np.uint8).reshape(2, 4), np.ones((16, 16), np.uint8))

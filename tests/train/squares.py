@@ -5,6 +5,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from netc.frontends.darknet.cfg import read_sections
+from netc.ir import Source
+
 NAMES = "red", "green"
 TRUNK = """
 [convolutional] filters=8 size=4 stride=4 batch_normalize=1 activation=leaky
@@ -23,6 +26,12 @@ def write_cfg(layers=DETECTOR, path="net.cfg", **options):
     lines = ["[net]", *(f"{key}={value}" for key, value in options.items()), *layers.split()]
     Path(path).write_text("\n".join(lines) + "\n")
     return path
+
+
+def sections(options, head="[yolo]"):
+    return read_sections(
+        Source("net.cfg", "\n".join(f"[net] {options} channels=3 width=64 {head}".split()).encode())
+    )
 
 
 def write_data(count=8, folder="pictures", **keys):

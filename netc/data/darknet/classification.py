@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from netc.data.darknet.labels import ClassLabels
-from netc.data.darknet.loader import Loader, Region, positive, quarters, random_factor
+from netc.data.darknet.loader import Loader, Region, positive, quarters, random_factor, warn_of_idle
 from netc.frontends.darknet.cfg import Section
 from netc.graph import Array
 from netc.pictures import Size
@@ -28,10 +28,10 @@ class ClassificationLoader(Loader):
         self.most = positive(options, "max_ratio", options.count("max_crop", 2 * width) / width)
         self.angle, self.aspect = options.real("angle", 0), positive(options, "aspect")
         self.smoothing = options.real("label_smooth_eps", 0)
-        self.mixes = [key for key in ("mosaic", "cutmix") if options.flag(key)] or ["mixup"] * self.mixup
+        warn_of_idle(options, "classifier", gaussian_noise=0, letter_box=0, mosaic_bound=0, center=0)
 
     def check(self) -> None:
-        self.listing.check(self.labels)
+        self.labels.check()
 
     def sample(self, size: Size, mixing: bool, rng: Generator) -> tuple[Array, Array]:
         picture, truth = self._crop(size, rng)
@@ -53,7 +53,7 @@ class ClassificationLoader(Loader):
 
     def _crop(self, size: Size, rng: Generator) -> tuple[Array, Array]:
         """Darknet cuts a square, of the input's longer side, and stretches that to the input."""
-        index, picture = self.draw(rng)
+        picture, label = self.draw(self.labels, rng)
         frame, side, sides = np.array(size[::-1]), max(size), np.array(picture.shape[1::-1])
         stretch = np.array([random_factor(self.aspect, rng), 1])
         short_side = size[1] * (self.least + (self.most - self.least) * rng.random())
@@ -67,7 +67,7 @@ class ClassificationLoader(Loader):
         flags = self.cv2.INTER_LINEAR | self.cv2.WARP_INVERSE_MAP
         pixels = self.cv2.warpAffine(picture, np.column_stack([linear, origin]), size[::-1], flags=flags)
 
-        truth = self.targets(np.array([self.labels(index)]))[0]
+        truth = self.targets(np.array([label]))[0]
         if self.smoothing:
             rest = self.smoothing / max(len(truth) - 1, 1)
             truth = np.select([truth == 1, truth == 0], [1 - self.smoothing, rest], truth).astype(np.float32)

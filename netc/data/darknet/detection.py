@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from netc.data.darknet.labels import BoxLabels
-from netc.data.darknet.loader import Loader, Region, positive, quarters
+from netc.data.darknet.loader import Loader, Region, positive, quarters, warn_of_idle
 from netc.errors import Error, Location
 from netc.frontends.darknet.cfg import Section
 from netc.graph import Array
@@ -36,20 +36,22 @@ class DetectionLoader(Loader):
             options.integer("gaussian_noise", 0, least=0),
         )
         self.on_grey = labels.pjreddie and head.kind != "detection"
+        self.bounded = options.flag("mosaic_bound") or self.on_grey
+        warn_of_idle(options, "detector", angle=0, aspect=1, cutmix=0, label_smooth_eps=0)
 
     def check(self) -> None:
-        if not sum(map(len, self.listing.checked(self.labels))):
+        if not sum(map(len, self.labels.checked())):
             raise Error(
                 "none of these pictures has a box", Location(self.listing.file), "Check the label files."
             )
 
     def sample(self, size: Size, mixing: bool, rng: Generator) -> tuple[Array, Array]:
         whole = 0, 0, size[1], size[0]
-        if mixing and self.mosaic:
+        if mixing and "mosaic" in self.mixes:
             tiles, boxes = zip(*(self._tile(size, tile, rng) for tile in quarters(size, rng)), strict=True)
             picture = np.vstack([np.hstack(tiles[:2]), np.hstack(tiles[2:])])
         else:
-            count = 2 if mixing and self.mixup else 1
+            count = 2 if mixing and "mixup" in self.mixes else 1
             tiles, boxes = zip(*(self._tile(size, whole, rng) for _ in range(count)), strict=True)
             picture = self.blended(*tiles) if count == 2 else tiles[0]
         kept = rng.permutation(np.concatenate(boxes))[: self.most]
@@ -59,10 +61,10 @@ class DetectionLoader(Loader):
 
     def _tile(self, size: Size, tile: Region, rng: Generator) -> tuple[Array, Array]:
         """One picture's pixels for a part of the input, and its boxes in fractions of the whole input."""
-        index, picture = self.draw(rng)
+        picture, rows = self.draw(self.labels, rng)
         sides, frame = np.array(picture.shape[1::-1]), np.array(size[::-1])
         start, end = np.reshape(tile, (2, 2))
-        scale, offset = self._placement(sides / frame, sides, start / frame, end / frame, rng)
+        scale, offset, shift = self._placement(sides / frame, sides, start / frame, end / frame, rng)
         if self.mirrors(rng):
             offset[0], scale[0] = offset[0] + scale[0], -scale[0]
 
@@ -72,10 +74,11 @@ class DetectionLoader(Loader):
         fill = _GREY if self.on_grey else self.cv2.mean(picture)
         pixels = self.cv2.warpAffine(picture, matrix, (end - start).tolist(), borderValue=fill)
 
-        rows = self.labels(index, quiet=True)
+        # Without mosaic_bound, Darknet cuts a box only to the view that its tile is a part of.
+        view = (start, end) if self.bounded else (np.array([shift, shift + 1]).clip(0, 1) * frame)
         centres, halves = (rows[:, :2] * scale + offset) * frame, rows[:, 2:4] * np.abs(scale) * frame / 2
-        low, high = np.maximum(centres - halves, start), np.minimum(centres + halves, end)
-        visible = (high - low >= 1).all(axis=1)
+        low, high = np.maximum(centres - halves, view[0]), np.minimum(centres + halves, view[1])
+        visible = ((high - low >= 1) & (np.abs(rows[:, :2] - 0.5) <= (1 + rows[:, 2:4]) / 2)).all(axis=1)
         pixels = self._degraded(
             self.recoloured(pixels, rng), low[visible] - start, high[visible] - start, rng
         )
@@ -83,13 +86,16 @@ class DetectionLoader(Loader):
 
     def _placement(
         self, ratio: Array, sides: Array, start: Array, end: Array, rng: Generator
-    ) -> tuple[Array, Array]:
-        """The size of a picture in fractions of the input, and where its top left corner goes."""
+    ) -> tuple[Array, Array, Array]:
+        """In fractions of the input: a picture's size, where its top left corner goes, and where its view's.
+
+        The view is the picture within its margins, at the size of the input.
+        """
         if self.on_grey:
             # pjreddie's fork keeps the whole picture, and takes the input to be square.
             stretched = sides * (1 + rng.uniform(-self.jitter, self.jitter, 2))
             scale = stretched / stretched.max()
-            return scale, (1 - scale) * rng.random(2)
+            return scale, (1 - scale) * rng.random(2), np.zeros(2)
 
         margins, before, after = self._margins(ratio, rng), start > 0, end < 1
         if (before | after).all() and rng.random() < 0.5:
@@ -97,7 +103,8 @@ class DetectionLoader(Loader):
         scale = 1 / (1 - margins.sum(axis=0))
         # A tile of a mosaic shows the corner of the picture that faces the other tiles, without its padding.
         padding = np.minimum(np.maximum(-margins, 0), [start, 1 - end])
-        return scale, -margins[0] * scale + (start - padding[0]) - (1 - end - padding[1])
+        shift = (start - padding[0]) - (1 - end - padding[1])
+        return scale, shift - margins[0] * scale, shift
 
     def _margins(self, ratio: Array, rng: Generator) -> Array:
         """`ratio` is the picture's width and height over the input's."""
@@ -114,10 +121,11 @@ class DetectionLoader(Loader):
         """Under `blur`, a third stay sharp, a third have the background blurred, and a third all."""
         side = (0, 1, self.blur)[rng.integers(3)] if self.blur else 0
         if side > 1:
-            side = min(side, int((high - low).min(initial=8 * side)) // 8)  # Small objects must survive it.
+            # Small objects must survive it, and Darknet spares a picture that has none.
+            side = min(side, int((high - low).min()) // 8) if len(low) else 0
         if side:
             sharp, pixels = pixels, self.blurred(pixels, _BACKGROUND_BLUR if side == 1 else side)
-            for left, top, right, bottom in np.hstack([low, high]).astype(int) if side == 1 else ():
+            for left, top, right, bottom in np.hstack([low, high]).clip(0).astype(int) if side == 1 else ():
                 pixels[top:bottom, left:right] = sharp[top:bottom, left:right]
         if self.noise and rng.random() < 0.5:
             # Darknet draws the noise as bytes, so that it only ever brightens.

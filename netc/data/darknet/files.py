@@ -3,16 +3,17 @@
 import os
 import re
 import warnings
-from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
 from netc import pictures
 from netc.data import listed
+from netc.data.damage import Damage
 from netc.errors import Error, Errors, Location, did_you_mean, require
 from netc.files import AnyPath
 from netc.frontends.darknet.cfg import read_data
+from netc.graph import Array
 from netc.names import read_names
 
 T = TypeVar("T")
@@ -22,7 +23,13 @@ MOST_FAULTS_SHOWN = 10
 
 _KEYS = (
     "classes train valid test names labels backup results eval top map leaves difficult saveweights savelast"
+    " tag tree"
 )
+_LIST_REMEDY = "Give a text file with the path of one picture on each line."
+
+
+class NoLabel(Error):
+    """A picture of which nothing tells what it shows."""
 
 
 def _missing(what: str, path: str, where: Location) -> Error:
@@ -35,10 +42,13 @@ def _missing(what: str, path: str, where: Location) -> Error:
 
 class DataFile:
     def __init__(self, path: AnyPath) -> None:
+        if Path(path).suffix.lower() in (".yaml", ".yml", ".json"):
+            remedy = "Write one with lines such as classes=2, train=train.txt and names=obj.names."
+            raise Error("this is YAML or JSON, and not a Darknet .data file", Location(str(path)), remedy)
         self.keys = keys = read_data(path)
-        for key in keys.entries:
-            if key not in _KEYS.split():
-                keys.warn(f'a .data file has no key "{key}"', key, did_you_mean(key, _KEYS.split()))
+        self._unknown = [key for key in keys.entries if key not in _KEYS.split()]
+        for key in self._unknown:
+            keys.warn(f'a .data file has no key "{key}"', key, did_you_mean(key, _KEYS.split()))
         self.classes = keys.count("classes") if "classes" in keys else None
         if (self.classes or 0) > MOST_CLASSES:
             raise keys.error(f"there are {self.classes} classes, and the limit is {MOST_CLASSES}", "classes")
@@ -46,6 +56,25 @@ class DataFile:
             keys.count(key)
         for warning in keys.warnings:
             warnings.warn(warning, stacklevel=2)
+
+    @property
+    def files(self) -> list[str]:
+        """This file, and those that it names."""
+        named = (self.path(key) for key in self.keys.entries)
+        return [self.keys.where.file, *filter(os.path.isfile, named)]
+
+    def has(self, key: str) -> bool:
+        """Whether a key is there. If it only seems misspelt, going on without it would be a guess."""
+        for other in () if key in self.keys else self._unknown:
+            if did_you_mean(other, [key]):
+                remedy = f'Write "{key}" if that is meant, and remove the line if it is not.'
+                raise self.keys.error(f'this file has "{other}", but no "{key}"', other, remedy)
+        return key in self.keys
+
+    def refuse(self, key: str, remedy: str) -> None:
+        """Stop at a key that would change what Darknet does here."""
+        if key in self.keys:
+            raise self.keys.error(f'netc cannot follow the key "{key}" of a .data file', key, remedy)
 
     def path(self, key: str, default: str | None = None) -> str:
         """A file or a folder. Darknet drops the spaces in a path, but its author may have meant them."""
@@ -59,8 +88,13 @@ class DataFile:
             raise _missing("file", path, self.keys.at(key))
         return path
 
-    def listing(self, key: str) -> "Listing":
-        return Listing(self.file(key))
+    def listing(self, key: str, labels_only: bool = False) -> "Listing":
+        path = self.file(key)
+        if Path(path).is_dir():
+            raise self.keys.error(f'"{path}" is a folder, and not a list of pictures', key, _LIST_REMEDY)
+        if Path(path).suffix.lower() in (".json", ".xml"):
+            raise self.keys.error(f'"{path}" holds annotations, not a list of pictures', key, _LIST_REMEDY)
+        return Listing(path, labels_only)
 
     def labels(self, classes: int) -> list[str]:
         """The words that tell a picture's class from its path."""
@@ -80,17 +114,21 @@ class DataFile:
 
 
 class Listing:
-    """The paths in a list of pictures. They are all of a data set that stays in memory."""
+    """The paths in a list of pictures, and the `damage` among those that have been read so far.
 
-    def __init__(self, file: str) -> None:
-        self.file = file
+    Under `labels_only` the paths serve to find label files, and the pictures need not exist.
+    """
+
+    def __init__(self, file: str, labels_only: bool = False) -> None:
+        self.file, self._labels_only = file, labels_only
         self.paths: list[str] = []
         self._lines: list[int] = []
         for line, where in listed(file):
             self.paths.append(line.replace("\\", "/"))
             self._lines.append(where.line)
         if not self.paths:
-            raise Error("this list names no pictures", Location(file), "Give it one path on each line.")
+            raise Error("this list names no pictures", Location(file), _LIST_REMEDY)
+        self.damage = Damage(len(self.paths))
 
     def __len__(self) -> int:
         return len(self.paths)
@@ -98,28 +136,47 @@ class Listing:
     def at(self, index: int) -> Location:
         return Location(self.file, self._lines[index], text=self.paths[index])
 
-    def check(self, label: Callable[[int], object]) -> None:
-        deque(self.checked(label), maxlen=0)
+    def read(self, index: int, label: Callable[[int], T]) -> tuple[Array, T] | None:
+        """A picture and its `label(index)`, or None if either is damaged or gone. Any thread may call it."""
+        return self.damage.attempt(index, lambda: (pictures.read(self.paths[index]), label(index)))
 
-    def checked(self, label: Callable[[int], T], decode: bool = False) -> Iterator[T]:
-        """Each picture's `label(index)`, and at the end an error for all pictures and labels at fault.
+    def checked(self, label: Callable[[int], T], thorough: bool = False) -> Iterator[T]:
+        """Each picture's `label(index)`, and at the end one error for all the pictures and labels at fault.
 
-        Unless asked to `decode` the pictures, this looks only at their first bytes.
+        A few pictures that are missing, damaged or without a label are skipped, from now on. A `thorough`
+        check refuses those too, and decodes each picture where the other looks only at its first bytes.
         """
-        cv2, faults, count = require("cv2"), [], 0
-        for index, path in enumerate(self.paths):
+        faults, tolerable = dict[int, Error](), not thorough
+        for index in range(len(self)):
+            if not self._labels_only and (fault := self._fault(index, decode=thorough)):
+                faults[index] = fault
+                continue
             try:
-                if not os.path.lexists(path):
-                    raise _missing("picture", path, self.at(index))
-                if decode or not (path.isascii() and cv2.haveImageReader(path)):
-                    pictures.read(path)
                 yield label(index)
             except Error as error:
-                count += 1
-                faults += [error] if count <= MOST_FAULTS_SHOWN else []
-        if count > MOST_FAULTS_SHOWN:
-            faults.append(
-                Error(f"in all, {count} of its {len(self)} pictures are at fault", Location(self.file))
+                faults[index] = error.with_traceback(None)
+                tolerable &= isinstance(error, NoLabel)
+        if len(faults) > (self.damage.limit if tolerable else 0):
+            shown = list(faults.values())[:MOST_FAULTS_SHOWN]
+            total = Error(
+                f"in all, {len(faults)} of its {len(self)} pictures are at fault", Location(self.file)
             )
-        if faults:
-            raise Errors(faults)
+            raise Errors([*shown, total] if len(faults) > 1 else shown)
+        for index, fault in faults.items():
+            self.damage.skip(index, fault)
+        self.damage.tell()
+
+    def lacks(self, index: int) -> bool:
+        """Whether a picture is needed, and is not there."""
+        return not (self._labels_only or os.path.lexists(self.paths[index]))
+
+    def _fault(self, index: int, decode: bool) -> Error | None:
+        path = self.paths[index]
+        if self.lacks(index):
+            return _missing("picture", path, self.at(index))
+        try:
+            if decode or not (path.isascii() and require("cv2").haveImageReader(path)):
+                pictures.read(path)
+        except Error as error:
+            return Error(error.cause, error.where, error.remedy)  # Its traceback would keep the file's bytes.
+        return None

@@ -2,18 +2,22 @@
 
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 
-from netc.data.darknet.files import Listing
-from netc.errors import Error, Location, warn
+from netc.data.darknet.files import MOST_FAULTS_SHOWN, Listing, NoLabel
+from netc.errors import Error, Errors, Location, warn
 from netc.frontends.darknet.cfg import LARGEST_FILE
 from netc.graph import Array
 from netc.ir import Source
 
-_LARGEST_SIDE = 1.05  # Labelling tools round a box around a whole picture to a little more than 1.
+_ROUNDING = 0.05  # How far labelling tools let a box's centre or size stray beyond its picture.
+_FIELDS = 5
+
+_Box = tuple[tuple[float, ...], Location]  # A row of (x, y, w, h, class), and its line.
 
 
 def label_files(picture: str, pjreddie: bool = False) -> list[str]:
@@ -26,26 +30,80 @@ def label_files(picture: str, pjreddie: bool = False) -> list[str]:
     return list(dict.fromkeys([*forks, last_folder, beside]))
 
 
-@dataclass(frozen=True)
 class BoxLabels:
-    """For each picture, rows of (x, y, w, h, class). They are read anew each time."""
+    """For each picture, rows of (x, y, w, h, class). They are read anew each time.
 
-    listing: Listing
-    classes: int
-    pjreddie: bool = False
+    As in Darknet, a picture that has no label file to begin with is a background, as long as few are.
+    """
 
-    def __call__(self, index: int, quiet: bool = False) -> Array:
-        places = label_files(self.listing.paths[index], self.pjreddie)
-        path = next(filter(os.path.lexists, places), None)
-        if path is None:
-            remedy = "Write its boxes there, or an empty file if it shows no object."
-            raise Error(f'this picture has no label file "{places[0]}"', self.listing.at(index), remedy)
-        lines = Source.read(path, LARGEST_FILE, "label file").lines()
-        boxes = ((line.partition("#")[0].split(), where) for line, where in lines)
-        rows = [self._row(words, where, quiet) for words, where in boxes if words]
-        return np.array(rows, np.float32).reshape(-1, 5)
+    def __init__(self, listing: Listing, classes: int, pjreddie: bool = False) -> None:
+        self.listing, self.classes, self.pjreddie = listing, classes, pjreddie
+        bare = [index for index in range(len(listing)) if not (self._file(index) or listing.lacks(index))]
+        self._backgrounds = set(bare if len(bare) <= listing.damage.limit else ())
 
-    def _row(self, words: list[str], where: Location, quiet: bool) -> tuple[float, ...]:
+    def __call__(self, index: int) -> Array:
+        return _array([] if index in self._backgrounds else self._boxes(index))
+
+    def check(self) -> None:
+        deque(self.checked(), maxlen=0)
+
+    def checked(self, thorough: bool = False) -> Iterator[Array]:
+        """Each picture's rows, as `Listing.checked` gives them, and then a count of what is odd in them."""
+        outside, flat = dict[int, Location](), list[Location]()
+
+        def noted(index: int) -> Array:
+            boxes = [] if index in self._backgrounds and not thorough else self._boxes(index)
+            for (x, y, w, h, _), where in boxes:
+                if not (0 <= x <= 1 and 0 <= y <= 1):
+                    outside.setdefault(index, where)
+                if not w * h:
+                    flat.append(where)
+            return _array(boxes)
+
+        yield from self.listing.checked(noted, thorough)
+        if outside:
+            cause = f"this box's centre is just outside its picture ({self._share(len(outside))})"
+            if len(outside) > self.listing.damage.limit:
+                remedy = "So many are no rounding error: correct these label files."
+                raise Errors(Error(cause, x, remedy) for x in list(outside.values())[:MOST_FAULTS_SHOWN])
+            warn(cause, outside[min(outside)])
+        if flat:
+            warn(f"this box has no area, so nothing is learnt from it ({len(flat)} in all)", flat[0])
+        if self._backgrounds:
+            first = self._no_file(min(self._backgrounds))
+            share = self._share(len(self._backgrounds))
+            warn(f"{first.cause}, so it counts as a background ({share})", first.where, first.remedy)
+
+    def _share(self, count: int) -> str:
+        return f"as in {count} of the {len(self.listing)} pictures of {self.listing.file}"
+
+    def _file(self, index: int) -> str | None:
+        return next(filter(os.path.lexists, label_files(self.listing.paths[index], self.pjreddie)), None)
+
+    def _no_file(self, index: int) -> Error:
+        picture = self.listing.paths[index]
+        remedy = "Write its boxes there, or an empty file if it shows no object."
+        for other in map(Path(picture).with_suffix, (".xml", ".json")):
+            if os.path.lexists(other):
+                remedy = f'netc does not read "{other}": convert it to lines of "class x y w h".'
+        cause = f'this picture has no label file "{label_files(picture, self.pjreddie)[0]}"'
+        return NoLabel(cause, self.listing.at(index), remedy)
+
+    def _boxes(self, index: int) -> list[_Box]:
+        if (path := self._file(index)) is None:
+            raise self._no_file(index)
+        boxes = []
+        for line, where in Source.read(path, LARGEST_FILE, "label file").lines():
+            # Darknet reads five numbers at a time, so that a lost line break does no harm.
+            words = line.partition("#")[0].split()
+            runs = [words[start : start + _FIELDS] for start in range(0, len(words), _FIELDS)]
+            if runs[1:] and not all(len(run) == _FIELDS and run[0].isdecimal() for run in runs):
+                remedy = "Give only the class and the box: no score, no key points and no polygon."
+                raise Error(f"this is not a box: it has {len(words)} values, and not 5", where, remedy)
+            boxes += [(self._row(run, where), where) for run in runs]
+        return boxes
+
+    def _row(self, words: list[str], where: Location) -> tuple[float, ...]:
         try:
             label, x, y, w, h = map(float, words)
         except ValueError:
@@ -53,25 +111,30 @@ class BoxLabels:
             raise Error("this is not a box", where, remedy) from None
         if not (0 <= label < self.classes and label.is_integer()):
             raise Error(f"there is no class {words[0]}", where, f"Classes run from 0 to {self.classes - 1}.")
-        if not (0 <= x <= 1 and 0 <= y <= 1 and 0 <= w <= _LARGEST_SIDE and 0 <= h <= _LARGEST_SIDE):
+        if not (all(-_ROUNDING <= each <= 1 + _ROUNDING for each in (x, y, w, h)) and min(w, h) >= 0):
             remedy = "Give its centre and size as fractions of the picture, from 0 to 1, and not in pixels."
             raise Error("this box is not inside its picture", where, remedy)
-        if not (w * h or quiet):
-            warn("this box has no area, so nothing is learnt from it", where)
         return x, y, w, h, label
+
+
+def _array(boxes: list[_Box]) -> Array:
+    return np.array([row for row, _ in boxes], np.float32).reshape(-1, _FIELDS)
 
 
 class ClassLabels:
     """For each picture, the class whose label its path contains.
 
     Darknet takes every label that is anywhere in the path, so that "bobcat" also counts as "cat". Here a
-    label does not count where it is part of a longer one, and a path with two is refused.
+    label does not count where it is part of a longer one, and a path with two has no class.
     """
 
     def __init__(self, listing: Listing, labels: Sequence[str]) -> None:
         self.listing, self.labels = listing, labels
         self._numbers = {label: number for number, label in enumerate(labels) if label}
         self._lengths = sorted(set(map(len, self._numbers)), reverse=True)
+
+    def check(self) -> None:
+        deque(self.listing.checked(self), maxlen=0)
 
     def __call__(self, index: int) -> int:
         path, found, covered = self.listing.paths[index], set[str](), 0
@@ -85,5 +148,5 @@ class ClassLabels:
             remedy = (
                 "A picture's class is the one label that its path contains: rename the file or its folder."
             )
-            raise Error(f"{cause} in this picture's path", self.listing.at(index), remedy)
+            raise NoLabel(f"{cause} in this picture's path", self.listing.at(index), remedy)
         return self._numbers[found.pop()]

@@ -1,26 +1,29 @@
 """What the batches of detectors and of classifiers share: drawing pictures, and changing their colours."""
 
 from abc import ABC, abstractmethod
-from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 from numpy.random import Generator
 
-from netc import pictures
 from netc.data import Batch
 from netc.data.darknet.files import Listing
 from netc.data.prefetch import Prefetch, decoders
-from netc.errors import Error, require, warn
+from netc.errors import require, warn
 from netc.frontends.darknet.cfg import Section
 from netc.graph import Array
 from netc.pictures import Size
+
+T = TypeVar("T")
 
 Region = tuple[int, int, int, int]  # Left, top, right and bottom, in pixels.
 
 _LEVELS = np.arange(256, dtype=np.float32)
 _HUES = 180  # OpenCV's whole circle, in bytes.
+_MOST_BLUR = 255
+_MIXES = (), ("mixup",), ("cutmix",), ("mosaic",), ("mosaic", "cutmix")  # By the value of `mixup`.
 
 
 def random_factor(most: float, rng: Generator) -> float:
@@ -33,6 +36,19 @@ def positive(section: Section, key: str, default: float = 1) -> float:
     if (number := section.real(key, default)) <= 0:
         raise section.error(f"{key} is {number:g}, but must be above 0", key)
     return number
+
+
+def _up_to(section: Section, key: str, most: int) -> int:
+    if not 0 <= (number := section.integer(key, 0)) <= most:
+        raise section.error(f"{key} is {number}, but must be from 0 to {most}", key)
+    return number
+
+
+def warn_of_idle(options: Section, kind: str, **usual: float) -> None:
+    """Of the keys that differ from their `usual` values, though Darknet's loader of this kind reads none."""
+    for key, value in usual.items():
+        if options.real(key, value) != value:
+            warn(f"{key} does nothing to a {kind}'s pictures, as in Darknet", options.at(key))
 
 
 def quarters(size: Size, rng: Generator) -> list[Region]:
@@ -53,13 +69,13 @@ class Loader(ABC):
             raise options.error(f"pictures have 1 channel or 3, not {self.channels}", "channels")
         self.hue = options.real("hue", 0)
         self.saturation, self.exposure = positive(options, "saturation"), positive(options, "exposure")
-        self.flip, self.blur = options.flag("flip", True), min(options.integer("blur", 0, least=0), 255)
-        self.mosaic, self.mixup = options.flag("mosaic"), options.flag("mixup")
-        self._damaged, self._untold = set[int](), deque[Error]()
+        self.flip, self.blur = options.flag("flip", True), _up_to(options, "blur", _MOST_BLUR)
+        named = tuple(filter(options.flag, ("mosaic", "cutmix")))
+        self.mixes = named or _MIXES[_up_to(options, "mixup", len(_MIXES) - 1)]
 
     @abstractmethod
     def check(self) -> None:
-        """Refuse a data set with a missing picture or a wrong label."""
+        """Refuse a data set with a wrong label, or with many pictures or labels missing."""
 
     @abstractmethod
     def sample(self, size: Size, mixing: bool, rng: Generator) -> tuple[Array, Array]:
@@ -81,28 +97,15 @@ class Loader(ABC):
         np.multiply(self.cv2.split(picture), np.float32(1 / 255), out=planes)
         return truth
 
-    def draw(self, rng: Generator) -> tuple[int, Array]:
-        """A random picture and its index. A few damaged files do not end a run."""
-        while True:
-            index = int(rng.integers(len(self.listing)))
-            if index in self._damaged:
-                continue
-            try:
-                picture = pictures.read(self.listing.paths[index])
-            except Error as error:
-                if len(self._damaged) >= len(self.listing) // 10:
-                    raise
-                self._damaged.add(index)
-                self._untold.append(error)
-            else:
-                grey = self.channels == 1
-                return index, self.cv2.cvtColor(picture, self.cv2.COLOR_RGB2GRAY) if grey else picture
+    def draw(self, label: Callable[[int], T], rng: Generator) -> tuple[Array, T]:
+        """A random picture with its label. A few damaged files do not end a run."""
+        while not (drawn := self.listing.read(int(rng.integers(len(self.listing))), label)):
+            pass
+        picture, truth = drawn
+        return self.cv2.cvtColor(picture, self.cv2.COLOR_RGB2GRAY) if self.channels == 1 else picture, truth
 
     def warn_of_damage(self) -> None:
-        """The loading threads do not, since they read ahead for steps that may never be taken."""
-        while self._untold:
-            error = self._untold.popleft()
-            warn(f"{error.cause}; training goes on without it", error.where)
+        self.listing.damage.tell()
 
     def mirrors(self, rng: Generator) -> bool:
         return self.flip and rng.random() < 0.5

@@ -28,7 +28,7 @@ def survey(data: DataFile) -> list[Summary]:
     names, summaries, faults = data.names(classes), [], []
     if len(names) > classes:
         warn(f"there are {len(names)} names for {classes} classes", data.keys.at("classes"))
-    for key in [key for key in ("train", "valid") if key in data.keys] or ["train"]:
+    for key in [key for key in ("train", "valid") if data.has(key)] or ["train"]:
         try:
             summaries.append(_summary(data, key, names[:classes]))
         except Error as error:
@@ -50,10 +50,10 @@ def survey(data: DataFile) -> list[Summary]:
 def _summary(data: DataFile, key: str, names: list[str]) -> Summary:
     listing, counts, empty = data.listing(key), np.zeros(len(names), int), 0
     if "labels" in data.keys:
-        for label in listing.checked(ClassLabels(listing, data.labels(len(names))), decode=True):
+        for label in listing.checked(ClassLabels(listing, data.labels(len(names))), thorough=True):
             counts[label] += 1
     else:
-        for rows in listing.checked(BoxLabels(listing, len(names)), decode=True):
+        for rows in BoxLabels(listing, len(names)).checked(thorough=True):
             np.add.at(counts, rows[:, 4].astype(int), 1)
             empty += not len(rows)
     return Summary(key, listing, names, "labels" not in data.keys, counts, empty)

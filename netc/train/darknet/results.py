@@ -4,51 +4,70 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from netc.data.darknet import Listing
+from netc.data.darknet.outputs import check_replaceable
 from netc.detect import Detector
 from netc.files import make_folder, writing
 from netc.net import Net
-from netc.train.darknet.scoring import Examination, results
-from netc.train.step import Engine
+from netc.train.darknet.scoring import Examination
 
 # COCO numbers its 80 categories from 1 to 90.
 _COCO_IDS = [n for n in range(1, 91) if n not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
 
+# For each kind, the usual name of its files and how they start.
+_FIGURES = r"( -?\d+\.\d{6}){5}\r?\n"
+_KINDS = {
+    "voc": ("comp4_det_test_", rf"\Z|.+{_FIGURES}"),
+    "coco": ("coco_results", r'\[?\s*(\]\s*\Z|\{"image_id":.*"score":)'),
+    "imagenet": ("imagenet-detection", rf"\Z|\d+ \d+{_FIGURES}"),
+}
+
 Row = tuple[int, int, float, list[float]]  # The picture's index, a class, a score, and two corners in pixels.
 
 
-def write_results(exam: Examination, net: Net, engine: Engine, name: str | None = None) -> list[Path]:
-    """Write the files that `eval` in the .data file asks for, into its `results` folder."""
-    kind = exam.data.keys.choice("eval", ("voc", "coco", "imagenet"), "voc")
-    folder, listing = Path(exam.data.path("results", "results")), exam.data.listing(exam.valid)
-    names = [re.sub(r"[/\\\0]", "_", each) for each in exam.names[: exam.classes]]
-    make_folder(folder)
+def write_results(
+    exam: Examination, net: Net, name: str | None = None, overwrite: bool = False, **options: Any
+) -> list[Path]:
+    """Write the files that `eval` in the .data file asks for, into its `results` folder.
 
-    thresh, nms = (0.005, 0.45) if exam.pjreddie else (0.001, 0.6)
-    rows = _rows(
-        Detector(net, thresh=thresh, nms=nms, **engine.keywords), listing, first_pixel=int(kind == "voc")
-    )
+    They replace only earlier results, unless told to `overwrite`. The `options` are a Detector's.
+    """
+    kind, listing = exam.data.keys.choice("eval", _KINDS, "voc"), exam.listing
+    if exam.has_tree:
+        exam.data.refuse("map", "Remove the line, to get the classes of the cfg's tree.")
+    (usual, form), folder = _KINDS[kind], Path(exam.data.path("results", "results"))
+    endings = {"coco": [".json"], "imagenet": [".txt"]}.get(kind) or [
+        re.sub(r"[/\\\0]", "_", each) + ".txt" for each in exam.names[: exam.classes]
+    ]
+    paths = [folder / f"{name or usual}{ending}" for ending in endings]
+    make_folder(folder)
+    for path in () if overwrite else paths:
+        check_replaceable(path, form)
+
+    settings = {"thresh": 0.005, "nms": 0.45} if exam.pjreddie else {"thresh": 0.001, "nms": 0.6}
+    rows = _rows(exam, Detector(net, **settings | options), first_pixel=int(kind == "voc"))
     if kind == "coco":
-        texts = {f"{name or 'coco_results'}.json": _coco(rows, listing, exam.classes)}
+        texts = {paths[0]: _coco(rows, listing, exam.classes)}
     elif kind == "imagenet":
         lines = (f"{index + 1} {label + 1} {_figures(score, box)}\n" for index, label, score, box in rows)
-        texts = {f"{name or 'imagenet-detection'}.txt": lines}
+        texts = {paths[0]: lines}
     else:
-        by_name: dict[str, list[str]] = {each: [] for each in names}
+        by_path: dict[Path, list[str]] = {path: [] for path in paths}
         for index, label, score, box in rows:
-            by_name[names[label]].append(f"{Path(listing.paths[index]).stem} {_figures(score, box)}\n")
-        texts = {f"{name or 'comp4_det_test_'}{each}.txt": iter(by_name[each]) for each in by_name}
-    for file_name, text in texts.items():
-        with writing(folder / file_name) as file:
+            by_path[paths[label]].append(f"{Path(listing.paths[index]).stem} {_figures(score, box)}\n")
+        texts = {path: iter(each) for path, each in by_path.items()}
+    for path, text in texts.items():
+        with writing(path) as file:
             file.writelines(line.encode(errors="surrogateescape") for line in text)
-    return [folder / file_name for file_name in texts]
+    return list(texts)
 
 
-def _rows(detector: Detector, listing: Listing, first_pixel: int) -> Iterator[Row]:
-    for index, sides, found in results(detector, listing):
+def _rows(exam: Examination, detector: Detector, first_pixel: int) -> Iterator[Row]:
+    for index, sides, found in exam.results(detector, label=int):
         centres, halves = found.boxes[:, :2] * sides + first_pixel, found.boxes[:, 2:] * sides / 2
         corners = np.hstack([np.maximum(centres - halves, first_pixel), np.minimum(centres + halves, sides)])
         for label, score, box in zip(

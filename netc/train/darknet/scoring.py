@@ -1,12 +1,11 @@
 """A net against the labelled pictures of a data set: mAP, recall, or the accuracy of the top classes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from netc import pictures
 from netc.boxes import iou
 from netc.classify import Classifier, ranking
 from netc.data.darknet import BoxLabels, ClassLabels, DataFile, Listing
@@ -20,67 +19,111 @@ from netc.train.darknet.precision import Judged, judge
 from netc.train.step import Engine
 
 T = TypeVar("T")
+Label = TypeVar("Label")
 
 _LEAST_SCORE = 0.005  # Darknet's mAP counts the detections above it.
 
 
 class Examination:
-    """A data set as a net of so many classes sees it. Scores come from `valid`, or else from `train`."""
+    """A data set as a net of so many classes sees it. Scores come from `valid`, or else from `train`.
+
+    Damaged pictures are left out of them. The `options` of its methods are a Recognizer's, such as `backend`.
+    """
 
     def __init__(self, data: DataFile, model: Model, classes: int) -> None:
         data.check_classes(classes, model.file)
         self.data, self.classes, self.pjreddie = data, classes, model.dialect != "alexeyab"
         self.detects = any(layer.type == "Detections" for layer in model.proto.layer)
-        self.valid = "valid" if "valid" in data.keys or "train" not in data.keys else "train"
+        self.has_tree = any(layer.tree_param.parent for layer in model.proto.layer)
 
     @cached_property
     def names(self) -> list[str]:
         return self.data.names(self.classes)
 
+    @cached_property
+    def listing(self) -> Listing:
+        """The pictures that are scored."""
+        return self.data.listing(
+            "valid" if self.data.has("valid") or "train" not in self.data.keys else "train"
+        )
+
     def boxes(self, key: str) -> BoxLabels:
         return BoxLabels(self.data.listing(key), self.classes, self.pjreddie)
 
     def labels(self, key: str) -> ClassLabels:
+        """What a classifier learns from."""
+        if self.data.keys.flag("tag"):
+            self.data.refuse("tag", "Give each picture one class, by a word of labels in its path.")
+        self.data.refuse("tree", "Write it in the cfg's [softmax].")
         return ClassLabels(self.data.listing(key), self.data.labels(self.classes))
 
     def check(self) -> None:
-        labels = self.boxes(self.valid) if self.detects else self.labels(self.valid)
-        labels.listing.check(labels)
+        """Refuse the data set now, if scoring would."""
+        (self._boxes if self.detects else self._labels).check()
+        if self.detects and self._difficult:
+            self._difficult.check()
 
     def score(self, net: Net, engine: Engine, iou_thresh: float) -> tuple[str, float]:
         """The one figure by which the best weights of a run are chosen, and its name."""
         if self.detects:
-            return "mAP", float(self.detection(net, engine, iou_thresh).average_precisions().mean())
-        return self.classification(net, engine).popitem()
+            judged = self.detection(net, iou_thresh, **engine.keywords)
+            return "mAP", float(judged.average_precisions().mean())
+        return self.classification(net, **engine.keywords).popitem()
 
-    def detection(self, net: Net, engine: Engine, iou_thresh: float = 0.5) -> Judged:
-        labels, rows, counts = self.boxes(self.valid), [], np.zeros(self.classes, int)
-        difficult = self.boxes("difficult") if "difficult" in self.data.keys else None
-        if difficult and len(difficult.listing) != len(labels.listing):
-            raise self.data.keys.error("this list must have a line for each picture of valid", "difficult")
-        for index, _, found in results(Detector(net, thresh=_LEAST_SCORE, **engine.keywords), labels.listing):
-            truths = labels(index)
+    def detection(self, net: Net, iou_thresh: float = 0.5, **options: Any) -> Judged:
+        boxes, difficult, rows, counts = self._boxes, self._difficult, [], np.zeros(self.classes, int)
+
+        def label(index: int) -> tuple[Array, Array]:
+            truths = boxes(index)
+            return truths, difficult(index) if difficult else truths[:0]
+
+        for (truths, hard), _, found in self.results(Detector(net, thresh=_LEAST_SCORE, **options), label):
             counts += np.bincount(truths[:, 4].astype(int), minlength=self.classes)
-            rows.append(judge(found, truths, difficult(index) if difficult else truths[:0], iou_thresh))
+            rows.append(judge(found, truths, hard, iou_thresh))
         classes, scores, overlaps = map(np.concatenate, zip(*rows, strict=True))
         return Judged(classes, scores, overlaps, counts)
 
-    def recall(self, net: Net, engine: Engine) -> Iterator[tuple[int, Array]]:
+    def recall(self, net: Net, thresh: float = 0.001, **options: Any) -> Iterator[tuple[int, Array]]:
         """For each picture, the number of boxes of any class, and each truth's best IoU with them."""
-        labels = self.boxes(self.valid)
-        for index, _, found in results(
-            _Proposer(net, thresh=0.001, nms=0.4, **engine.keywords), labels.listing
-        ):
-            yield len(found.boxes), iou(labels(index)[:, None, :4], found.boxes).max(axis=1, initial=0)
+        for truths, _, found in self.results(_Proposer(net, thresh=thresh, nms=0.4, **options), self._boxes):
+            yield len(found.boxes), iou(truths[:, None, :4], found.boxes).max(axis=1, initial=0)
 
-    def classification(self, net: Net, engine: Engine, top: int | None = None) -> dict[str, float]:
+    def classification(self, net: Net, top: int | None = None, **options: Any) -> dict[str, float]:
         """The share of pictures whose class is the best, and among the `top` best."""
-        labels, top = self.labels(self.valid), min(top or self.data.keys.count("top"), self.classes)
+        top = min(top or self.data.keys.count("top"), self.classes)
         ranks = [
-            np.flatnonzero(ranking(scores) == labels(index))[0]
-            for index, _, scores in results(Classifier(net, **engine.keywords), labels.listing)
+            np.flatnonzero(ranking(scores) == label)[0]
+            for label, _, scores in self.results(Classifier(net, **options), self._labels)
         ]
         return {f"top{k}": float(np.mean(np.less(ranks, k))) for k in (1, top)}
+
+    def results(
+        self, recognizer: Recognizer[T], label: Callable[[int], Label]
+    ) -> Iterator[tuple[Label, tuple[int, ...], T]]:
+        """For each sound picture, its `label(index)`, its width and height, and what the net finds in it."""
+        listing = self.listing
+        sound = filter(None, (listing.read(index, label) for index in range(len(listing))))
+        tagged = (((truth, picture.shape[1::-1]), picture) for picture, truth in sound)
+        for (truth, sides), result in recognizer.stream(tagged):
+            yield truth, sides, result
+        listing.damage.tell()
+
+    @cached_property
+    def _boxes(self) -> BoxLabels:
+        return BoxLabels(self.listing, self.classes, self.pjreddie)
+
+    @cached_property
+    def _difficult(self) -> BoxLabels | None:
+        if not self.data.has("difficult"):
+            return None
+        if len(listing := self.data.listing("difficult", labels_only=True)) != len(self.listing):
+            raise self.data.keys.error("this list must have a line for each picture of valid", "difficult")
+        return BoxLabels(listing, self.classes, self.pjreddie)
+
+    @cached_property
+    def _labels(self) -> ClassLabels:
+        self.data.refuse("leaves", "Remove the line, to score over the leaves of the cfg's tree.")
+        return ClassLabels(self.listing, self.data.labels(self.classes))
 
 
 class _Proposer(Detector):
@@ -91,10 +134,3 @@ class _Proposer(Detector):
         return suppress(
             Found(np.zeros(len(rows), int), rows[:, 4], placement.restored(rows[:, :4])), self.nms
         )
-
-
-def results(recognizer: Recognizer[T], listing: Listing) -> Iterator[tuple[int, tuple[int, ...], T]]:
-    """For each picture of a list, its index, its width and height, and what the net finds in it."""
-    read = map(pictures.read, listing.paths)
-    tagged = (((index, picture.shape[1::-1]), picture) for index, picture in enumerate(read))
-    return ((index, sides, result) for (index, sides), result in recognizer.stream(tagged))
