@@ -2,11 +2,12 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from netc.graph import Value
+from netc.layers.own_types import PREFIX, is_marked
 from netc.proto.schema import LayerParameter
 
 Function = Callable[..., Value | Sequence[Value]]
@@ -46,7 +47,7 @@ def lowers(*types: str, bottoms: int | range | None = None, loss: bool = False) 
     It takes a `Layer` and one Value per bottom, and returns every top that it can give: those that
     the file does not name are dropped. Its signature tells how many bottoms it takes, unless
     `bottoms` does. The first top of a `loss` has the weight 1 by default, and need not be named.
-    A layer of `type: "Python"` is registered as "Python:CLASS" or "Python:MODULE.CLASS".
+    A layer of `type: "Python"` is registered as "Python:MODULE.CLASS", or as "Python:CLASS" for any module.
     """
 
     def register(function: F) -> F:
@@ -66,7 +67,21 @@ def _arity(function: Function) -> range:
 
 def type_of(layer: LayerParameter) -> str:
     """The name under which the registry holds, or would hold, this layer's meaning."""
+    if PREFIX + layer.type in REGISTRY and is_marked(layer):
+        return PREFIX + layer.type
     if layer.type != "Python":
         return layer.type
-    qualified = f"Python:{layer.python_param.module}.{layer.python_param.layer}"
-    return qualified if qualified in REGISTRY else f"Python:{layer.python_param.layer}"
+    qualified, bare = (
+        f"Python:{layer.python_param.module}.{layer.python_param.layer}",
+        f"Python:{layer.python_param.layer}",
+    )
+    # Projects give one name to different classes, so only a user's plug-in may go by the class alone.
+    plugged_in = qualified in REGISTRY and not REGISTRY[qualified].built_in
+    return bare if bare in REGISTRY and not plugged_in else qualified
+
+
+def is_replaced(layer: LayerParameter, inputs: Container[str]) -> bool:
+    """Whether this is a data layer that gives way to the caller's `inputs`, so that its fields are moot."""
+    lowering = REGISTRY.get(type_of(layer))
+    reads_data = not lowering or (lowering.built_in and layer.type.endswith("Data"))
+    return reads_data and not layer.bottom and any(top in inputs for top in layer.top)

@@ -77,7 +77,7 @@ def test_a_python_layer_resolves_only_to_a_registered_one(plugins):
         return Net(layer("Python", fields=fields), {"x": X})
 
     assert_close(python("my_layers").run()["y"], X + 3)
-    with pytest.raises(netc.Error, match='"Python:AddConstant", which netc does not support'):
+    with pytest.raises(netc.Error, match=r'"Python:os.AddConstant", which netc does not support'):
         python("os").lower()
 
 

@@ -15,4 +15,5 @@ from netc.layers.caffe import (  # noqa: F401  (importing a layer registers it)
     shaping,
     sources,
     ssd,
+    unit_length,
 )

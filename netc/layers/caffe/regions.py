@@ -35,7 +35,7 @@ def _proposal_settings(layer: Layer) -> dict[str, list[float]]:
     return settings
 
 
-@lowers("Python:ProposalLayer")
+@lowers("Python:rpn.proposal_layer.ProposalLayer")
 def proposal(layer: Layer, scores: Value, offsets: Value, image: Value) -> list[Value]:
     """The regions that survive NMS, for one image. A second top has their scores (Faster R-CNN)."""
     settings = _proposal_settings(layer)

@@ -61,13 +61,13 @@ def function_called(layer: Layer, name: str, field: str) -> Callable[[Value], Va
     return FUNCTIONS[name]
 
 
-@lowers("Activation")
+@lowers("Darknet:Activation")
 def activation(layer: Layer, x: Value) -> Value:
     """One of Darknet's activations, by its name."""
     return function_called(layer, layer.proto.activation_param.function, "activation_param.function")(x)
 
 
-@lowers("Normalization")
+@lowers("Darknet:Normalization")
 def normalization(layer: Layer, x: Value) -> Value:
     """Darknet's local response normalization, across channels."""
     layer.check_rank(x, 4, 4)
@@ -81,14 +81,14 @@ def normalization(layer: Layer, x: Value) -> Value:
     return x * ops.power(energy + lrn.k, exponent=-lrn.beta)
 
 
-@lowers("L2Norm")
+@lowers("Darknet:L2Norm")
 def l2_norm(layer: Layer, x: Value) -> Value:
     """Scale each cell's channels to a length of 1."""
     layer.check_rank(x, 2)
     return x / ops.sqrt(ops.reduce_sum(x * x, axes=(1,)))
 
 
-@lowers("StraightThrough")
+@lowers("Darknet:StraightThrough")
 def straight_through(layer: Layer, y: Value, x: Value) -> Value:
     """The first bottom, whose gradient goes to the second unchanged."""
     return ops.with_gradient(y, x.reshape(*y.shape))

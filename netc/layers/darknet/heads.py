@@ -62,7 +62,7 @@ def _output(x: Value, *parts: Value) -> Value:
     return ops.with_gradient(ops.concat(*parts, axis=2).reshape(*x.shape), x)
 
 
-@lowers("Yolo")
+@lowers("Darknet:Yolo")
 def yolo(layer: Layer, x: Value, image: Value) -> tuple[Value, Value]:
     """The head of YOLOv3 and later, plain or Gaussian. The second bottom gives the input's size."""
     head = layer.proto.yolo_param
@@ -97,7 +97,7 @@ def yolo(layer: Layer, x: Value, image: Value) -> tuple[Value, Value]:
     return _output(x, geometry, objectness, classes), _boxes(centres, sizes, objectness, classes * confidence)
 
 
-@lowers("Region")
+@lowers("Darknet:Region")
 def region(layer: Layer, x: Value) -> tuple[Value, Value]:
     """The head of YOLOv2 and YOLO9000."""
     head, tree = layer.proto.region_param, layer.proto.HasField("tree_param")
@@ -128,7 +128,7 @@ def region(layer: Layer, x: Value) -> tuple[Value, Value]:
     return _output(x, offsets, rest, objectness, classes), boxes
 
 
-@lowers("Detection")
+@lowers("Darknet:Detection")
 def detection(layer: Layer, x: Value) -> tuple[Value, Value]:
     """The head of YOLOv1, whose bottom holds all cells' classes, then the objectness, then the boxes."""
     head = layer.proto.detection_param
@@ -152,7 +152,7 @@ def detection(layer: Layer, x: Value) -> tuple[Value, Value]:
     return ops.with_gradient(ops.concat(first, rest, axis=1), x), boxes
 
 
-@lowers("Detections", bottoms=at_least(1))
+@lowers("Darknet:Detections", bottoms=at_least(1))
 def detections(layer: Layer, *boxes: Value) -> Value:
     """The decoded boxes of all heads, one after another."""
     layer.check_rank(boxes[0], 3, 3)

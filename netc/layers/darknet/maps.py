@@ -8,7 +8,7 @@ from netc.layers.layer import Layer
 from netc.layers.registry import at_least, lowers
 
 
-@lowers("PaddedPooling")
+@lowers("Darknet:PaddedPooling")
 def padded_pooling(layer: Layer, x: Value) -> Value:
     """Pooling whose padding may be uneven, and never counts."""
     layer.check_rank(x, 4, 4)
@@ -20,7 +20,7 @@ def padded_pooling(layer: Layer, x: Value) -> Value:
     return (ops.average_pool if pool.average else ops.max_pool)(x, window=window)
 
 
-@lowers("ChannelMax")
+@lowers("Darknet:ChannelMax")
 def channel_max(layer: Layer, x: Value) -> Value:
     """Output g is the maximum over the channels g, g + out_channels, and so on."""
     layer.check_rank(x, 2)
@@ -30,7 +30,7 @@ def channel_max(layer: Layer, x: Value) -> Value:
     return ops.reduce_max(rounds, axes=(1,)).reshape(*ops.with_size(x.shape, 1, outputs))
 
 
-@lowers("Blur")
+@lowers("Darknet:Blur")
 def blur(layer: Layer, x: Value) -> Value:
     """A strided binomial blur of each channel, of size 2 or 3, against aliasing."""
     layer.check_rank(x, 4, 4)
@@ -41,7 +41,7 @@ def blur(layer: Layer, x: Value) -> Value:
     return ops.conv(x, ops.as_value(filters), window=window, groups=channels)
 
 
-@lowers("CropToSize")
+@lowers("Darknet:CropToSize")
 def crop_to_size(layer: Layer, x: Value) -> Value:
     """The middle of a map."""
     layer.check_rank(x, 4, 4)
@@ -51,7 +51,7 @@ def crop_to_size(layer: Layer, x: Value) -> Value:
     return x
 
 
-@lowers("Coordinates")
+@lowers("Darknet:Coordinates")
 def coordinates(layer: Layer, x: Value) -> Value:
     """Each cell's column, row and distance from the middle, in place of the first three channels."""
     layer.check_rank(x, 4, 4)
@@ -64,7 +64,7 @@ def coordinates(layer: Layer, x: Value) -> Value:
     return x
 
 
-@lowers("Reorg")
+@lowers("Darknet:Reorg")
 def reorg(layer: Layer, x: Value) -> Value:
     """Trade rows and columns for channels, or back, in one of Darknet's orders."""
     layer.check_rank(x, 4, 4)
@@ -87,7 +87,7 @@ def reorg(layer: Layer, x: Value) -> Value:
     return x.reshape(batch, c // s**2, h, s, w, s).transpose(0, 3, 5, 1, 2, 4).reshape(batch, *shape)
 
 
-@lowers("Shortcut", bottoms=at_least(2))
+@lowers("Darknet:Shortcut", bottoms=at_least(2))
 def shortcut(layer: Layer, x: Value, *sources: Value) -> Value:
     """A sum of maps, which may differ in size and channels, and may have learned weights."""
     settings = layer.proto.shortcut_param

@@ -74,7 +74,7 @@ def _state(layer: Layer, step: Value, channels: int) -> Value:
     return layer.state(ops.with_size(step.shape, 1, channels))
 
 
-@lowers("RNNCell")
+@lowers("Darknet:RNNCell")
 def rnn_cell(layer: Layer, x: Value) -> Value:
     """Darknet's rnn and crnn: h = In x + Self h, and the top is Out h."""
     cell, steps = layer.proto.cell_param, _steps(layer, x, "cell_param.time_steps")
@@ -91,7 +91,7 @@ def rnn_cell(layer: Layer, x: Value) -> Value:
     return ops.concat(*outputs, axis=0)
 
 
-@lowers("GRUCell")
+@lowers("Darknet:GRUCell")
 def gru_cell(layer: Layer, x: Value) -> Value:
     """Darknet's gated recurrent unit."""
     size, steps = layer.proto.cell_param.output, _steps(layer, x, "cell_param.time_steps")
@@ -107,7 +107,7 @@ def gru_cell(layer: Layer, x: Value) -> Value:
     return ops.concat(*outputs, axis=0)
 
 
-@lowers("LSTMCell")
+@lowers("Darknet:LSTMCell")
 def lstm_cell(layer: Layer, x: Value) -> Value:
     """Darknet's lstm and conv_lstm."""
     cell, steps = layer.proto.cell_param, _steps(layer, x, "cell_param.time_steps")
@@ -139,7 +139,7 @@ def lstm_cell(layer: Layer, x: Value) -> Value:
     return ops.concat(*outputs, axis=0)
 
 
-@lowers("History")
+@lowers("Darknet:History")
 def history(layer: Layer, x: Value) -> Value:
     """The channels of each time step, followed by those of the steps before it."""
     steps = _steps(layer, x, "history_param.time_steps")

@@ -41,7 +41,7 @@ def path_probabilities(layer: Layer, x: Value, axis: int) -> Value:
     return ops.slice(x, axis=axis, start=0, length=count)
 
 
-@lowers("TreeSoftmax")
+@lowers("Darknet:TreeSoftmax")
 def tree_softmax_layer(layer: Layer, x: Value) -> Value:
     """The probability of each class of a tree, given its parent."""
     layer.check_rank(x, 2)

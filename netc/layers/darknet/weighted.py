@@ -32,7 +32,7 @@ def binary_conv(layer: Layer, x: Value, w: Value, window: Window, groups: int) -
     return ops.conv(x, w, window=window, groups=groups)
 
 
-@lowers("BinaryConvolution")
+@lowers("Darknet:BinaryConvolution")
 def binary_convolution(layer: Layer, x: Value) -> Value:
     """A convolution with binary filters and, under xnor, binary inputs."""
     layer.check_rank(x, 4, 4)
@@ -43,7 +43,7 @@ def binary_convolution(layer: Layer, x: Value) -> Value:
     return y + layer.blob((conv.num_output,)).reshape(-1, 1, 1) if conv.bias_term else y
 
 
-@lowers("Local")
+@lowers("Darknet:Local")
 def local(layer: Layer, x: Value) -> Value:
     """A convolution with other filters and biases at every position."""
     layer.check_rank(x, 4, 4)
@@ -65,7 +65,7 @@ def local(layer: Layer, x: Value) -> Value:
     return y.reshape(batch, rows, columns, filters).transpose(0, 3, 1, 2) + bias
 
 
-@lowers("Implicit")
+@lowers("Darknet:Implicit")
 def implicit(layer: Layer, like: Value) -> Value:
     """A learned constant, once for each item of the bottom."""
     layer.check_rank(like, 1)

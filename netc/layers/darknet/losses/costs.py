@@ -11,21 +11,21 @@ def _counted(truth: Value) -> Value:
     return 1 - ops.equal(truth, IGNORED)
 
 
-@lowers("LabelLoss", loss=True)
+@lowers("Darknet:LabelLoss", loss=True)
 def label_loss(layer: Layer, p: Value, truth: Value) -> Value:
     """The loss of Darknet's softmax, given a target for each class. It passes back p - target."""
     truth = matching(layer, p, truth)
     return passing_back(-ops.log(ops.maximum(p, SMALLEST)) * (truth > 0), p, (p - truth) * _counted(truth))
 
 
-@lowers("LogisticLoss", loss=True)
+@lowers("Darknet:LogisticLoss", loss=True)
 def logistic_loss(layer: Layer, p: Value, truth: Value) -> Value:
     """The cross-entropy of independent probabilities. It passes back p - target."""
     truth = matching(layer, p, truth)
     return passing_back((truth - 1) * ops.log(1 - p + 1e-7) - truth * ops.log(p + 1e-7), p, p - truth)
 
 
-@lowers("CostLoss", loss=True)
+@lowers("Darknet:CostLoss", loss=True)
 def cost_loss(layer: Layer, x: Value, truth: Value) -> Value:
     """Darknet's [cost]: the squared, smooth, absolute or Wasserstein distance to a target."""
     truth, kind = matching(layer, x, truth), layer.proto.cost_param.type

@@ -12,7 +12,7 @@ from netc.layers.registry import lowers
 _SMALL = 0.1  # Under `forced`, the second box of a cell takes the truths of less than this area.
 
 
-@lowers("DetectionLoss", loss=True)
+@lowers("Darknet:DetectionLoss", loss=True)
 def detection_loss(layer: Layer, y: Value, boxes: Value) -> Value:
     """The loss of a Detection layer's first top against boxes. Each cell learns only its first truth."""
     head = layer.proto.detection_param

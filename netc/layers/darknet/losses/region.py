@@ -12,7 +12,7 @@ from netc.layers.registry import lowers
 _WARM_UP = 12800  # Until it has seen so many pictures, every box is drawn gently towards its anchor.
 
 
-@lowers("RegionLoss", loss=True)
+@lowers("Darknet:RegionLoss", loss=True)
 def region_loss(layer: Layer, y: Value, boxes: Value) -> Value:
     """The loss of a Region layer's first top against boxes. The input `seen` counts the pictures so far."""
     head, parents = layer.proto.region_param, np.array(layer.proto.tree_param.parent, int)

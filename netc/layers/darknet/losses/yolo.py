@@ -19,7 +19,7 @@ _CONFIDENT = 0.25
 _UNCERTAINTY_FLOOR = 0.3
 
 
-@lowers("YoloLoss", loss=True)
+@lowers("Darknet:YoloLoss", loss=True)
 def yolo_loss(layer: Layer, y: Value, boxes: Value, image: Value) -> Value:
     """The loss of a Yolo layer's first top against boxes. The last bottom is the net's input."""
     head = layer.proto.yolo_param
