@@ -10,6 +10,7 @@ import numpy as np
 from netc.boxes import diou, iou
 from netc.errors import Error, Location
 from netc.graph import Array
+from netc.heads import diou_beta
 from netc.net import Net
 from netc.pictures import Placement
 from netc.recognize import Recognizer
@@ -46,15 +47,20 @@ def suppress(found: Found, most: float, overlap: Callable[[Array, Array], Array]
 
 
 class Detector(Recognizer[Found]):
-    """A YOLO or an SSD. It gives the boxes, best first, that score above `thresh` and pass `nms`."""
+    """A YOLO or an SSD. It gives the boxes, best first, that score above `thresh` and pass `nms`.
 
-    def __init__(self, net: Net, *, thresh: float = 0.25, nms: float = 0.45, **options: Any) -> None:
+    In a tree of classes, a box gets the deepest class whose probability is above `hier`.
+    """
+
+    def __init__(
+        self, net: Net, *, thresh: float = 0.25, nms: float = 0.45, hier: float = TREE_THRESH, **options: Any
+    ) -> None:
         ends = [layer for layer in net.proto.layer if layer.type in ("Detections", "DetectionOutput")]
         if not ends:
             remedy = "Try netc classify or netc run."
             raise Error("this net has no YOLO head and no DetectionOutput", Location(net.model.file), remedy)
         super().__init__(net, ends[-1].top[0], **options)
-        self.thresh, self.nms, self._end = thresh, nms, ends[-1]
+        self.thresh, self.nms, self.hier, self._end = thresh, nms, hier, ends[-1]
         self._suppresses_itself = self._end.type == "DetectionOutput"
         self.classes = self._end.detection_output_param.num_classes or self.output_shape[-1] - 5
         trees = [layer.tree_param.parent for layer in net.proto.layer if layer.type == "Region"]
@@ -67,13 +73,8 @@ class Detector(Recognizer[Found]):
             (found.scores > self.thresh) & np.isfinite(found.boxes).all(-1) & np.isfinite(found.scores)
         ]
         if not self._suppresses_itself:
-            settings = self._end.detections_param
-            # Despite its name, greedynms also subtracts the distance (diounms_sort in box.c).
-            overlaps = {
-                "greedynms": partial(diou, beta=0.6),
-                "diounms": partial(diou, beta=settings.beta_nms),
-            }
-            found = suppress(found, self.nms, overlaps.get(settings.nms_kind, iou))
+            beta = diou_beta(self._end)
+            found = suppress(found, self.nms, iou if beta is None else partial(diou, beta=beta))
         return found[np.argsort(-found.scores, kind="stable")]
 
     @staticmethod
@@ -90,7 +91,7 @@ class Detector(Recognizer[Found]):
         if self._end.detections_param.descend_tree:
             return Found(np.array([self._descend(each) for each in paths], int), rows[:, 4], rows[:, :4])
         # The last class that is likely enough is the deepest, since parents come first.
-        likely = paths > TREE_THRESH
+        likely = paths > self.hier
         classes = self.classes - 1 - likely[:, ::-1].argmax(1)
         return Found(classes, (paths * likely)[np.arange(len(rows)), classes], rows[:, :4])
 
@@ -100,7 +101,7 @@ class Detector(Recognizer[Found]):
         while (children := np.flatnonzero(self._parents == node)).size:
             best = int(children[paths[children].argmax()])
             likelihood *= paths[best]
-            if likelihood <= TREE_THRESH:
+            if likelihood <= self.hier:
                 return best if node < 0 else node
             node = best
         return node

@@ -2,6 +2,7 @@
 
 import importlib
 import warnings
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -78,11 +79,21 @@ def warn(cause: str, where: Location | None = None, remedy: str = "") -> None:
     warnings.warn(InputWarning(cause, where, remedy), stacklevel=2)
 
 
-def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A remedy that names the known word nearest to `word`, or "" if none is near."""
-    spelling = {name.lower(): name for name in known}
-    matches = get_close_matches(word.lower(), spelling, n=1)
-    return "".join(f'Did you mean "{spelling[match]}"?' for match in matches)
+def did_you_mean(word: str, known: Iterable[str], slips: int = 3) -> str:
+    """A remedy that names the known word nearest to `word`, or "" if that is too many `slips` away.
+
+    A slip is a letter that is missing, added or changed. Short words allow fewer.
+    """
+    spelling = {_plain(name): name for name in known}
+    for match in get_close_matches(_plain(word), spelling, n=1):
+        ours, theirs = Counter(_plain(word)), Counter(match)
+        if max((ours - theirs).total(), (theirs - ours).total()) <= min(slips, 1 + len(word) // 6):
+            return f'Did you mean "{spelling[match]}"?'
+    return ""
+
+
+def _plain(word: str) -> str:
+    return word.lower().replace("_", "")
 
 
 def check_choice(kind: str, word: object, known: Collection[str]) -> None:

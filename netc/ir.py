@@ -6,12 +6,13 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
 from google.protobuf.descriptor import Descriptor
 
 from netc.errors import Error, Location
@@ -68,7 +69,8 @@ class Origin:
 
     The second entry of a repeated field is at "bottom.1". Of fields that the schema lacks, `unknown`
     has the outermost, each with the kind of message it stands in, and `extra` has the values, as text.
-    `parts` holds the origins of a net's layers or a solver's nets.
+    `parts` holds the origins of a net's layers or a solver's nets. A layer's `faults` are the fields that
+    could not be read. They count only if the layer is used.
     """
 
     where: Location
@@ -76,6 +78,7 @@ class Origin:
     unknown: Mapping[str, Descriptor] = field(default_factory=dict)
     extra: Mapping[str, list[str]] = field(default_factory=dict)
     parts: Mapping[str, list[Origin]] = field(default_factory=dict)
+    faults: Sequence[Error] = ()
 
     def of(self, path: str) -> Location:
         """The place of a field or, if it was not written, of the nearest message around it."""
@@ -95,6 +98,11 @@ class Weights:
     file: str
     blobs: Mapping[str, list[Array]]
     trained: bool = True
+
+    @cached_property
+    def not_finite(self) -> set[str]:
+        """The layers whose blobs hold NaN or infinity."""
+        return {name for name, arrays in self.blobs.items() if not all(np.isfinite(x).all() for x in arrays)}
 
 
 @dataclass(frozen=True)

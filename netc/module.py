@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,8 +16,7 @@ from netc.errors import Error, Location
 from netc.files import AnyPath
 from netc.graph import Array, Dim, Graph, Shape
 from netc.layers.inputs import Shapes
-
-_SHAPES_KEPT = 8
+from netc.shapes import DynamicProgram, shape_of
 
 
 class Module:
@@ -65,17 +64,12 @@ class Module:
     def _check_shapes(self, arrays: Mapping[str, Array]) -> None:
         sizes: dict[str, int] = {}
         for name, shape in self.inputs.items():
-            given = _shape(arrays[name])
+            given = shape_of(arrays[name])
             pairs = zip(shape, given, strict=False)
             wanted = [sizes.setdefault(n, size or 1) if isinstance(n, str) else n for n, size in pairs]
             if len(shape) != len(given) or wanted != list(given):
                 cause = f'the input "{name}" takes {_show(shape)}, but the array is {_show(given)}'
                 raise Error(cause, remedy=_remedy(name, shape, given))
-
-
-def _shape(tensor: Any) -> Shape:
-    """That of an array or a DLPack tensor. ONNX Runtime's have it as a method."""
-    return tuple(tensor.shape() if callable(tensor.shape) else tensor.shape)
 
 
 def _show(shape: Sequence[int | str]) -> str:
@@ -102,27 +96,24 @@ def default_backend(device: str) -> str:
 
 
 def compile_graph(
-    lower: Callable[[Shapes], Graph], backend: str, device: str, threads: int | None, precision: str = "fp32"
+    graph: Graph,
+    lower: Callable[[Shapes], Graph],
+    backend: str,
+    device: str,
+    threads: int | None,
+    precision: str = "fp32",
 ) -> Module:
-    """Compile what `lower` gives. It is called again with real shapes if the back end needs those."""
-    graph = lower({})
+    """Compile a graph. One with dynamic sizes only tells the inputs, and `lower` gives it for each run's."""
     inputs = {
         name: tuple(size.name if isinstance(size, Dim) else size for size in value.shape)
         for name, value in graph.inputs.items()
     }
-    if backend != "tvm" or not any(isinstance(size, str) for shape in inputs.values() for size in shape):
+    build = partial(backends.build, backend=backend, device=device, threads=threads, precision=precision)
+    if not any(isinstance(size, str) for shape in inputs.values() for size in shape):
         # Only the program is kept, so the weights that were read can be freed.
-        return Module(inputs, backends.build(graph, backend, device, threads, precision).run, device)
-
-    @lru_cache(_SHAPES_KEPT)
-    def program(*shapes: Shape) -> backends.Program:
-        return backends.build(
-            lower(dict(zip(inputs, shapes, strict=True))), backend, device, threads, precision
-        )
-
-    return Module(
-        inputs, lambda arrays: program(*(_shape(arrays[name]) for name in inputs)).run(arrays), device
-    )
+        return Module(inputs, build(graph).run, device)
+    build(Graph({}, {}))  # What cannot be built is refused now, and not at the first run.
+    return Module(inputs, DynamicProgram(inputs, lower, build, general=backend != "tvm").run, device)
 
 
 def load_compiled(

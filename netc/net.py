@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import cycle
 from numbers import Integral
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from netc import frontends, passes
-from netc.errors import Error
+from netc.errors import Error, refuse
 from netc.files import AnyPath, Contents
 from netc.frontends.caffe import refuse_unknown
 from netc.graph import Array, Shape
 from netc.ir import Model, Source
 from netc.layers import REGISTRY, Lowered, lower, wiring
+from netc.layers.caffe.sources import dummy_shapes
 from netc.layers.inputs import Shapes
-from netc.layers.registry import type_of
+from netc.layers.registry import is_replaced, type_of
 from netc.module import Module, compile_graph, default_backend
 from netc.proto.schema import LayerParameter, NetParameter, NetState
 
@@ -58,7 +60,15 @@ class Net:
             shapes = [tuple(shape.dim) for shape in layer.input_param.shape] or [()]
             if not layer.bottom and layer.type != "Parameter":
                 declared.update(zip(layer.top, cycle(shapes)))
-        return declared
+        return declared | self._stand_ins
+
+    @property
+    def _stand_ins(self) -> dict[str, Shape]:
+        """Nets for timing have DummyData in place of an input layer. Its tops are then the inputs."""
+        sources = [layer for layer in self.proto.layer if not layer.bottom and layer.type != "Parameter"]
+        if any(layer.type != "DummyData" for layer in sources):
+            return {}
+        return {top: shape for x in sources for top, shape in zip(x.top, cycle(dummy_shapes(x)))}
 
     def fitted_to(self, arrays: Mapping[str, Array]) -> Net:
         """The net with the batch and size of these inputs. Other channels or axes would be a mistake."""
@@ -70,9 +80,13 @@ class Net:
                     shapes[name] = given
         return replace(self, inputs={**shapes, **self.inputs})
 
+    @property
+    def dynamic_sizes(self) -> set[str]:
+        return {size for shape in self.inputs.values() for size in shape if isinstance(size, str)}
+
     def check_static(self, kind: str) -> None:
         """Refuse dynamic axes, for a kind of file that holds one shape."""
-        if names := {size for shape in self.inputs.values() for size in shape if isinstance(size, str)}:
+        if names := self.dynamic_sizes:
             cause = f"a {kind} holds one shape, so {', '.join(sorted(names))} cannot be dynamic"
             raise Error(cause, remedy="Give each a number, or write an .onnx.")
 
@@ -80,7 +94,8 @@ class Net:
         self, inputs: Shapes | None = None, outputs: Sequence[str] | None = None, **options: Any
     ) -> Lowered:
         """The net as primitives. `inputs` add to its own, and `options` are those of `netc.layers.lower`."""
-        return lower(self.model, {**self.inputs, **(inputs or {})}, outputs or self.outputs, **options)
+        shapes = {**self._stand_ins, **self.inputs, **(inputs or {})}
+        return lower(self.model, shapes, outputs or self.outputs, **options)
 
     def to_onnx(self, **options: Any) -> onnx.ModelProto:
         """The net as an ONNX model. The options are those of `netc.export.to_onnx`."""
@@ -96,8 +111,12 @@ class Net:
         precision: str = "fp32",
     ) -> Module:
         """Compile for "tvm", the default on a CPU, or for "onnxruntime", the default on a GPU."""
+        lowered = self.lower(blank=bool(self.dynamic_sizes))
+        lowered.warn_if_untrained()
+        lower = partial(self.lower, states={})
         return compile_graph(
-            lambda shapes: self.lower(shapes).graph,
+            lowered.graph,
+            lambda shapes: lower(shapes).graph,
             backend or default_backend(device),
             device,
             threads,
@@ -130,18 +149,25 @@ def load(
         files.append(frontends.weights_source(weights))
     read = frontends.read(files[0], files[1] if weights is not None else None, dialect, shapes)
     state = passes.net_state(read, phase, _names(stages), level)
-    return Net(prepared(read, state, outputs), read, shapes, outputs, tuple(files))
+    ready = prepared(read, state, outputs, shapes)
+    return Net(ready, read, shapes, outputs, tuple(files))
 
 
-def prepared(model: Model, state: NetState, outputs: Sequence[str] | None = None) -> Model:
-    """The model after the passes. Unknown fields are refused in the layers that `outputs` need."""
+def prepared(
+    model: Model, state: NetState, outputs: Sequence[str] | None = None, inputs: Collection[str] = ()
+) -> Model:
+    """The model after the passes. Faults count only in layers that `outputs` need and `inputs` leave."""
     try:
         ready = passes.prepare(model, state)
-    except Error:
-        # A misspelt "top" or "include" is the cause of the broken wiring, and the thing to report.
-        _refuse_unknown_fields(passes.filter_net(model, state))
-        raise
-    _refuse_unknown_fields(needed_part(ready, outputs))
+    except Error as error:
+        filtered = passes.filter_net(model, state)
+        try:
+            ready = passes.prepare(needed_part(filtered, outputs), state)
+        except Error:
+            # A misspelt "top" or "include" is the cause of the broken wiring, and the thing to report.
+            _refuse_faulty_fields(filtered, inputs)
+            raise error from None
+    _refuse_faulty_fields(needed_part(ready, outputs), inputs)
     return ready
 
 
@@ -154,9 +180,11 @@ def needed_part(model: Model, outputs: Sequence[str] | None) -> Model:
     return model.with_layers((model.proto.layer[index], model.origins[index]) for index in kept)
 
 
-def _refuse_unknown_fields(model: Model) -> None:
-    """Plug-ins read fields of their own, so only netc's layers can be judged before they are lowered."""
-    refuse_unknown(origin for layer, origin in model.layers if origin.unknown and _is_ours(layer))
+def _refuse_faulty_fields(model: Model, inputs: Collection[str]) -> None:
+    used = [(layer, origin) for layer, origin in model.layers if not is_replaced(layer, inputs)]
+    refuse(fault for _, origin in used for fault in origin.faults)
+    # Plug-ins read fields of their own, so only netc's layers can be judged before they are lowered.
+    refuse_unknown(origin for layer, origin in used if origin.unknown and _is_ours(layer))
 
 
 def _is_ours(layer: LayerParameter) -> bool:

@@ -151,6 +151,8 @@ def read_mean(path: str) -> Array:
     mean = to_array(blob, where)
     if mean.ndim < 3 or mean.size != np.prod(mean.shape[-3:]):
         raise Error(f"this mean has the shape {list(mean.shape)}, and not that of one picture", where, remedy)
+    if not np.isfinite(mean).all():
+        raise Error("this mean holds NaN or infinity", where, remedy)
     return mean.reshape(mean.shape[-3:])
 
 

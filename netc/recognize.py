@@ -31,7 +31,9 @@ class Recognizer(ABC, Generic[Result]):
         preprocessing: Preprocessing | None = None,
         precision: str = "fp32",
     ) -> None:
-        graph = net.lower(outputs=[output] if output else None, blank=True).graph
+        lowered = net.lower(outputs=[output] if output else None, blank=True)
+        lowered.refuse_untrained()
+        graph = lowered.graph
         if len(graph.inputs) != 1 or len(graph.outputs) != 1:
             cause = f"this net has the inputs {list(graph.inputs)} and the outputs {list(graph.outputs)}"
             raise Error(
@@ -42,6 +44,7 @@ class Recognizer(ABC, Generic[Result]):
         self.output_shape: Shape = tuple(map(int, y.shape[1:]))
         self.preprocessing = pictures.with_mean(preprocessing or net.model.preprocessing)
         single = replace(net, inputs={self.input: (1, *self.shape)}, outputs=(self.output,))
+        self._file = net.model.file
         self.module = single.compile(backend, device, threads, precision)
 
     @abstractmethod
@@ -61,4 +64,8 @@ class Recognizer(ABC, Generic[Result]):
         return ((tag, self.interpret(output, placement)) for tag, output, placement in outputs)
 
     def _run(self, item: Array) -> Array:
-        return np.asarray(self.module.run({self.input: item[None]})[self.output][0])
+        output = np.asarray(self.module.run({self.input: item[None]})[self.output][0])
+        if np.isnan(output.min(initial=0)):
+            remedy = "Check that the weights belong to this net, and that their training did not diverge."
+            raise Error(f'the net gives NaN in "{self.output}"', Location(self._file), remedy)
+        return output

@@ -16,6 +16,7 @@ from netc.boxes import iou
 from netc.detect import Detector, Found, suppress
 from netc.ir import Preprocessing
 from netc.names import read_names
+from tests.export.nets import weights_for
 from tests.frontends.darknet.nets import cfg
 from tests.reference import cases
 
@@ -106,7 +107,10 @@ def test_a_name_that_is_not_utf_8_is_placed(tmp_path):
 
 def test_reading_the_net_and_picking_boxes_go_on_at_once(monkeypatch):
     text = cfg("[conv] filters=6 activation=linear [yolo] classes=1 num=1", "width=1 height=1 channels=1")
-    detector, all_three = Detector(netc.load(text), backend="onnxruntime"), Barrier(3, timeout=30)
+    detector, all_three = (
+        Detector(netc.load(text, weights_for(text)), backend="onnxruntime"),
+        Barrier(3, timeout=30),
+    )
 
     def meeting(function, at):
         """The function, which waits for the other two when it has come to the picture `at`."""

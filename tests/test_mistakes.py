@@ -212,6 +212,6 @@ def test_a_python_layers_module_is_never_imported(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "proposal_layer.py").write_text("raise SystemExit")
 
-    for name, message in ("Mine", "does not support"), ("ProposalLayer", "but takes 3"):
-        fields = f'python_param {{ module: "proposal_layer" layer: "{name}" }}'
+    for module, message in ("proposal_layer", "does not support"), ("rpn.proposal_layer", "but takes 3"):
+        fields = f'python_param {{ module: "{module}" layer: "ProposalLayer" }}'
         assert message in refusal(TEXT + layer("Python", "sum", "y", fields).encode())

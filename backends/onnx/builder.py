@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from onnx import helper
 
-from netc.backends.onnx.sizes import Factor, Polynomial, Sizes
 from netc.backends.onnx.style import Style
 from netc.graph import Array, Dim, Graph, Value, ops
+from netc.graph.sizes import Factor, Polynomial, Sizes
 
 BOOL, BYTE, INT64, FLOAT, HALF = map(np.dtype, ("bool", "uint8", "int64", "float32", "float16"))
 Type = np.dtype[Any]

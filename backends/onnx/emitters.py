@@ -1,7 +1,7 @@
 """Each primitive in ONNX's operators. An emitter takes the builder, then what the primitive took."""
 
 from collections.abc import Callable
-from math import prod
+from math import inf, prod
 from typing import Any
 
 import numpy as np
@@ -54,7 +54,7 @@ def iota(b: Builder, *, length: int) -> Tensor:
 def host(b: Builder, *_: Value, **__: Any) -> Tensor:
     raise Error(
         f'layer "{b.value.origin}" runs Python on every pass, which an ONNX file cannot hold',
-        remedy="Export the net in its TEST phase, or cut it before this layer with --blob.",
+        remedy="Export the net in its TEST phase. Or cut it before this layer with --blob.",
     )
 
 
@@ -286,7 +286,16 @@ def scatter_add(b: Builder, x: Value, indices: Value, *, axis: int, length: int)
 def top_k(b: Builder, x: Value, *, axis: int, k: int) -> Tensor:
     if k == 1 and b.is_static(k):
         return b("ArgMax", x, gives=INT64, axis=axis, keepdims=1)
-    return b.outputs("TopK", x, b.ints(k), gives=(None, INT64), axis=axis)[1]
+    most = b.style.top_k_limit
+    if not (most and b.is_static(k) and k > most):
+        return b.outputs("TopK", x, b.ints(k), gives=(None, INT64), axis=axis)[1]
+    # Take as many as the reader can, strike those out, and take more.
+    rest, parts = b.cast(x, b.real), []
+    for done in range(0, k, most):
+        values, indices = b.outputs("TopK", rest, b.ints(min(most, k - done)), gives=(None, INT64), axis=axis)
+        rest = b("ScatterElements", rest, indices, b("Min", values, -inf), axis=axis)
+        parts.append(indices)
+    return b("Concat", *parts, axis=axis)
 
 
 @emits(ops.nonzero)

@@ -8,13 +8,17 @@ from math import inf, prod
 import numpy as np
 
 from netc.backends.onnx.style import Style
-from netc.graph import Graph, Value, Window, ops, originating, rewrite
+from netc.graph import Dim, Graph, Value, Window, ops, originating, rewrite
+from netc.graph.dim import symbols
 
 _MOVED = "empty_boxes"
+# Runtimes add one term after another in float32. Over this many, like terms can lose 5e-4 of their sum.
+_LONGEST_SUM = 1 << 14
 
 
 def expand(graph: Graph, style: Style) -> Graph:
     rules = [weight_gradient, pool_gradient, conv_without_axes, dilated_average, wide_padding, unusual_lrn]
+    rules += [long_sum, long_softmax, large_average]
     if style.portable:
         rules += [pool_indices, empty_boxes, negative_scores]
     return rewrite(graph, *rules)
@@ -115,6 +119,52 @@ def unusual_lrn(value: Value, _: Counter[Value]) -> Value | None:
                 squares = ops.padded(squares, (size // 2, 0), (size // 2, 0))
                 energy = ops.average_pool(squares, window=Window.of((size, 1))).reshape(*x.shape)
                 return x * ops.power(energy * alpha + bias, exponent=-beta)
+    return None
+
+
+def _is_long(terms: int) -> bool:
+    """Whether a sum may have too many terms. One dynamic size, a picture's side, stays short enough."""
+    return len(symbols(terms)) > 1 if isinstance(terms, Dim) else terms > _LONGEST_SUM
+
+
+def long_sum(value: Value, _: Counter[Value]) -> Value | None:
+    """Cascade summation: a long sum becomes a sum of partial sums, whose rounding does not build up."""
+    if value.op not in (ops.reduce_sum, ops.reduce_mean):
+        return None
+    (x,) = value.inputs
+    axes = sorted(axis for axis in value.attrs["axes"] if isinstance(x.shape[axis], Dim) or x.shape[axis] > 1)
+    if not _is_long(terms := prod(x.shape[axis] for axis in axes)):
+        return None
+    if len(axes) > 1:
+        return value.op(value.op(x, axes=(axes[-1],)), axes=tuple(axes[:-1]))
+    if x.op is ops.reduce_sum and isinstance(terms, Dim):
+        return None  # These are the partial sums.
+    (axis,), run = axes, _LONGEST_SUM // 4
+    runs = terms // run + 1
+    parts = ops.extended(x, axis, 0, runs * run - terms).reshape(*ops.with_size(x.shape, axis, runs, run))
+    total = ops.reduce_sum(ops.reduce_sum(parts, axes=(axis + 1,)), axes=(axis,)).reshape(*value.shape)
+    return total if value.op is ops.reduce_sum else total / terms
+
+
+def long_softmax(value: Value, _: Counter[Value]) -> Value | None:
+    """Spell out the sum, for `long_sum` to take."""
+    match value:
+        case Value(ops.softmax, (x,), {"axis": axis}) if _is_long(
+            x.shape[axis] // 4
+        ):  # Runtimes sum in vectors.
+            powers = ops.exp(x - ops.reduce_max(x, axes=(axis,)))
+            return powers / ops.reduce_sum(powers, axes=(axis,))
+    return None
+
+
+def large_average(value: Value, _: Counter[Value]) -> Value | None:
+    """The mean over a large window is the mean of its rows' means."""
+    match value:
+        case Value(ops.average_pool, (x,), {"window": Window(kernel=(rows, columns)) as window}):
+            if min(rows, columns) > 1 and _is_long(rows * columns):
+                (down, across), (top, left), (bottom, right) = window.stride, window.before, window.after
+                x = ops.average_pool(x, window=Window.of((1, columns), (1, across), (0, left), (0, right)))
+                return ops.average_pool(x, window=Window.of((rows, 1), (down, 1), (top, 0), (bottom, 0)))
     return None
 
 

@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+from google.protobuf.message import DecodeError
 from onnx import GraphProto, ModelProto, TensorProto, helper
 
 from netc.backends.onnx.builder import Type
+from netc.errors import Error, Location
 from netc.files import AnyPath, writing
 from netc.graph import Array
 from netc.wire import head
@@ -52,9 +54,12 @@ class File:
         opening, prefixes = self._framing()
         size = len(opening) + sum(len(prefix) + self._size(name) for name, prefix in prefixes.items())
         with writing(path) as file:
-            if external or size > LARGEST_MESSAGE:
+            if (external or size > LARGEST_MESSAGE) and self.large:
+                if (beside := Path(f"{Path(path)}.data")).exists() and beside.name not in _data_files(path):
+                    cause = f"writing {Path(path).name} would replace this file, which is not that model's"
+                    raise Error(cause, Location(str(beside)), "Choose another name, or move it away.")
                 # Both are written before either takes the place of an older file.
-                with writing(beside := Path(f"{Path(path)}.data")) as data:
+                with writing(beside) as data:
                     file.write(self.proto(self._write_weights(data, beside.name)).SerializeToString())
                     file.flush()
                 return
@@ -96,3 +101,12 @@ class File:
     def _size(self, name: str) -> int:
         array, type = self.constants[name]
         return array.size * type.itemsize
+
+
+def _data_files(path: AnyPath) -> set[str]:
+    """The names of the files with this model's external data. There are none if it is no model."""
+    try:
+        tensors = ModelProto.FromString(Path(path).read_bytes()).graph.initializer
+    except (OSError, DecodeError):
+        return set()
+    return {entry.value for tensor in tensors for entry in tensor.external_data if entry.key == "location"}

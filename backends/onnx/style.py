@@ -13,6 +13,7 @@ class Style:
     portable: do without what ONNX defines but other readers than ONNX Runtime lack or get wrong.
     prelu: write PRelu, which ONNX Runtime on a CPU runs at half the speed of the same in arithmetic.
     half: keep weights and feature maps in float16.
+    top_k_limit: the most that one TopK may take, if the reader has a limit.
     """
 
     opset: int = 13
@@ -20,3 +21,4 @@ class Style:
     portable: bool = False
     prelu: bool = True
     half: bool = False
+    top_k_limit: int | None = None

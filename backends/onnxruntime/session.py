@@ -1,8 +1,9 @@
 """One ONNX model in ONNX Runtime, on the device that was asked for or not at all."""
 
+import io
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from importlib import metadata
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from netc.backends import gpu_number, on_gpu
 from netc.backends.onnxruntime.binding import Tensor, location, taken
-from netc.errors import Error, Location, require
+from netc.errors import Error, Location, require, warn
 from netc.files import AnyPath, reading
 from netc.graph import Array
 
@@ -48,6 +49,7 @@ class Session:
             for x in self._session.get_inputs()
         }
         self._bytes = [x.name for x in self._session.get_inputs() if x.type == "tensor(uint8)"]
+        self.metadata: Mapping[str, str] = self._session.get_modelmeta().custom_metadata_map
         self.outputs: list[str] = [y.name for y in self._session.get_outputs()]
 
     def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
@@ -91,12 +93,15 @@ def load(path: AnyPath, device: str = "cpu", threads: int | None = None, precisi
     """A finished .onnx file."""
     with reading(path):
         try:
-            return Session(str(Path(path)), device, threads, precision=precision)
+            session = Session(str(Path(path)), device, threads, precision=precision)
         except Error:
             raise
         except Exception as error:
             cause = f"ONNX Runtime cannot load this file: {_reason(error)}"
             raise Error(cause, Location(str(path)), "Compile the net again, with netc compile.") from error
+    if session.metadata.get("weights") == "untrained":
+        warn("this model is untrained", Location(str(path)), "Give netc compile its weights, with -w.")
+    return session
 
 
 def _providers(device: str, precision: str) -> list[object]:
@@ -110,7 +115,8 @@ def _providers(device: str, precision: str) -> list[object]:
             if both
             else "the installed package is built for the CPU alone"
         )
-    runtime.preload_dlls()
+    with redirect_stdout(io.StringIO()):  # It prints what it cannot find.
+        runtime.preload_dlls()
     # Left alone it would use TF32, whose 10 bits of each number do not give the original's results.
     return [(CUDA, {"device_id": number, "use_tf32": int(precision == "tf32")}), CPU]
 

@@ -44,12 +44,12 @@ def read(prototxt: Source, weights: Source | None = None, dialect: str | None = 
 
 
 def as_model(net: NetParameter, origin: Origin, dialect: str | None = None) -> Model:
-    """A parsed net, upgraded. Unknown fields of layers are left until FilterNet has had its say."""
+    """A parsed net, upgraded. The passes tell its fork, and which layers' unknown fields count."""
     refuse_unknown([origin])
     layers = upgraded_layers(net, origin)
     if not layers:
         raise Error("this net has no layers", origin.where)
-    model = Model(net, (), origin.where.file, dialect or DIALECTS[0]).with_layers(layers)
+    model = Model(net, (), origin.where.file, dialect or "caffe").with_layers(layers)
     for old in "layers", "input", "input_shape", "input_dim":
         model.proto.ClearField(old)
     return model

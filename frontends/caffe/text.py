@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate
@@ -50,6 +51,7 @@ _LAYER_OR_COMMENT = re.compile(r"#.*|\b(layer)s?\s*+:?\s*+[{<]")
 _PLACED_ENTRIES = 1000  # Later numbers of a long list, such as a blob's values, share the place of the first.
 _QUOTES = '"', "'"
 _PARTS = "NetParameter", "LayerParameter", "V1LayerParameter"
+_WIRING = "name", "type", "top", "bottom", "include", "exclude", "layer"  # These place a layer in its net.
 
 
 def parse(source: Source, kind: type[M]) -> tuple[M, Origin]:
@@ -105,9 +107,17 @@ class _Notes:
     unknown: dict[str, Descriptor] = field(default_factory=dict)
     extra: dict[str, list[str]] = field(default_factory=dict)
     parts: dict[str, list[Origin]] = field(default_factory=dict)
+    faults: list[Error] = field(default_factory=list)
+    of_layer: bool = False
+
+    def fault(self, path: str, error: Error) -> None:
+        """Raise the error, or keep it if the layer may yet be replaced or cut away."""
+        if not self.of_layer or path.partition(".")[0] in _WIRING:
+            raise error
+        self.faults.append(error)
 
     def origin(self, text: _Text, where: Location) -> Origin:
-        return Origin(where, _Places(text, self.offsets), self.unknown, self.extra, self.parts)
+        return Origin(where, _Places(text, self.offsets), self.unknown, self.extra, self.parts, self.faults)
 
 
 class _Reader:
@@ -170,6 +180,9 @@ class _Reader:
             elif message is not None:
                 notes.unknown[path] = message.DESCRIPTOR
             self.extra(notes, path, start)
+        elif wanted := self.other_kind(spec):
+            notes.fault(path, self.unexpected(wanted))
+            self.extra(_Notes(), path, start)
         elif not spec.has_presence:  # A repeated field.
             target = getattr(message, name)
             entry_path = f"{path}.{len(target)}"
@@ -178,39 +191,54 @@ class _Reader:
             if spec.message_type:
                 self.submessage(target.add(), notes, entry_path, start)
             else:
-                self.value(spec, start, target.append)
+                self.value(spec, notes, path, start, target.append)
         elif message.HasField(name):
             remedy = f"Keep this one or the one on line {self.text.at(first).line}."
-            raise self.error(f"{name} is given twice", start, remedy)
+            notes.fault(path, self.error(f"{name} is given twice", start, remedy))
+            self.extra(_Notes(), path, start)
         elif spec.message_type:
             self.submessage(getattr(message, name), notes, path, start)
         else:
-            self.value(spec, start, partial(setattr, message, name))
+            self.value(spec, notes, path, start, partial(setattr, message, name))
+
+    def other_kind(self, spec: FieldDescriptor) -> str:
+        """What the field takes, if a block or a string stands here in its place, as in a fork's schema."""
+        is_block, is_string = self.token in _CLOSERS, self.token.startswith(_QUOTES)
+        if spec.message_type:
+            return '"{"' * is_string
+        if spec.cpp_type == spec.CPPTYPE_STRING:
+            return f"a string in quotes for {spec.name}" * is_block
+        return f"a value without quotes for {spec.name}" * (is_block or is_string)
 
     def submessage(self, message: Message, notes: _Notes, path: str, start: int) -> None:
         message.SetInParent()
         if message.DESCRIPTOR.name in _PARTS:
-            self.block(message, part := _Notes(), "", start)
+            self.block(message, part := _Notes(of_layer=message.DESCRIPTOR.name != _PARTS[0]), "", start)
             origins = notes.parts.setdefault(path.rstrip(".0123456789"), [])
             origins.append(part.origin(self.text, self.text.at(start)))
             _check_count(len(origins), self.text.file)
         else:
             self.block(message, notes, f"{path}.", start)
 
-    def value(self, spec: FieldDescriptor, start: int, store: Callable[[object], None]) -> None:
-        text = self.string(spec.name) if spec.cpp_type == spec.CPPTYPE_STRING else self.word(spec.name)
+    def value(
+        self, spec: FieldDescriptor, notes: _Notes, path: str, start: int, store: Callable[[object], None]
+    ) -> None:
+        text = self.string(notes, path) if spec.cpp_type == spec.CPPTYPE_STRING else self.word(spec.name)
         if len(text) > MAX_NAME and spec.name in ("name", "top"):
             raise self.error(f"this name is longer than netc's limit of {MAX_NAME} characters", start)
         try:
             store(_convert(text, spec))
         except (ValueError, OverflowError):
-            raise _bad_value(text, spec, self.text.at(start)) from None
+            if spec.full_name.endswith(".V1LayerParameter.type"):
+                notes.extra[path] = [text]  # Forks added their types to this enum.
+            else:
+                notes.fault(path, _bad_value(text, spec, self.text.at(start)))
 
     def extra(self, notes: _Notes, path: str, start: int) -> None:
         if self.token in _CLOSERS:
             self.block(None, notes, f"{path}.", start)
         else:
-            text = self.string(path) if self.token.startswith(_QUOTES) else self.word(path)
+            text = self.string(notes, path) if self.token.startswith(_QUOTES) else self.word(path)
             notes.extra.setdefault(path, []).append(text)
 
     def block(self, message: Message | None, notes: _Notes, prefix: str, start: int) -> None:
@@ -223,26 +251,31 @@ class _Reader:
         self.fields(message, notes, prefix, _CLOSERS[self.take()])
         self.take()
         self.open_blocks.pop()
-        if message is not None and (missing := message.FindInitializationErrors()):  # type: ignore[attr-defined]
-            raise self.error(f"this block needs {' and '.join(missing)}", start)
+        if message is not None and (missing := _lacking(message)):
+            notes.fault(prefix, self.error(f"this block needs {' and '.join(missing)}", start))
 
     def word(self, name: str) -> str:
         if not _WORD.match(self.token):
             raise self.unexpected(f"a value without quotes for {name}")
         return self.take()
 
-    def string(self, name: str) -> str:
+    def string(self, notes: _Notes, path: str) -> str:
         """Adjacent strings, joined and unescaped."""
         start, parts = self.here, []
         while self.token.startswith(_QUOTES) and self.token not in _QUOTES:
             parts.append(self.take()[1:-1])
         if not parts:
-            raise self.unexpected(f"a string in quotes for {name}")
-        try:
+            raise self.unexpected(f"a string in quotes for {path.rpartition('.')[2]}")
+        with suppress(UnicodeError):
             return b"".join(map(_unescaped, parts)).decode()
-        except UnicodeError:
-            remedy = "Save the file as UTF-8, and write the backslashes of a path as / or \\\\."
-            raise self.error("this string has a bad escape, or is not UTF-8", start, remedy) from None
+        remedy = "Save the file as UTF-8, and write the backslashes of a path as / or \\\\."
+        notes.fault(path, self.error("this string has a bad escape, or is not UTF-8", start, remedy))
+        return ""
+
+
+def _lacking(message: Message) -> list[str]:
+    """The required fields that the message lacks. Those of inner messages were judged with them."""
+    return [name for name in message.FindInitializationErrors() if "." not in name]  # type: ignore[attr-defined]
 
 
 def _unescaped(text: str) -> bytes:

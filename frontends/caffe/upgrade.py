@@ -70,10 +70,11 @@ def upgraded_layers(net: NetParameter, origin: Origin) -> list[_Located]:
             for spec in layer.param:
                 spec.lr_mult = spec.decay_mult = 0
     read = {bottom for layer, _ in layers for bottom in layer.bottom}
-    return [*_input_layer(net, origin, read), *layers]
+    made = {top for layer, _ in layers for top in layer.top if top not in layer.bottom}
+    return [*_input_layer(net, origin, read - made), *layers]
 
 
-def _input_layer(net: NetParameter, origin: Origin, read: set[str]) -> Iterator[_Located]:
+def _input_layer(net: NetParameter, origin: Origin, wanted: set[str]) -> Iterator[_Located]:
     layer = LayerParameter(name="input", type="Input", top=net.input)
     if net.input_shape:
         layer.input_param.shape.extend(net.input_shape)
@@ -87,8 +88,8 @@ def _input_layer(net: NetParameter, origin: Origin, read: set[str]) -> Iterator[
             warn(f"{cause}: the rest are ignored, as in Caffe", where, remedy)
         layer.input_param.shape.extend(BlobShape(dim=net.input_dim[i : i + 4]) for i in range(0, needed, 4))
     else:
-        # Caffe drops inputs without shapes. Those that are read stay, since the caller may give theirs.
-        layer.top[:] = [name for name in net.input if name in read]
+        # Caffe drops inputs without shapes. Those that layers want stay: the caller may give theirs.
+        layer.top[:] = [name for name in net.input if name in wanted]
     if layer.top:
         shapes = origin.of("input_shape" if net.input_shape else "input_dim" if net.input_dim else "input")
         tops = {f"top.{i}": origin.of(f"input.{i}") for i in range(len(net.input))}
@@ -97,7 +98,7 @@ def _input_layer(net: NetParameter, origin: Origin, read: set[str]) -> Iterator[
 
 def _modern(old: V1LayerParameter, origin: Origin) -> _Located:
     """A V1 layer, or the V0 layer inside one."""
-    layer, places = LayerParameter(), dict(origin.fields)
+    layer, places, extra = LayerParameter(), dict(origin.fields), dict(origin.extra)
     if old.HasField("layer"):
         layer.type = _type(old.layer.type)
         fields = [(*field, f"layer.{field[0].name}") for field in old.layer.ListFields()]
@@ -105,7 +106,7 @@ def _modern(old: V1LayerParameter, origin: Origin) -> _Located:
             (*field, field[0].name) for field in old.ListFields() if field[0].name in ("bottom", "top")
         ]
     else:
-        layer.type = _type(V1LayerParameter.LayerType.Name(old.type))
+        layer.type = _type(extra.pop("type", [V1LayerParameter.LayerType.Name(old.type)])[0])
         fields = [(*field, field[0].name) for field in old.ListFields()]
     for field, value, written in fields:
         if field.name in _PARAM_LISTS:
@@ -125,7 +126,7 @@ def _modern(old: V1LayerParameter, origin: Origin) -> _Located:
             setattr(layer.transform_param, name, getattr(source, name))
             source.ClearField(name)
             places[f"transform_param.{name}"] = origin.of(f"{_MESSAGES[layer.type]}.{name}")
-    return layer, replace(origin, fields=places)
+    return layer, replace(origin, fields=places, extra=extra)
 
 
 def _type(old: str) -> str:

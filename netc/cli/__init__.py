@@ -11,11 +11,12 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from netc.errors import Error, InputWarning, did_you_mean
+from netc.errors import Error, InputWarning, Report, did_you_mean
 
 _COMMANDS = {path.stem: path for path in sorted(Path(__file__).parent.glob("[!_]*.py"))}
 
@@ -65,7 +66,9 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", text)
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+def _show_warning(message: Warning | str, *_: Any, flags: Set[str] | None = None, **__: Any) -> None:
+    if isinstance(message, InputWarning) and flags:
+        _trim_remedy(message, flags)
     say(message if isinstance(message, InputWarning) else f"warning: {message}")
 
 
@@ -78,7 +81,37 @@ def _dispatch(argv: Sequence[str]) -> int:
     command.configure(parser)
     # Options may stand between the files, as Darknet's do. argparse cannot offer that with subcommands.
     parse = parser.parse_args if parser._subparsers else parser.parse_intermixed_args
-    return command.run(parse(argv[1:])) or 0
+    args = parse(argv[1:])
+    warnings.showwarning = partial(_show_warning, flags=(flags := _flags(parser, argv)))
+    try:
+        return command.run(args) or 0
+    except Error as error:
+        for each in getattr(error, "errors", [error]):
+            _trim_remedy(each, flags)
+        raise
+
+
+def _flags(parser: argparse.ArgumentParser, argv: Sequence[str]) -> set[str]:
+    """The options that this command line could have, its subcommand's among them."""
+    flags: set[str] = set()
+    for action in parser._actions:
+        flags.update(action.option_strings)
+        if isinstance(action.choices, dict):
+            chosen = (action.choices[word] for word in argv if word in action.choices)
+            if isinstance(subparser := next(chosen, None), argparse.ArgumentParser):
+                flags |= _flags(subparser, argv)
+    return flags
+
+
+def _trim_remedy(report: Report, flags: Set[str]) -> None:
+    """Drop the sentences that advise an option which is neither this command's nor said to be another's."""
+    kept = [
+        sentence
+        for sentence in re.split(r"(?<=[.?]) (?=[A-Z])", report.remedy)
+        if flags >= {*re.findall(r"(?<= )(?:--[a-z][\w-]*|-[a-z]\b)", sentence)}
+        or re.search(rf"\b(netc ({'|'.join(_COMMANDS)})|[Cc]ompile it|pip|mpirun)\b", sentence)
+    ]
+    report.remedy = " ".join(kept)
 
 
 def _overview(argv: Sequence[str]) -> int:

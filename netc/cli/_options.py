@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 import netc
 from netc.cli._arguments import add_flag, comma_separated
-from netc.errors import Error, Location, warn
+from netc.errors import Error, Location
 from netc.files import reading
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def add_model(parser: ArgumentParser) -> None:
     group.add_argument("--phase", type=str.lower, choices=("test", "train"), default="test")
     add_state(group)
     group.add_argument(
-        "--dialect", help="alexeyab, pjreddie, pjreddie-cpu or hed (default: told from the file)"
+        "--dialect", help="alexeyab, pjreddie, pjreddie-cpu, bvlc or hed (default: told from the file)"
     )
     add_plugin(group)
 
@@ -125,12 +125,6 @@ def beside(model: str, suffixes: Iterable[str]) -> Path | None:
     """The first file that has the model's name and one of the suffixes."""
     names = (name_parts(model)[0] + spelling for x in suffixes for spelling in (x, x.upper()))
     return next(filter(os.path.lexists, (Path(model).parent / name for name in names)), None)
-
-
-def warn_if_untrained(net: Net) -> None:
-    if not net.trained and net.lower(blank=True).parameters:
-        cause, where, remedy = _lack_of_weights(net)
-        warn(f"{cause}, so the result is untrained", where, remedy)
 
 
 def _lack_of_weights(net: Net) -> tuple[str, Location, str]:

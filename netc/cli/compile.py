@@ -30,10 +30,11 @@ def run(args: Namespace) -> None:
     if write is None:
         raise Error("cannot tell what to write from this name", Location(args.output), f"End it in {_KINDS}.")
     _refuse_idle_options(args, write)
+    if args.overlap is not None and not args.nms:
+        raise Error("--overlap is a setting of --nms", remedy="Give both, or neither.")
     net = _options.load(args)
     _options.refuse_to_overwrite(args.output, _options.files_of(net))
     write(net, args)
-    _options.warn_if_untrained(net)
 
 
 def _refuse_idle_options(args: Namespace, write: object) -> None:
@@ -54,14 +55,15 @@ def _write_module(net: Net, args: Namespace) -> None:
 
     net.check_static(".so")
     lowered, target = net.lower(), (args.device or "cpu", args.arch, args.threads, args.precision)
-    tvm.export(lowered.graph, args.output, *target, trained=net.trained or not lowered.parameters)
+    tvm.export(lowered.graph, args.output, *target, trained=lowered.trained)
+    lowered.warn_if_untrained()
     say(f"Wrote {args.output}")
 
 
 def _write_caffe(net: Net, args: Namespace) -> None:
     weights = Path(args.output).with_suffix(".caffemodel")
     _options.refuse_to_overwrite(weights, _options.files_of(net))
-    to_caffe.save(net, args.output, weights)
+    to_caffe.save(net, args.output)
     say(f"Wrote {args.output} and {weights}")
 
 

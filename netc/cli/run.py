@@ -19,9 +19,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     if _options.is_compiled(args.model):
-        if args.weights or args.shape or args.blob:
-            remedy = "Give them to netc compile."
-            raise Error("-w, --shape and --blob cannot change a compiled file", Location(args.model), remedy)
+        _refuse_idle_options(args)
         module = load_compiled(args.model, args.device, args.threads, args.precision)
         arrays, sources = read_arrays(args.input, next(iter(module.inputs), "")), [args.model]
     else:
@@ -31,7 +29,6 @@ def run(args: Namespace) -> None:
         module = net.compile(
             _options.backend(args, long_job=False), args.device, args.threads, args.precision
         )
-        _options.warn_if_untrained(net)
     blobs = module.run(arrays)
     if args.output:
         _options.refuse_to_overwrite(args.output, [*sources, args.input])
@@ -40,3 +37,17 @@ def run(args: Namespace) -> None:
     for name, blob in blobs.items():
         values = f": min {blob.min():.6g}, mean {blob.mean():.6g}, max {blob.max():.6g}" if blob.size else ""
         print(printable(f"{name} {list(blob.shape)}{values}"))
+
+
+def _refuse_idle_options(args: Namespace) -> None:
+    """Those that a compiled file has settled."""
+    where, own = Location(args.model), "tvm" if args.model.lower().endswith(".so") else "onnxruntime"
+    given = [
+        name
+        for name in ("weights", "shape", "blob", "stage", "level", "dialect", "plugin")
+        if getattr(args, name)
+    ]
+    if given := given + ["phase"] * (args.phase != "test"):
+        raise Error(f"--{given[0]} cannot change a compiled file", where, "Give it to netc compile.")
+    if args.backend not in (None, own):
+        raise Error(f"this file runs on {own}, and not on {args.backend}", where, "Leave out --backend.")

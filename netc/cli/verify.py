@@ -36,7 +36,6 @@ def run(args: Namespace) -> None:
     inputs = given if args.input or args.against else noise
     writers = {blob: layer for blob, (layer, _) in last_writers(needed_part(net.model, net.outputs)).items()}
     blobs = [blob for blob, layer in writers.items() if layer.bottom or layer.type == "Parameter"]
-    _options.warn_if_untrained(net)
 
     def compute(
         backend: str, outputs: list[str], device: str = args.device, precision: str = args.precision

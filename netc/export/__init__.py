@@ -46,15 +46,17 @@ def _export(net: Net, options: Options) -> File:
 
     target = options.consumer
     net = replace(net, outputs=net.outputs or target.cut(net.model) or None)
-    shapes, multiple = dynamic.examples(net, target)
+    shapes, step = dynamic.examples(net, target)
     lowered = net.lower(shapes, stateful=False)
-    graph = target.layout(net, lowered, options)
+    graph = step.guarded(target.layout(net, lowered, options))
     if options.preprocess:
         graph = preprocessing.prepend(graph, net.model, options)
     graph = simplify(graph)
+    target.check(graph, net.model)
 
     tops = {layer.name: layer.proto.top for layer in lowered.layers if layer.proto.type != "Split"}
     pictures = [*graph.inputs][:1] if options.preprocess else []
     file = convert(graph, options.style(graph), tops, byte_inputs=pictures)
-    description.describe(file.skeleton, net, lowered, options, multiple)
+    description.describe(file.skeleton, net, lowered, options, step.size)
+    lowered.warn_if_untrained()
     return file

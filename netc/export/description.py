@@ -39,7 +39,7 @@ def describe(model: onnx.ModelProto, net: Net, lowered: Lowered, options: Option
     decoders = [layer for layer in net.proto.layer if layer.type in (*DECODERS, "PriorBox")]
     facts: dict[str, Any] = {
         "sources": net.sources,
-        "weights": "trained" if net.trained or not lowered.parameters else "untrained",
+        "weights": "trained" if lowered.trained else "untrained",
         "dialect": net.model.dialect,
         "target": options.target,
         "preprocessing": steps | {"layout": "NHWC" if options.preprocess else "NCHW"},

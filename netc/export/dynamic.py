@@ -1,23 +1,16 @@
-"""Making sure that a net with dynamic axes holds at other sizes than the one it was lowered at.
-
-A dynamic size is an example with a formula. A layer that looks at the example, to count, to branch
-or to fill an array, leaves it in the graph; so the net is lowered at several, and the graphs compared.
-"""
+"""The sizes at which a file with dynamic axes holds, found by lowering the net at several."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
-import numpy as np
-
-from netc.backends.onnx.sizes import Sizes
-from netc.errors import Error, Location, warn
-from netc.graph import Dim, Graph, Shape, Value, rewrite
+from netc.errors import Error, Location
+from netc.graph import Dim, Graph, Shape, Value, ops, originating, rewrite
 from netc.graph.simplify import drop_identities
 from netc.layers.layer import MAKE_STATIC
+from netc.shapes import difference
 
 if TYPE_CHECKING:
     from netc.export.targets import Target
@@ -26,11 +19,36 @@ if TYPE_CHECKING:
 STEPS = 1, 2, 4, 8, 16, 32, 64, 3, 6, 12, 24, 48, 96, 128
 
 
-def examples(net: Net, target: Target) -> tuple[dict[str, Shape], int]:
+class Step(NamedTuple):
+    """Height and width may differ from the net's own by multiples of `size`.
+
+    At other sizes the file fails by itself or, if the step has to be `enforced`, would give wrong numbers.
+    """
+
+    size: int
+    enforced: bool = False
+
+    def guarded(self, graph: Graph) -> Graph:
+        """The graph, lowered at a size that holds, with a check that fails at those that do not."""
+        if not self.enforced:
+            return graph
+        sizes = [size for x in graph.inputs.values() for size in x.shape[2:] if isinstance(size, Dim)]
+        excess = sum((size - int(size) % self.size) % self.size for size in sizes)
+        # A runtime's message names the node that fails.
+        with originating(f"height and width must differ from the net's own by a multiple of {self.size}"):
+            zero = ops.reshape(ops.iota(length=excess + 1), shape=())
+        outputs = {}
+        for name, y in graph.outputs.items():
+            with originating(y.origin):
+                outputs[name] = y + zero
+        return replace(graph, outputs=outputs)
+
+
+def examples(net: Net, target: Target) -> tuple[dict[str, Shape], Step]:
     """The input shapes to lower the net at, and the step by which its height and width may change."""
     axes = {axis for shape in net.inputs.values() for axis, size in enumerate(shape) if isinstance(size, str)}
     if not axes:
-        return {}, 1
+        return {}, Step(1)
     if target.dynamic == "none" or (target.dynamic == "batch" and axes != {0}):
         which = "axis" if target.dynamic == "none" else "height or width"
         raise Error(
@@ -44,29 +62,26 @@ def examples(net: Net, target: Target) -> tuple[dict[str, Shape], int]:
     except _Differs:
         # At the file's own size a map may be a single cell, or square, and so take a short cut.
         step = _least_step(probe, probe.graph(4, steps[-1]), steps)
-    return probe.shapes(1, step), step
+    return probe.shapes(1, step.size), step
 
 
 class _Differs(Error):
     """A layer whose part of the graph depends on the example."""
 
 
-def _least_step(probe: _Probe, reference: Graph, steps: Sequence[int]) -> int:
+def _least_step(probe: _Probe, reference: Graph, steps: Sequence[int]) -> Step:
     """The first step at which the net gives the `reference` graph again."""
     differs, fails = None, None
     for step in steps:
         try:
-            found = (_difference(reference, probe.graph(times, times * step)) for times in (1, 3))
+            found = (difference(reference, probe.graph(times, times * step)) for times in (1, 3))
             value = next((value for value in found if value is not None), None)
         except Error as error:
             # Mostly maps that do not meet. The file will fail at such a size too, and not go wrong.
             fails = Error(f"at another size than the net's own, {error.cause}", error.where, MAKE_STATIC)
             continue
         if value is None:
-            if differs:
-                cause = f"{differs.cause}, so the file is right only at some sizes"
-                warn(cause, differs.where, f"Change height and width from the net's own in steps of {step}.")
-            return step
+            return Step(step, enforced=bool(differs))
         cause = f'layer "{value.origin}" depends on a size that was asked to be dynamic'
         differs = _Differs(cause, _place(probe.net, value), MAKE_STATIC)
     raise cast(Error, differs or fails)
@@ -101,31 +116,6 @@ class _Probe:
     def graph(self, items: int, pixels: int) -> Graph:
         graph = self.net.lower(self.shapes(items, pixels), stateful=False, blank=True).graph
         return rewrite(graph, drop_identities)
-
-
-def _difference(first: Graph, second: Graph) -> Value | None:
-    """The first value that one graph has otherwise than the other."""
-    form = Sizes()
-
-    def same(a: object, b: object) -> bool:
-        match a, b:
-            case np.ndarray(), np.ndarray():
-                return np.array_equal(a, b, equal_nan=True)
-            case int(), int():
-                return form(a) == form(b)
-            case tuple(), tuple():
-                return len(a) == len(b) and all(map(same, a, b))
-        return a == b or callable(a)
-
-    twins: dict[Value, Value] = {}
-    for a, b in zip_longest(first.values, second.values):
-        if a is None or b is None:
-            return b if a is None else a
-        wired_alike = a.op is b.op and tuple(twins[x] for x in a.inputs) == b.inputs
-        if not wired_alike or not same((a.shape, *a.attrs.values()), (b.shape, *b.attrs.values())):
-            return a
-        twins[a] = b
-    return None
 
 
 def _place(net: Net, value: Value) -> Location:

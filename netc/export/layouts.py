@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING
 
 from netc.errors import Error, Location
 from netc.export import opencv_layers
-from netc.graph import Dim, Graph, Value, ops, originating
+from netc.export.nms import class_scores, columns, corners, diou_nms, iou_nms
+from netc.graph import Graph, Value, ops, originating
+from netc.heads import diou_beta
 
 if TYPE_CHECKING:
     from netc.export.options import Options
@@ -27,7 +29,9 @@ _GATHERING = "Split", "Permute", "Flatten", "Reshape", "Concat", "Softmax"
 def plain(net: Net, lowered: Lowered, options: Options) -> Graph:
     """The net's own outputs or, with NMS, the rows of an SSD in place of its decoded boxes."""
     suppresses = any(layer.proto.type == "DetectionOutput" for layer in lowered.layers)
-    if options.thresh is None and (suppresses or not options.nms):
+    if options.thresh is None and (
+        not options.nms or (suppresses and options.overlap == type(options).overlap)
+    ):
         return lowered.graph
     layer = _detections(net, lowered, "--nms" if options.nms else "--thresh")
     with originating("nms" if options.nms else "thresh"):
@@ -59,9 +63,9 @@ def deepstream(net: Net, lowered: Lowered, options: Options) -> Graph:
     rows = _detections(net, lowered, "a file for DeepStream").tops[0]
     (picture,) = lowered.graph.inputs.values()
     with originating("output"):
-        scores = _scores(thresholded(rows, options.thresh))
+        scores = class_scores(thresholded(rows, options.thresh))
         best = ops.reduce_max(scores, axes=(2,)), ops.top_k(scores, axis=2, k=1)
-        output = ops.concat(_corners(rows) * _pixels(picture), *best, axis=2)
+        output = ops.concat(corners(rows) * _pixels(picture), *best, axis=2)
     return Graph({"input": picture}, {"output": output})
 
 
@@ -74,7 +78,7 @@ def frigate(net: Net, lowered: Lowered, options: Options) -> Graph:
             f"Frigate gives one picture at a time, not {picture.shape[0]}", remedy="Make the batch 1."
         )
     with originating("output"):
-        parts = _columns(rows, 0, 4) * _pixels(picture), _scores(thresholded(rows, options.thresh))
+        parts = columns(rows, 0, 4) * _pixels(picture), class_scores(thresholded(rows, options.thresh))
         output = ops.concat(*parts, axis=2).transpose(0, 2, 1)
         # Frigate takes the longer axis for the boxes, so add empty ones until it is.
         lacking = max(output.shape[1] + 1 - output.shape[2], 0)
@@ -103,8 +107,8 @@ def thresholded(rows: Value, thresh: float | None) -> Value:
     """Decoded boxes, with 0 for each class's score that does not pass `thresh`."""
     if thresh is None:
         return rows
-    scores = _scores(rows)
-    return ops.concat(_columns(rows, 0, 5), ops.where(scores > thresh, scores, 0), axis=rows.rank - 1)
+    scores = class_scores(rows)
+    return ops.concat(columns(rows, 0, 5), ops.where(scores > thresh, scores, 0), axis=rows.rank - 1)
 
 
 def _detections(net: Net, lowered: Lowered, purpose: str) -> Layer:
@@ -119,37 +123,9 @@ def _detections(net: Net, lowered: Lowered, purpose: str) -> Layer:
 
 
 def _suppressed(layer: Layer, options: Options) -> Value:
-    """[1, 1, kept, (item, class, score, x1, y1, x2, y2)], by item, class and falling score."""
-    if (kind := layer.proto.detections_param.nms_kind) != "default":
-        cause = f"asks for {kind}, but ONNX suppresses by plain IoU, which may drop a few more boxes"
-        layer.warn(cause, "detections_param.nms_kind", "For Darknet's very boxes, leave out --nms.")
-    rows = layer.tops[0]
-    batch, boxes, entries = rows.shape
-    above = 0.25 if options.thresh is None else options.thresh
-    corners, by_class = _corners(rows), _scores(rows).transpose(0, 2, 1)
-    kept = ops.suppress(
-        corners, by_class, overlap=options.overlap, above=above, most=boxes, count=Dim(2, "kept")
-    )
-    count = kept.shape[0]
-    item, label, box = (_columns(kept, column, 1) for column in range(3))
-    chosen = (item * boxes + box).reshape(count)
-    scores = ops.take(rows.reshape(batch * boxes, entries), chosen, axis=0)
-    corners = ops.take(corners.reshape(batch * boxes, 4), chosen, axis=0)
-    score = ops.take_along(scores, label + 5, axis=1)
-    return ops.concat(item, label, score, corners, axis=1).reshape(1, 1, count, 7)
-
-
-def _columns(rows: Value, start: int, length: int) -> Value:
-    return ops.slice(rows, axis=rows.rank - 1, start=start, length=length)
-
-
-def _scores(rows: Value) -> Value:
-    return _columns(rows, 5, rows.shape[-1] - 5)
-
-
-def _corners(rows: Value) -> Value:
-    centres, halves = _columns(rows, 0, 2), _columns(rows, 2, 2) * 0.5
-    return ops.concat(centres - halves, centres + halves, axis=2)
+    limits = 0.25 if options.thresh is None else options.thresh, options.overlap
+    beta = diou_beta(layer.proto)
+    return iou_nms(layer.tops[0], *limits) if beta is None else diou_nms(layer.tops[0], *limits, beta)
 
 
 def _pixels(picture: Value) -> list[int]:

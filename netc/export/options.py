@@ -66,7 +66,8 @@ class Options:
                 raise Error(f"{name} is {number}, but must be from 0 to 1")
         for name in self.consumer.refuses:
             if getattr(self, name):
-                raise Error(f"a file for {self.target} cannot have --{name}: that step is the consumer's")
+                flag = name.removesuffix("_file")
+                raise Error(f"a file for {self.target} cannot have --{flag}: that step is the consumer's")
 
     @property
     def consumer(self) -> Target:
@@ -77,9 +78,8 @@ class Options:
 
         scatters = any(value.op is ops.scatter_add for value in graph.values)
         opset = self.opset or max(self.consumer.opset, 16 * scatters)
-        return Style(
-            opset, self.consumer.mish, portable=self.consumer.portable, half=self.precision == "fp16"
-        )
+        consumer, half = self.consumer, self.precision == "fp16"
+        return Style(opset, consumer.mish, consumer.portable, half=half, top_k_limit=consumer.top_k_limit)
 
     def preprocessing(self, model: Model) -> Preprocessing:
         """The model's own, with what the caller gave in its place."""

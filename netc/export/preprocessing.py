@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from netc.errors import Error, Location, warn
+from netc.errors import Error, Location
 from netc.graph import Graph, ops, originating, rewrite
 from netc.pictures import with_mean
 
@@ -35,8 +35,8 @@ def prepend(graph: Graph, model: Model, options: Options) -> Graph:
             f"there are {len(steps.mean)} means for {channels} channels", remedy="Give one, or one each."
         )
     if not steps.mean and steps.scale == 1 and options.scale is None:
-        cause = "this net does not say how its pictures are prepared, so the file takes them unscaled"
-        warn(cause, Location(model.file), "Give --mean and --scale, or --scale 1 if that is right.")
+        cause = "this net does not say whether it takes pixels as they are, or less a mean and scaled"
+        raise Error(cause, Location(model.file), "Give --mean and --scale, or --scale 1 for neither.")
     with originating("preprocess"):
         pictures = ops.input(name=name, shape=(batch, height, width, channels))
         x = pictures.transpose(0, 3, 1, 2)

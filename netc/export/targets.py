@@ -6,7 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from netc.errors import Error
 from netc.export import layouts
+from netc.graph import ops
 
 if TYPE_CHECKING:
     from netc.export.options import Options
@@ -21,7 +23,7 @@ class Target:
     """`cut` names the blobs to stop at, and `layout` arranges the outputs. See also `Style`.
 
     `refuses` lists the options for steps that the consumer does itself, and `dynamic` the axes
-    of an input that it can leave open.
+    of an input that it can leave open. One that is not `selective` can neither sort nor suppress boxes.
     """
 
     name: str
@@ -32,6 +34,22 @@ class Target:
     portable: bool = True
     dynamic: Literal["all", "batch", "none"] = "all"
     refuses: tuple[str, ...] = ()
+    top_k_limit: int | None = None
+    selective: bool = True
+
+    def check(self, graph: Graph, model: Model) -> None:
+        """Refuse a graph that this consumer cannot run."""
+        for value in () if self.selective else graph.values:
+            if value.op in (ops.suppress, ops.nonzero) or (value.op is ops.top_k and value.attrs["k"] > 1):
+                layer, origin = next(pair for pair in model.layers if pair[0].name == value.origin)
+                cause = f'layer "{layer.name}" sorts or selects, which a file for {self.name} cannot do'
+                raise Error(
+                    cause, origin.where, "Cut the net before it with --blob, and do the rest on the CPU."
+                )
+
+
+_TENSORRT_TOP_K = 3840
+_STEPS_OF_A_PIPELINE = "nms", "preprocess", "mean", "mean_file"
 
 
 TARGETS = {
@@ -39,10 +57,10 @@ TARGETS = {
     for target in (
         Target("onnxruntime", mish="sigmoid", portable=False),
         Target("opencv", layouts.opencv),
-        Target("tensorrt"),
-        Target("deepstream", layouts.deepstream, opset=12, dynamic="batch", refuses=("nms", "preprocess")),
-        Target("frigate", layouts.frigate, mish="sigmoid", dynamic="none", refuses=("nms", "preprocess")),
-        Target("npu", cut=layouts.raw_heads, opset=12, dynamic="none", refuses=("nms",)),
+        Target("tensorrt", top_k_limit=_TENSORRT_TOP_K),
+        Target("deepstream", layouts.deepstream, opset=12, dynamic="batch", refuses=_STEPS_OF_A_PIPELINE),
+        Target("frigate", layouts.frigate, mish="sigmoid", dynamic="none", refuses=_STEPS_OF_A_PIPELINE),
+        Target("npu", cut=layouts.raw_heads, opset=12, dynamic="none", refuses=("nms",), selective=False),
         Target("web", mish="sigmoid"),
     )
 }

@@ -6,7 +6,7 @@ from functools import reduce
 from itertools import filterfalse
 
 from netc.graph import ops
-from netc.graph.gradients import GRADIENTS
+from netc.graph.gradients import GRADIENTS, WITHOUT_GRADIENT
 from netc.graph.graph import walk
 from netc.graph.value import Operand, Value, originating
 
@@ -41,6 +41,19 @@ def backward(seeds: Mapping[Value, Operand], targets: Iterable[Value]) -> dict[V
                         assert dx.shape == x.shape, f"the gradient of {y} by {x} is {dx}"
                         shares[x].append(dx)
     return {target: totals[target] for target in wanted if target in totals}
+
+
+def influences(losses: Iterable[Value]) -> dict[Value, Value]:
+    """The values that bear on the losses, each with the first step on its way there that has no gradient.
+
+    With no such step, it is the loss. What `stop_gradient` and `with_gradient` hold back does not count.
+    """
+    found = {loss: loss for loss in losses}
+    for y in reversed(walk(found)):
+        if y in found and y.op is not ops.stop_gradient:
+            for x in y.inputs[y.op is ops.with_gradient :]:
+                found.setdefault(x, y if y.op in WITHOUT_GRADIENT else found[y])
+    return found
 
 
 def _total(shares: list[Value]) -> Value:

@@ -20,8 +20,19 @@ Gradients = Sequence[Value | None]
 GRADIENTS = gradient = Rules()
 
 
-@gradient(ops.less, ops.equal, ops.floor, ops.stop_gradient, ops.host)
-@gradient(ops.top_k, ops.nonzero, ops.suppress, ops.max_pool_indices)
+WITHOUT_GRADIENT = {
+    ops.less,
+    ops.equal,
+    ops.floor,
+    ops.host,
+    ops.top_k,
+    ops.nonzero,
+    ops.suppress,
+    ops.max_pool_indices,
+}
+
+
+@gradient(ops.stop_gradient, *WITHOUT_GRADIENT)
 def _(*_: Value, **__: Any) -> Gradients:
     return []
 

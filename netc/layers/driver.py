@@ -5,14 +5,15 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from netc.errors import Error, Location, did_you_mean, refuse
+from netc.errors import Error, Location, did_you_mean, refuse, warn
 from netc.graph import Array, Graph, Value, ops, originating
 from netc.ir import Model
 from netc.layers import wiring
 from netc.layers.caffe.sources import named_data
 from netc.layers.inputs import Inputs, Shapes
-from netc.layers.layer import Context, Layer
+from netc.layers.layer import Context, Layer, States
 from netc.layers.memory import Memory
+from netc.layers.own_types import PREFIX
 from netc.layers.parameters import Blobs, Loading, Parameter, Store
 from netc.layers.registry import REGISTRY, Lowering, type_of
 
@@ -25,6 +26,19 @@ class Lowered:
     layers: list[Layer]
     parameters: list[Parameter]
     loading: Loading
+
+    @property
+    def trained(self) -> bool:
+        """False if some blob has only its initial values."""
+        return self.loading.lack is None
+
+    def warn_if_untrained(self) -> None:
+        if lack := self.loading.lack:
+            warn(f"{lack.cause}, so the result is untrained", lack.where, lack.remedy)
+
+    def refuse_untrained(self) -> None:
+        if self.loading.lack:
+            raise self.loading.lack
 
     @cached_property
     def named(self) -> dict[str, list[Layer]]:
@@ -69,6 +83,7 @@ def lower(
     shared: Blobs | None = None,
     partial: bool = False,
     stateful: bool = True,
+    states: States | None = None,
     blank: bool = False,
     seed: int = 0,
 ) -> Lowered:
@@ -79,6 +94,7 @@ def lower(
     shared: another lowering's `blobs`, to use in place of the model's weights without a copy.
     partial: only list the weights that are missing or do not fit, as a start for training does.
     stateful: let recurrent layers keep their state from run to run.
+    states: where they keep it, for lowerings that are to share it. Its sizes cannot be dynamic.
     blank: draw no initial values, since only shapes are wanted.
     """
     protos, inputs = list(model.proto.layer), inputs or {}
@@ -94,8 +110,8 @@ def lower(
     def count_drawn() -> int:
         return lower(model, inputs, outputs, shared=shared, partial=True, blank=True).loading.drawn
 
-    store = Store(model, shared, trainable, blank, partial, count_drawn)
-    context = Context(model, Inputs(inputs, needed), store, stateful, seed)
+    store = Store(model, kept, shared, trainable, blank, partial, count_drawn)
+    context = Context(model, Inputs(inputs, needed), store, stateful, states, seed)
     layers = [Layer(context, index) for index in kept]
     memory = Memory(owners)
     for layer, lowering in zip(layers, _lowerings(layers), strict=True):
@@ -124,10 +140,11 @@ def _lowerings(layers: Sequence[Layer]) -> list[Lowering]:
     """The meaning of each layer, or one error for each type that has none."""
     lowerings, unknown = [], defaultdict(list)
     for layer in layers:
+        if layer.is_replaced:
+            layer.unread.clear()
         if lowering := REGISTRY.get(type_of(layer.proto)):
             lowerings.append(lowering)
-        elif not layer.proto.bottom and any(map(layer.is_fed, layer.proto.top)):
-            layer.unread.clear()
+        elif layer.is_replaced:
             lowerings.append(Lowering(named_data, range(1), loss=False))
         else:
             unknown[type_of(layer.proto)].append(layer)
@@ -138,11 +155,18 @@ def _lowerings(layers: Sequence[Layer]) -> list[Lowering]:
 def _unsupported(kind: str, layer: Layer, *others: Layer) -> Error:
     more = f" (and so have {len(others)} more)" if others else ""
     if layer.proto.bottom:
-        remedy = "Add it with a plug-in, or cut the net before it with --blob."
+        remedy = "Add it with a plug-in. Or cut the net before it with --blob."
     else:
-        remedy = "Make its tops inputs with --shape, or add it with a plug-in."
+        remedy = "Add it with a plug-in. Or make its tops inputs with --shape."
     cause = f'layer "{layer.name}" has the type "{kind}"{more}, which netc does not support'
-    return Error(cause, layer.origin.of("type"), f"{did_you_mean(kind, REGISTRY)} {remedy}".strip())
+    # Forks' layers have names much like others', so only a slip of the pen gets a hint.
+    fitting = (
+        name
+        for name, x in REGISTRY.items()
+        if len(layer.proto.bottom) in x.bottoms and not name.startswith(PREFIX)
+    )
+    hint = did_you_mean(kind, fitting, slips=1)
+    return Error(cause, layer.origin.of("type"), f"{hint} {remedy}".strip())
 
 
 def _apply(lowering: Lowering, layer: Layer, bottoms: list[Value]) -> None:

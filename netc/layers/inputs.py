@@ -29,11 +29,12 @@ class Inputs:
             shape = declared
         elif name in self.needed:
             remedy = f'Give it with --shape {name}=N,C,H,W, or with inputs={{"{name}": shape}}.'
+            remedy += " In the file, an Input layer can declare it."
             raise Error(f'the file does not tell the shape of "{name}"', remedy=remedy)
         else:
             return ops.as_value(0)
         if min(shape, default=1) < 1:
-            remedy = f"Give every axis a size of 1 or more, in the file or with --shape {name}=..."
+            remedy = f"Give every axis a size of 1 or more. Or replace the shape, with --shape {name}=..."
             raise Error(f'the input "{name}" has the shape {list(shape)}', remedy=remedy)
         self.values[name] = ops.input(name=name, shape=shape)
         return self.values[name]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
@@ -17,12 +18,16 @@ from netc.ir import Model
 from netc.layers.fillers import Filler
 from netc.layers.inputs import Inputs
 from netc.layers.parameters import Parameter, Store
+from netc.layers.registry import is_replaced
 from netc.proto.schema import TRAIN
 
 LARGEST_BLOB = 2**31 - 1  # Caffe's own limit.
 MOST_UNROLLED = 10_000
 
-MAKE_STATIC = "Give that axis of the input a number, or cut the net before this layer with --blob."
+MAKE_STATIC = "Give that axis of the input a number. Or cut the net before this layer with --blob."
+
+# Recurrent state, by the layer's index, the state's number within the layer, and its shape.
+States = dict[tuple[int, int, Shape], Array]
 
 Setting = TypeVar("Setting", bool, int, float, str)
 
@@ -35,6 +40,7 @@ class Context:
     inputs: Inputs
     store: Store
     stateful: bool
+    states: States | None
     seed: int
     updates: dict[Value, Value] = field(default_factory=dict)
 
@@ -57,6 +63,7 @@ class Layer:
         phase = self.proto.phase if self.proto.HasField("phase") else model.proto.state.phase
         self.training, self.trainable = phase == TRAIN, context.store.trainable
         self.unread = dict(self.origin.extra)
+        self._state_numbers = itertools.count()
 
     def error(self, cause: str, field: str = "", remedy: str = "") -> Error:
         """An error to raise, whose `cause` goes on from the layer's type and name."""
@@ -160,6 +167,11 @@ class Layer:
         """The arrays that the weights hold for this layer, for a type whose forks order them differently."""
         return self._context.store.stored(self)
 
+    @property
+    def lacks_weights(self) -> bool:
+        """Whether the net has weights, and they hold nothing for this layer."""
+        return self._context.store.complete and not self.stored
+
     def blob(self, shape: Sequence[int], filler: Filler = 0.0, *, learned: bool = True) -> Value:
         """The layer's next blob: a constant or, in a trainable net, a variable."""
         shape = tuple(shape)
@@ -172,8 +184,13 @@ class Layer:
 
     def state(self, shape: Sequence[int]) -> Value:
         """Zeros at first, and then what `update` left at the last run. An exported file starts afresh."""
+        shape, kept = tuple(shape), self._context.states
+        if kept is not None:
+            self.static(*shape)
+            key = self.index, next(self._state_numbers), shape
+            return ops.variable(array=kept.setdefault(key, np.zeros(shape, np.float32)))
         if not self._context.stateful or any(isinstance(size, Dim) for size in shape):
-            return ops.broadcast(ops.as_value(0), shape=tuple(shape))
+            return ops.broadcast(ops.as_value(0), shape=shape)
         return ops.variable(array=np.zeros(shape, np.float32))
 
     def update(self, blob: Value, new: Value) -> None:
@@ -198,6 +215,11 @@ class Layer:
     def is_fed(self, name: str) -> bool:
         """Whether the caller named this blob as an input."""
         return name in self._context.inputs.requested
+
+    @property
+    def is_replaced(self) -> bool:
+        """Whether this is a data layer whose tops the caller gives."""
+        return is_replaced(self.proto, self._context.inputs.requested)
 
 
 _TRUTHS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}

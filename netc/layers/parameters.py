@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import dropwhile
 from math import prod
@@ -13,7 +13,7 @@ import numpy as np
 from netc.errors import Error, Errors, Location, did_you_mean, warn
 from netc.frontends.caffe.blobs import to_array
 from netc.graph import Array, Shape, Value, ops
-from netc.ir import Model
+from netc.ir import Model, Weights
 from netc.layers.fillers import Filler, fill
 from netc.proto.schema import FillerParameter, ParamSpec
 
@@ -54,6 +54,7 @@ class Loading:
     unused: list[str] = field(default_factory=list)
     misfits: list[Error] = field(default_factory=list)
     drawn: int = 0  # The values that came from fillers.
+    lack: Error | None = None  # Why the net's results are untrained, if they are.
 
 
 class Store:
@@ -62,22 +63,26 @@ class Store:
     def __init__(
         self,
         model: Model,
+        kept: Iterable[int],
         shared: Blobs | None,
         trainable: bool,
         blank: bool,
         partial: bool,
         count: Callable[[], int],
     ) -> None:
-        """`count` tells how many values the whole net takes from fillers."""
+        """For the layers of the indices `kept`. `count` tells how many values they take from fillers."""
         self.model, self.trainable, self.blank = model, trainable, blank
         self.strict = model.weights is not None and shared is None and not partial
         self.borrowed, self.partial = shared is not None, partial
         # A prototxt may hold blobs too, and a weights file then replaces them.
-        weights = {
-            layer.name: [to_array(blob, origin.of("blobs")) for blob in layer.blobs]
-            for layer, origin in model.layers
-            if layer.blobs
-        } | dict(model.weights.blobs if model.weights else {})
+        self.complete = self.strict or self.borrowed  # Then a layer without weights is meant to have none.
+        written = {
+            layer.name: [to_array(blob, model.origins[index].of("blobs")) for blob in layer.blobs]
+            for index in kept
+            if (layer := model.proto.layer[index]).blobs
+        }
+        self._files = [Weights(model.file, written), *filter(None, [model.weights])]
+        weights = {name: blobs for file in self._files for name, blobs in file.blobs.items()}
         self.given: Blobs = {name: blobs for name, blobs in (shared or weights).items() if len(blobs)}
         self._excused = weights.keys() - self.given.keys()  # An empty list asks for the fillers.
         self.parameters: list[Parameter] = []
@@ -154,6 +159,10 @@ class Store:
         """Note how a layer that has just been lowered fared."""
         count = len(layer.parameters)
         stored = self.stored(layer) if count else ()
+        if count:
+            self._check_namesake(layer)
+        if stored and not self.borrowed:
+            self._check_finite(layer)
         if stored and len(stored) != count:
             self._misfit(layer, f"has {count} blob(s)", str(len(stored)))
         elif layer.index in self._filled:
@@ -161,19 +170,50 @@ class Store:
         elif count and layer.index not in self._misfitting:
             self.loading.loaded.append(layer.name)
 
+    def _check_namesake(self, layer: Layer) -> None:
+        """Weights go by name, so Caffe would load nothing into a second layer of one name."""
+        first = self._claimed[layer.name]
+        if (
+            first != layer.index
+            and layer.index in self._filled
+            and (self.trainable or self.given.get(layer.name))
+        ):
+            line = self.model.origins[first].where.line
+            cause = f"has the name of the layer on line {line}, so no file can give it weights of its own"
+            raise layer.error(cause, "name", "Give each layer its own name, and train or save the net again.")
+
+    def _check_finite(self, layer: Layer) -> None:
+        file = next(file for file in reversed(self._files) if layer.name in file.blobs)
+        if layer.name in file.not_finite:
+            remedy = "Its training diverged, or the file is damaged. Use an earlier snapshot."
+            raise layer.error(f"has NaN or infinity among its weights in {file.file}", remedy=remedy)
+
+    def _lack(self, drawn: Sequence[Layer]) -> Error | None:
+        """What is amiss, given the layers that have only random or default values."""
+        weights, remedy = self.model.weights, "Give trained weights: with -w, or to netc.load."
+        if weights and not weights.trained and self.parameters:
+            return Error("these are only initial values", Location(weights.file), remedy)
+        if drawn and self.given:
+            return drawn[0].error(f"has no weights in {self._source}", remedy=remedy)
+        return Error("this net has no weights", Location(self.model.file), remedy) if drawn else None
+
     def finish(self, lowered: Sequence[Layer]) -> None:
         """List the weights that nothing took and, unless that is allowed, report all that did not fit."""
         blobless = {layer.name for layer in lowered} - {layer.name for layer in lowered if layer.parameters}
         names = {layer.name for layer in self.model.proto.layer} - blobless
         self.loading.unused = unused = [name for name in self.given if name not in names]
+        filled = [
+            x
+            for x in lowered
+            if x.index in self._filled and not self.stored(x) and x.name not in self._excused
+        ]
+        self.loading.lack = self._lack([x for x in filled if not _is_spelt_out(x, self._filled[x.index])])
         if not self.strict:
             if self.loading.misfits and (self.borrowed or not self.partial):
                 raise Errors(self.loading.misfits)
             return
         faults = list(self.loading.misfits)
-        for layer in lowered:
-            if layer.index not in self._filled or self.stored(layer) or layer.name in self._excused:
-                continue
+        for layer in filled:
             cause = f"has no weights in {self._source}"
             if _is_spelt_out(layer, self._filled[layer.index]):
                 layer.warn(f"{cause}, and keeps the values of its filler")

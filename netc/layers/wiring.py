@@ -21,6 +21,8 @@ def storage(layers: Sequence[LayerParameter]) -> dict[str, str]:
     """For each blob, the first blob in its memory. In Caffe, writing to one view changes all the others."""
     owners: dict[str, str] = {}
     for layer in layers:
+        for bottom in layer.bottom:
+            owners.setdefault(bottom, bottom)  # In a net whose wiring has not been checked.
         for top in layer.top:
             owners.setdefault(top, owners[layer.bottom[0]] if _is_view(layer) else top)
     return owners

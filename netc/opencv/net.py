@@ -21,6 +21,11 @@ from netc.opencv.errors import also_opencvs
 
 _MEMORY_FOR_SHAPES = 1 << 29  # Each shape that is kept compiled has its own copy of the weights.
 _MOST_SHAPES = 32
+_BIASED = {
+    "Convolution": "convolution_param",
+    "Deconvolution": "convolution_param",
+    "InnerProduct": "inner_product_param",
+}
 
 
 class Layer:
@@ -36,7 +41,10 @@ class Layer:
 
     @blobs.setter
     def blobs(self, arrays: Sequence[Array]) -> None:
-        model = self._net.source.model
+        model = self._net.source.model.with_layers(self._net.source.model.layers)
+        for layer in model.proto.layer:
+            if layer.name == self._source and (block := _BIASED.get(layer.type)):
+                getattr(layer, block).bias_term = len(arrays) > 1  # To OpenCV the count of blobs tells.
         weights = model.weights or Weights(model.file, {})
         blobs = {**weights.blobs, self._source: [np.array(array, np.float32) for array in arrays]}
         self._net.use(replace(self._net.source, model=replace(model, weights=replace(weights, blobs=blobs))))
@@ -92,6 +100,7 @@ class Net:
     def _compile(self, names: tuple[str, ...], *shapes: tuple[str, Shape]) -> backends.Program:
         layers = [self._layer(name) for name in names]
         lowered = self.source.lower(dict(shapes), [layer.blob for layer in layers])
+        lowered.refuse_untrained()
         if unset := lowered.graph.inputs.keys() - self._inputs.keys():
             raise Error(f'the input "{min(unset)}" has not been set', remedy="Call setInput before forward.")
         graph = as_in_opencv(lowered, layers, self._thresh)

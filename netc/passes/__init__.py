@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from netc.ir import Model, Preprocessing
 from netc.passes.filter_net import filter_net, net_state
-from netc.passes.hed_crop import write_crop_offsets
+from netc.passes.hed import read_as_its_fork
 from netc.passes.insert_splits import insert_splits
 from netc.passes.wiring import check_bottoms, check_tops
 from netc.proto.schema import NetState
@@ -16,9 +16,7 @@ def prepare(model: Model, state: NetState) -> Model:
     """The net as Caffe would build it in this state, with its wiring checked."""
     filtered = filter_net(model, state)
     check_bottoms(filtered, model)
-    if model.dialect == "hed":
-        filtered = write_crop_offsets(filtered)
-    split = insert_splits(filtered)
+    split = insert_splits(read_as_its_fork(filtered))
     check_tops(split)
     return _with_preprocessing(split)
 

@@ -1,9 +1,15 @@
 """Small nets with seeded fillers, and the means to run an export of one."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import numpy as np
 import onnx
 
+import netc
+from netc.frontends import darknet, model_source
 from tests.export import consumers
+from tests.small_net import caffemodel
 
 HEAD = """
 [convolutional]
@@ -58,6 +64,16 @@ layer {
 }
 layer { name: "softmax" type: "Softmax" bottom: "scores" top: "prob" }
 """
+
+
+def weights_for(text):
+    """The contents of a weights file that holds the net's seeded initial values."""
+    blobs = netc.load(text).lower().blobs
+    if not text.startswith(b"[net]"):
+        return caffemodel(blobs)
+    with TemporaryDirectory() as folder:
+        darknet.load(model_source(text)).save(path := Path(folder, "net.weights"), blobs, 0)
+        return path.read_bytes()
 
 
 def pictures(*shape):

@@ -71,14 +71,24 @@ def test_published_nets(name, dynamic, consumer, shared, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("options", "tolerance"),
-    [({}, 1e-4), ({"nms": True}, 1e-4), ({"preprocess": True}, 1e-4), ({"precision": "fp16"}, 1e-2)],
+    ("keys", "options", "tolerance"),
+    [
+        (b"", {}, 1e-4),
+        (b"", {"nms": True}, 1e-4),
+        (b"nms_kind=greedynms", {"nms": True}, 1e-4),
+        (b"nms_kind=greedynms", {"nms": True, "thresh": 1}, 1e-4),
+        (b"", {"preprocess": True}, 1e-4),
+        (b"", {"precision": "fp16"}, 1e-2),
+    ],
     ids=str,
 )
-def test_each_option_at_several_sizes(options, tolerance, consumer, tmp_path):
+def test_each_option_at_several_sizes(keys, options, tolerance, consumer, tmp_path):
     target, run = consumer
     path, _ = save(
-        netc.load(YOLO, inputs={"data": ("N", 3, "H", "W")}), tmp_path / "net.onnx", target=target, **options
+        netc.load(YOLO + keys, inputs={"data": ("N", 3, "H", "W")}),
+        tmp_path / "net.onnx",
+        target=target,
+        **options,
     )
     for x in pictures(1, 3, 24, 32), pictures(2, 3, 16, 8):
         inputs = {

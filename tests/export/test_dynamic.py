@@ -81,9 +81,13 @@ def test_a_layer_that_bakes_its_example_in_is_named(function, net_of):
         net_of(function).to_onnx()
 
 
-def test_a_layer_that_branches_on_a_remainder_gets_a_warning(net_of):
-    with pytest.warns(netc.InputWarning, match=r'(?s)"mine".*in steps of 2'):
-        net_of(lambda x: ops.relu(x) if x.shape[2] % 2 else ops.tanh(x)).to_onnx()
+def test_a_file_that_holds_only_at_some_sizes_fails_at_the_others(net_of):
+    model = net_of(lambda x: ops.relu(x) if x.shape[2] % 2 else ops.tanh(x), 6).to_onnx()
+
+    assert metadata(model)["size_step"] == "2"
+    assert_same(run(model, x := pictures(1, 3, 10, 4)), {"y": np.tanh(x)})
+    with pytest.raises(Exception, match="must differ from the net's own by a multiple of 2"):
+        run(model, pictures(1, 3, 7, 4))
 
 
 @pytest.mark.parametrize("size", [1, 6])

@@ -5,10 +5,12 @@ import cv2
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from onnx import numpy_helper
 
 import netc
 from netc.export import TARGETS
 from tests.export.nets import CLASSIFIER, YOLO, metadata, pictures, run
+from tests.layers.nets import Net, layer, noise
 from tests.zoo.case import Case
 
 X = pictures(2, 3, 24, 32)
@@ -105,13 +107,55 @@ def test_nms_keeps_what_opencvs_does(rows):
     assert_allclose(found[0, 0], expected, atol=1e-5)
 
 
-def test_nms_may_find_nothing():
-    assert run(yolo().to_onnx(nms=True, thresh=1), X)["detections"].shape == (1, 1, 0, 7)
+@pytest.mark.parametrize("kind", ["default", "greedynms"])
+def test_nms_may_find_nothing(kind):
+    model = netc.load(YOLO + f"nms_kind={kind}".encode()).to_onnx(nms=True, thresh=1)
+    assert run(model, X[:1])["detections"].shape == (1, 1, 0, 7)
 
 
-def test_a_kind_of_nms_that_onnx_lacks_is_reported_at_its_line():
-    with pytest.warns(netc.InputWarning, match=r"(?s)plain IoU.*nms_kind=diounms"):
-        netc.load(YOLO + b"nms_kind=diounms\n").to_onnx(nms=True)
+def distance_iou(a, b, beta):
+    """Of two boxes' corners, by Zheng et al., "Distance-IoU Loss", with Darknet's exponent."""
+    shared = (np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2])).clip(0).prod()
+    union = (a[2:] - a[:2]).prod() + (b[2:] - b[:2]).prod() - shared
+    apart, around = (a[:2] + a[2:] - b[:2] - b[2:]) / 2, np.maximum(a[2:], b[2:]) - np.minimum(a[:2], b[:2])
+    return shared / union - (apart @ apart / (around @ around)) ** beta
+
+
+@pytest.mark.parametrize(("keys", "beta"), [("nms_kind=greedynms", 0.6), ("nms_kind=diounms\nbeta_nms=1", 1)])
+def test_nms_is_of_the_kind_that_the_cfg_names(keys, beta, rows):
+    expected = []
+    for item, label in np.ndindex(2, 2):
+        boxes, scores, kept = corners(rows[item]), rows[item, :, 5 + label], []
+        for i in np.argsort(-scores, kind="stable"):
+            if scores[i] > 0.2 and all(distance_iou(boxes[i], boxes[j], beta) <= 0.3 for j in kept):
+                kept.append(i)
+        expected += [(item, label, scores[i], *boxes[i]) for i in kept]
+    options = {"nms": True, "thresh": 0.2, "overlap": 0.3}
+    net = netc.load(YOLO + keys.encode(), inputs={"data": ("N", 3, 24, 32)})
+
+    assert_allclose(run(net.to_onnx(**options), X)["detections"][0, 0], expected, atol=1e-5)
+    assert len(expected) > run(yolo().to_onnx(**options), X)["detections"].shape[2]
+
+
+def proposals():
+    fields = """python_param { module: "rpn.proposal_layer" layer: "ProposalLayer"
+        param_str: "feat_stride: 16" }"""
+    inputs = {"scores": noise(1, 18, 28, 28), "offsets": noise(1, 36, 28, 28) / 4, "info": [[448, 448, 1]]}
+    return Net(layer("Python", "scores offsets info", fields=fields), inputs)
+
+
+def test_tensorrt_gets_no_top_k_past_its_limit():
+    net = proposals()
+    model = net.load().to_onnx(target="tensorrt")
+
+    constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
+    assert max(constants[node.input[1]] for node in model.graph.node if node.op_type == "TopK") == 3840
+    assert_allclose(run(model, *net.inputs.values())["y"], net.run()["y"], atol=1e-3)
+
+
+def test_an_npu_gets_no_sorting_and_no_nms():
+    with pytest.raises(netc.Error, match=r'(?s)layer "y" sorts or selects.*--blob'):
+        proposals().load().to_onnx(target="npu")
 
 
 @pytest.mark.parametrize("target", ["onnxruntime", "opencv"])
@@ -125,8 +169,8 @@ def test_preprocessing_in_the_graph_takes_bytes_as_the_consumer_decodes_them(tar
     assert_allclose(prob, run(net.to_onnx(), blob.copy())["prob"], atol=1e-6)
 
 
-def test_preprocessing_that_nobody_has_told_gets_a_warning():
-    with pytest.warns(netc.InputWarning, match="does not say how its pictures are prepared"):
+def test_preprocessing_that_nobody_has_told_is_refused():
+    with pytest.raises(netc.Error, match=r"(?s)does not say whether it takes pixels as they are.*--scale 1"):
         netc.load(CLASSIFIER).to_onnx(preprocess=True)
 
 

@@ -37,8 +37,9 @@ def assert_same(actual, expected, tolerance=1e-4):
     assert list(actual) == list(expected)
     for name, array in expected.items():
         typical = np.median(np.abs(array)) if array.size else 0
+        assert (actual[name].shape, actual[name].dtype) == (array.shape, array.dtype), name
         np.testing.assert_allclose(
-            actual[name], array, tolerance, tolerance * typical + SIGMOID_ERROR, err_msg=name, strict=True
+            actual[name], array, tolerance, tolerance * typical + SIGMOID_ERROR, err_msg=name
         )
 
 

@@ -8,11 +8,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import netc
 from netc import opencv
-from tests.export.nets import CLASSIFIER, YOLO, pictures, run
+from tests.export.nets import CLASSIFIER, YOLO, pictures, run, weights_for
 from tests.graph.primitive_cases import assert_same
+from tests.layers.nets import input_layer, layer
 from tests.zoo.case import Case
 
 X = pictures(1, 3, 8, 8)
+CAFFE, DARKNET = ((text, weights_for(text)) for text in (CLASSIFIER, YOLO))
 
 
 def forward(net, x, *names):
@@ -28,15 +30,15 @@ def test_it_stands_in_for_cv2_and_for_cv2_dnn():
 
 
 def test_every_overload_reads_the_same_net(tmp_path):
-    path = tmp_path / "net.cfg"
-    path.write_bytes(YOLO)
+    cfg, weights = tmp_path / "net.cfg", tmp_path / "net.weights"
+    cfg.write_bytes(YOLO), weights.write_bytes(DARKNET[1])
     nets = [
-        opencv.readNetFromDarknet(path),
-        opencv.readNetFromDarknet(cfgFile=str(path), darknetModel=""),
-        opencv.readNetFromDarknet(bufferCfg=np.frombuffer(YOLO, np.uint8)),
-        opencv.readNet(str(path)),
-        opencv.readNet("", str(path)),
-        opencv.readNet(framework="darknet", bufferModel=b"", bufferConfig=bytearray(YOLO)),
+        opencv.readNetFromDarknet(cfg, weights),
+        opencv.readNetFromDarknet(cfgFile=str(cfg), darknetModel=str(weights)),
+        opencv.readNetFromDarknet(bufferCfg=np.frombuffer(YOLO, np.uint8), bufferModel=DARKNET[1]),
+        opencv.readNet(str(cfg), str(weights)),
+        opencv.readNet(str(weights), str(cfg)),
+        opencv.readNet(framework="darknet", bufferModel=DARKNET[1], bufferConfig=bytearray(YOLO)),
     ]
     expected = run(netc.load(YOLO, inputs={"data": X.shape}).to_onnx(target="opencv"), X)["yolo_8"]
     for net in nets:
@@ -51,29 +53,29 @@ def test_other_files_are_left_to_opencv(tmp_path):
 
 
 def test_a_net_takes_any_size_on_either_back_end(backend):
-    net = opencv.readNetFromDarknet(YOLO, backend=backend)
+    net = opencv.readNetFromDarknet(*DARKNET, backend=backend)
     assert forward(net, pictures(1, 3, 16, 8), "yolo_3").shape == (4, 7)
     assert forward(net, pictures(2, 3, 8, 32), "yolo_3").shape == (2, 8, 7)
 
 
 def test_a_layers_output_is_from_before_the_next_works_on_it_in_place():
-    before, after, by_file = forward(opencv.readNetFromCaffe(CLASSIFIER), X, ["features", "relu1", "conv1"])
+    before, after, by_file = forward(opencv.readNetFromCaffe(*CAFFE), X, ["features", "relu1", "conv1"])
     assert before.min() < 0
     assert_array_equal(after, before.clip(0))
     assert_array_equal(by_file, before)
 
 
 @pytest.mark.parametrize("name", ["unit-route-flat", "unit-implicit", "unit-softmax"])
-def test_every_listed_layer_can_be_asked_for(name):
+def test_every_listed_layer_can_be_asked_for(name, tmp_path):
     case = Case.load(Path(__file__).parents[1] / "zoo/darknet" / name)
-    net = opencv.readNetFromDarknet(case.model)
+    net = opencv.readNetFromDarknet(case.model, case.weights(tmp_path))
     outputs = forward(net, case.inputs()["data"], net.getLayerNames())
     assert len(outputs) == len(net.getLayerNames())
     assert_same({"last": outputs[-1]}, {"last": net.forward()})
 
 
 def test_set_input_scales_after_the_mean_and_keeps_a_copy():
-    net, blob = opencv.readNetFromCaffe(CLASSIFIER), (X * 255).astype(np.uint8)
+    net, blob = opencv.readNetFromCaffe(*CAFFE), (X * 255).astype(np.uint8)
     expected = forward(net, (blob - np.float32([10, 20, 30])[:, None, None]) * 0.01)
     net.setInput(blob, "data", scalefactor=0.01, mean=(10, 20, 30))
     blob[...] = 0
@@ -82,7 +84,7 @@ def test_set_input_scales_after_the_mean_and_keeps_a_copy():
 
 def test_scores_are_zeroed_only_on_request():
     plain, cut = (
-        forward(opencv.readNetFromDarknet(YOLO, thresh=thresh), X)[:, 5:] for thresh in (None, 0.25)
+        forward(opencv.readNetFromDarknet(*DARKNET, thresh=thresh), X)[:, 5:] for thresh in (None, 0.25)
     )
     assert plain.all() and not cut.all()
     assert_array_equal(cut, np.where(plain > 0.25, plain, 0))
@@ -94,11 +96,22 @@ def test_assigning_blobs_changes_the_weights():
         layer { name: "scale" type: "Scale" bottom: "data" top: "y" }
         layer { name: "silence" type: "Silence" bottom: "y" }"""
     )
-    assert_array_equal(forward(net, X), X)
+    with pytest.raises(cv2.error, match="this net has no weights"):
+        forward(net, X)
     net.getLayer(net.getLayerId("scale")).blobs = [np.full((1, 3), 2.5, np.float32)]
     assert_array_equal(net.forward(), X * 2.5)
     net.setParam("scale", 0, net.getParam("scale") * 2)
     assert_array_equal(net.forward(), X * 5)
+
+
+@pytest.mark.parametrize("biased", [False, True])
+def test_the_count_of_assigned_blobs_tells_whether_there_is_a_bias(biased):
+    fields = f"convolution_param {{ num_output: 2 kernel_size: 1 bias_term: {int(not biased)} }}"
+    net = opencv.readNetFromCaffe((input_layer(x=X.shape) + layer("Convolution", fields=fields)).encode())
+
+    net.getLayer("y").blobs = [np.ones((2, 3, 1, 1)), np.full(2, 10)][: 1 + biased]
+
+    assert_allclose(forward(net, X)[:, 1], X.sum(1) + 10 * biased, rtol=1e-6)
 
 
 def test_a_registered_class_replaces_a_layer_in_this_module_alone():
@@ -123,7 +136,7 @@ def test_a_registered_class_replaces_a_layer_in_this_module_alone():
 
 
 def test_a_classification_model_prepares_the_picture_as_blob_from_image_does():
-    net, picture = opencv.readNetFromCaffe(CLASSIFIER), (pictures(20, 30, 3) * 255).astype(np.uint8)
+    net, picture = opencv.readNetFromCaffe(*CAFFE), (pictures(20, 30, 3) * 255).astype(np.uint8)
     prob = forward(net, cv2.dnn.blobFromImage(picture, 0.05, (8, 8), (9, 99, 199), swapRB=True, crop=True))
 
     model = opencv.ClassificationModel(net).setInputScale(0.05).setInputMean((9, 99, 199))
@@ -133,7 +146,7 @@ def test_a_classification_model_prepares_the_picture_as_blob_from_image_does():
 
 
 def test_a_model_may_take_an_inner_layers_output_through_a_softmax():
-    net, picture = opencv.readNetFromCaffe(CLASSIFIER), (pictures(8, 8, 3) * 255).astype(np.uint8)
+    net, picture = opencv.readNetFromCaffe(*CAFFE), (pictures(8, 8, 3) * 255).astype(np.uint8)
     model = opencv.ClassificationModel(net).setInputScale(0.01)
     label, score = model.classify(picture)
 
@@ -146,7 +159,7 @@ def test_a_model_may_take_an_inner_layers_output_through_a_softmax():
 
 def test_asking_for_cuda_without_one_goes_on_with_the_cpu(monkeypatch):
     monkeypatch.setattr("onnxruntime.get_available_providers", lambda: ["CPUExecutionProvider"])
-    net = opencv.readNetFromCaffe(CLASSIFIER)
+    net = opencv.readNetFromCaffe(*CAFFE)
     net.setPreferableTarget(opencv.DNN_TARGET_CUDA)
     with pytest.warns(netc.InputWarning, match="goes on with the CPU"):
         assert forward(net, X).sum() == pytest.approx(1)
@@ -165,7 +178,7 @@ def test_asking_for_cuda_without_one_goes_on_with_the_cpu(monkeypatch):
 )
 def test_mistakes_are_named(mistake, message):
     with pytest.raises(netc.Error, match=message) as caught:
-        mistake(opencv.readNetFromCaffe(CLASSIFIER))
+        mistake(opencv.readNetFromCaffe(*CAFFE))
     assert isinstance(caught.value, cv2.error)
 
 
@@ -177,5 +190,5 @@ def test_old_code_catches_errors_and_they_survive_pickling():
 
 
 def test_a_umat_is_an_input_too():
-    net = opencv.readNetFromCaffe(CLASSIFIER)
+    net = opencv.readNetFromCaffe(*CAFFE)
     assert_array_equal(forward(net, cv2.UMat(X)), forward(net, X))

@@ -134,10 +134,25 @@ def sigmoid_cross_entropy_loss(layer: Layer, x: Value, target: Value) -> Value:
     """Cross-entropy of a sigmoid, for each element."""
     target = matching(layer, x, target)
     counted = _counted(ops.floor(ops.stop_gradient(target)), layer.proto.loss_param)
-    # This form does not cancel for large x.
-    surprise = ops.softplus(-ops.abs(x)) + x * ((x > 0) - target)
-    loss = passing_back(surprise * counted, x, (ops.sigmoid(x) - target) * counted)
+    loss = passing_back(_surprise(x, target) * counted, x, (ops.sigmoid(x) - target) * counted)
     return loss / _normalizer(layer, counted, x.shape[0], LossParameter.BATCH_SIZE)
+
+
+@lowers("BalancedSigmoidCrossEntropyLoss", loss=True)
+def balanced_sigmoid_cross_entropy_loss(layer: Layer, x: Value, target: Value) -> Value:
+    """Cross-entropy of a sigmoid, each class weighted by the other's share of the item (HED)."""
+    x, target = rows(x, 1), rows(ops.stop_gradient(matching(layer, x, target)), 1)
+    positive, negative = ops.equal(target, 1), ops.equal(target, 0)
+    positives, negatives = (ops.reduce_sum(each, axes=(1,)) for each in (positive, negative))
+    weight = (positive * negatives + negative * positives) / ops.maximum(positives + negatives, 1)
+    # A target between 0 and 1 adds nothing to the loss, yet passes its whole gradient back.
+    dx = (ops.sigmoid(x) - target) * ops.where(positive + negative, weight, 1)
+    return passing_back(_surprise(x, target) * weight, x, dx) / x.shape[0]
+
+
+def _surprise(x: Value, target: Value) -> Value:
+    """The cross-entropy of sigmoid(x), in a form that does not cancel for large x."""
+    return ops.softplus(-ops.abs(x)) + x * ((x > 0) - target)
 
 
 @lowers("EuclideanLoss", loss=True)

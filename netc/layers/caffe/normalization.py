@@ -97,8 +97,10 @@ def batch_norm(layer: Layer, x: Value) -> Value:
     if fused or len(layer.stored) == 5:
         # NVCaffe always tests with its averages.
         return _fused_batch_norm(layer, maps, from_batch and layer.training).reshape(*x.shape)
-    if param.update_global_stats and layer.training and not from_batch:
-        layer.warn("leaves its statistics as they are in netc", "batch_norm_param.update_global_stats")
+    if param.update_global_stats and layer.trainable and layer.training and not from_batch:
+        remedy = "Remove this field to keep them as they are, or set use_global_stats: false."
+        cause = "uses its stored statistics, and netc cannot also update them"
+        raise layer.error(cause, "batch_norm_param.update_global_stats", remedy)
     sums, fraction = running_sums(layer, maps.shape[1]), param.moving_average_fraction
     y = batch_normalized(layer, maps, sums, from_batch=from_batch, eps=param.eps, fraction=fraction)
     return y.reshape(*x.shape)
@@ -160,11 +162,20 @@ def local_response_normalization(layer: Layer, x: Value) -> Value:
 
 @lowers("Normalize")
 def normalize(layer: Layer, x: Value) -> Value:
-    """Scales each item, or each pixel, to a learned length (SSD)."""
+    """Scales each item, or each pixel, to a learned length (SSD). Without a blob, to 1 (face forks)."""
     param = layer.proto.norm_param
     layer.check_rank(x, 2)
     filler = param.scale_filler if param.HasField("scale_filler") else 1.0
-    length = layer.blob(() if param.channel_shared else x.shape[1:2], filler)
+    only_axes = {field.name for field, _ in param.ListFields()} <= {"across_spatial"}
+    if not (only_axes and layer.lacks_weights):
+        length = layer.blob(() if param.channel_shared else x.shape[1:2], filler)
+    elif param.HasField("across_spatial") or prod(x.shape[2:]) == 1:
+        length = ops.as_value(1)
+    else:
+        remedy = "Say which with norm_param { across_spatial: true } or false."
+        raise layer.error(
+            "has no settings and no blob: some forks scale each item, others each pixel", remedy=remedy
+        )
     energy = ops.reduce_sum(x * x, axes=tuple(range(1, x.rank if param.across_spatial else 2)))
     return x / ops.sqrt(energy + param.eps) * aligned(length, x)
 

@@ -99,7 +99,7 @@ def pooling(layer: Layer, x: Value) -> list[Value]:
         kernel = x.shape[2:]
     if 0 in kernel + stride:
         raise layer.error("needs a kernel_size and a stride of 1 or more", "pooling_param")
-    round_up = param.ceil_mode and param.round_mode == param.CEIL
+    round_up = param.ceil_mode and param.round_mode == param.CEIL and not param.torch_pooling
     return _pool(layer, x, param.pool, Window.of(kernel, stride, pad), round_up)
 
 

@@ -8,7 +8,7 @@ from netc.graph import Shape, Value, ops
 from netc.layers.fillers import fill
 from netc.layers.layer import Layer
 from netc.layers.registry import at_least, lowers
-from netc.proto.schema import FillerParameter
+from netc.proto.schema import FillerParameter, LayerParameter
 
 T = TypeVar("T")
 
@@ -38,7 +38,7 @@ def labelled_data(layer: Layer) -> list[Value]:
     memory = layer.proto.memory_data_param
     declared = memory.batch_size, memory.channels, memory.height, memory.width
     x = layer.input(pictures, declared if layer.proto.type == "MemoryData" else None)
-    return [x, *(layer.input(name, x.shape[:1]) for name in labels[:1])]
+    return [x, *(layer.input(name, None if i else x.shape[:1]) for i, name in enumerate(labels))]
 
 
 @lowers("HDF5Data")
@@ -47,17 +47,21 @@ def named_data(layer: Layer) -> list[Value]:
     return [layer.input(top) for top in layer.proto.top]
 
 
+def dummy_shapes(layer: LayerParameter) -> list[Shape]:
+    """The shapes that a DummyData layer declares: one for all tops, or one for each."""
+    param = layer.dummy_data_param
+    if not param.num:
+        return [tuple(shape.dim) for shape in param.shape]
+    columns = param.num, param.channels, param.height, param.width
+    count = max(map(len, columns))
+    return list(zip(*([*sizes] * (count if len(sizes) == 1 else 1) for sizes in columns), strict=False))
+
+
 @lowers("DummyData")
 def dummy_data(layer: Layer) -> list[Value]:
-    """Constants, or noise that is drawn anew on each run. A top that is given a shape is an input."""
+    """Constants, or noise that is drawn anew on each run. In a net with no other input, inputs."""
     param = layer.proto.dummy_data_param
-    shapes: list[Shape]
-    if param.num:
-        keys = "num", "channels", "height", "width"
-        columns = [_per_top(layer, f"dummy_data_param.{key}", getattr(param, key)) for key in keys]
-        shapes = list(zip(*columns, strict=True))
-    else:
-        shapes = _per_top(layer, "dummy_data_param.shape", [tuple(shape.dim) for shape in param.shape])
+    shapes = _per_top(layer, "dummy_data_param.shape", dummy_shapes(layer.proto))
     fillers = _per_top(layer, "dummy_data_param.data_filler", param.data_filler or [FillerParameter()])
 
     def top(name: str, shape: Shape, filler: FillerParameter) -> Value:
@@ -95,6 +99,6 @@ def silence(layer: Layer, *_: Value) -> list[Value]:
 
 @lowers("HDF5Output", bottoms=at_least(1))
 def hdf5_output(layer: Layer, *_: Value) -> list[Value]:
-    """Writes nothing, and says so."""
-    layer.warn("writes no file in netc", remedy="Ask for its bottoms as outputs with --blob.")
-    return []
+    """Refused, unless it is cut away: a model does not choose files to write."""
+    remedy = "Remove it, and its bottoms become outputs. Or name them with --blob."
+    raise layer.error("would write a file, which netc leaves to the caller", remedy=remedy)

@@ -2,6 +2,7 @@ import pytest
 from google.protobuf import text_format
 
 import netc
+from netc.errors import refuse
 from netc.frontends import model_source
 from netc.frontends.caffe import parse, read_solver
 from netc.ir import Source
@@ -116,7 +117,7 @@ def test_fields_that_the_schema_lacks_are_kept_as_text():
 )
 def test_a_fault_in_the_text_is_named_and_placed(text, message):
     with pytest.raises(netc.Error, match=message):
-        parsed(text)
+        refuse(fault for layer in parsed(text)[1].parts["layer"] for fault in layer.faults)
 
 
 def test_a_solvers_old_type_becomes_the_new_one():

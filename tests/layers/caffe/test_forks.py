@@ -6,7 +6,7 @@ from math import ceil, floor
 import numpy as np
 import pytest
 
-from netc.errors import InputWarning
+from netc.errors import Error, InputWarning
 from netc.graph.evaluate import evaluate
 from netc.proto.schema import BlobProto
 from tests.layers.nets import Net, assert_close, layer, noise
@@ -206,3 +206,18 @@ def test_continuation_indicator_starts_every_sequence_at_step_0():
         "ContinuationIndicator", "", "y", "continuation_indicator_param { time_step: 3 batch_size: 2 }"
     )
     assert Net(text).run()["y"].tolist() == [[0, 0], [1, 1], [1, 1]]
+
+
+def test_torch_pooling_rounds_down():
+    x = noise(1, 1, 6, 6)
+    text = layer("Pooling", fields="pooling_param { kernel_size: 3 stride: 2 torch_pooling: true }")
+    windows = np.lib.stride_tricks.sliding_window_view(x, (3, 3), (2, 3))[:, :, ::2, ::2]
+    assert_close(Net(text, {"x": x}).run()["y"], windows.max((4, 5)))
+
+
+def test_normalize_without_a_blob_scales_to_a_length_of_one():
+    assert_close(Net(layer("Normalize"), {"x": [[3, 4], [0, 2]]}, {}).run()["y"], [[0.6, 0.8], [0, 1]])
+    with pytest.raises(Error, match="some forks scale each item, others each pixel"):
+        Net(layer("Normalize"), {"x": MAP}, {}).run()
+    text = layer("Normalize", fields="norm_param { across_spatial: false }")
+    assert_close(Net(text, {"x": MAP}, {}).run()["y"], MAP / np.linalg.norm(MAP, axis=1, keepdims=True))

@@ -183,7 +183,8 @@ FORKS = [
     ),
     Row(
         "Python",
-        """python_param { layer: "ProposalLayer" param_str: "'feat_stride': 16\\n'scales': [2]" }""",
+        """python_param { module: "rpn.proposal_layer" layer: "ProposalLayer"
+        param_str: "'feat_stride': 16\\n'scales': [2]" }""",
         ((1, 6, "H", "W"), (1, 12, "H", "W"), Whole((1, 3), 2)),
         tops=2,
     ),
@@ -192,6 +193,8 @@ FORKS = [
     Row("ShuffleChannel", "shuffle_channel_param { group: 2 }"),
     Row("SmoothL1Loss", "smooth_l1_loss_param { sigma: 2 }", (MAP, MAP, MAP, MAP)),
     Row("SoftmaxWithLoss", WEIGHTED, (MAP, PIXELS), 2),
+    Row("Normalization"),
+    Row("BalancedSigmoidCrossEntropyLoss", "", (MAP, Whole(MAP, 2))),
     Row("Swish", "swish_param { beta: 2 }"),
     Row("Upsample", "upsample_param { scale: 3 }"),
 ]
@@ -202,7 +205,10 @@ def rows(table):
 
 
 def test_every_layer_with_bottoms_and_tops_has_a_row():
-    tested = {REGISTRY.get(row.kind, REGISTRY["Python:ProposalLayer"]).function for row in CAFFE + FORKS}
+    tested = {
+        REGISTRY.get(row.kind, REGISTRY["Python:rpn.proposal_layer.ProposalLayer"]).function
+        for row in CAFFE + FORKS
+    }
     untested = {lowering.function for lowering in REGISTRY.values()} - tested
     ours = [f for f in untested if str(f.__module__).startswith("netc.layers.caffe")]
     assert [f.__name__ for f in ours if not f.__module__.endswith("sources")] == []

@@ -5,8 +5,8 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from netc import backends
-from netc.backends.onnx.sizes import Sizes
 from netc.graph import Dim, Graph, Window, ops
+from netc.graph.sizes import Sizes
 
 ARITHMETIC = st.sampled_from([operator.add, operator.sub, operator.mul, operator.floordiv])
 LEAVES = st.sampled_from(["H", "W"]) | st.integers(-5, 9)

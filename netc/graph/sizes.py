@@ -10,8 +10,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import cast
 
-from netc.graph import Dim
-from netc.graph.dim import formulas
+from netc.graph.dim import Dim, formulas
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,103 @@
+"""Dynamic sizes: when one graph serves several input shapes, and what is compiled for each.
+
+A dynamic size is an example with a formula (`Dim`). A layer that looks at the example, to count, to branch
+or to fill an array, leaves it in the graph. So a graph holds at another size only if lowering the net at
+that size gives the same graph again.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+
+from netc.backends import Program
+from netc.errors import Error
+from netc.graph import Array, Dim, Graph, Shape, Value, ops
+from netc.graph.simplify import tidy
+from netc.graph.sizes import Sizes
+
+# A shape as users give it: a string names a dynamic size.
+NamedShapes = Mapping[str, Sequence[int | str]]
+# The shape of each array of a run, in a form that can be a key.
+ShapeKey = tuple[tuple[str, Shape], ...]
+
+_STATIC_KEPT = 8
+_GENERAL_KEPT = 4
+_SHAPES_REMEMBERED = 4096
+
+
+def shape_of(tensor: Any) -> Shape:
+    """That of an array or a DLPack tensor. ONNX Runtime's have it as a method."""
+    return tuple(tensor.shape() if callable(tensor.shape) else tensor.shape)
+
+
+class DynamicProgram:
+    """Runs a net at whatever shapes arrive, and gives the static net's numbers at each.
+
+    Shapes that lower to one dynamic graph share its program, if the back end takes such a graph
+    (`general`). Any other shape is compiled as it is, and the last few of those are kept.
+    """
+
+    def __init__(
+        self,
+        inputs: NamedShapes,
+        lower: Callable[[NamedShapes], Graph],
+        build: Callable[[Graph], Program],
+        general: bool,
+    ) -> None:
+        self._inputs, self._lower, self._build = inputs, lower, build
+        self._shared: list[tuple[Graph, Program]] = []
+        self._general = lru_cache(_SHAPES_REMEMBERED)(self._general_for if general else lambda _: None)
+        self._static = lru_cache(_STATIC_KEPT)(lambda shapes: build(lower(dict(shapes))))
+
+    def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        shapes = tuple((name, shape_of(inputs[name])) for name in self._inputs)
+        return (self._general(shapes) or self._static(shapes)).run(inputs)
+
+    def _general_for(self, shapes: ShapeKey) -> Program | None:
+        examples = {name: tuple(map(_example, self._inputs[name], shape)) for name, shape in shapes}
+        graph = None
+        with suppress(Error):  # A layer needs fixed sizes, or the static net fails too and will say why.
+            graph = tidy(self._lower(examples))
+        # Python's functions may have taken the examples for the sizes.
+        if graph is None or any(value.op is ops.host for value in graph.values):
+            return None
+        for known, program in self._shared:
+            if difference(known, graph) is None:
+                return program
+        if len(self._shared) == _GENERAL_KEPT:
+            return None
+        self._shared.append((graph, program := self._build(graph)))
+        return program
+
+
+def _example(axis: int | str, size: int) -> int:
+    return Dim(size, axis) if isinstance(axis, str) else size
+
+
+def difference(first: Graph, second: Graph) -> Value | None:
+    """The first value that one graph has otherwise than the other. Sizes compare by their formulas."""
+    form = Sizes()
+
+    def same(a: object, b: object) -> bool:
+        match a, b:
+            case np.ndarray(), np.ndarray():
+                return a.__array_interface__ == b.__array_interface__ or np.array_equal(a, b, equal_nan=True)
+            case int(), int():
+                return form(a) == form(b)
+            case tuple(), tuple():
+                return len(a) == len(b) and all(map(same, a, b))
+        return a == b or callable(a)
+
+    twins: dict[Value, Value] = {}
+    for a, b in zip_longest(first.values, second.values):
+        if a is None or b is None:
+            return b if a is None else a
+        wired_alike = a.op is b.op and tuple(twins[x] for x in a.inputs) == b.inputs
+        if not wired_alike or not same((a.shape, *a.attrs.values()), (b.shape, *b.attrs.values())):
+            return a
+        twins[a] = b
+    return None
