@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from netc.frontends.darknet.builder import Blob, Builder, translates
+from netc.frontends.darknet.builder import TRAINING, Blob, Builder, translates
 from netc.frontends.darknet.cfg import Section
 from netc.frontends.darknet.forks import ACTIVATIONS, ALEXEYAB, PJREDDIE
 
@@ -24,9 +24,9 @@ _CONVOLUTIONS = "convolutional", "crnn", "conv_lstm"
 def activation_of(net: Builder, default: str, key: str = "activation") -> str:
     """The name of the current section's activation."""
     section = net.section
-    name = section.choice(
-        key, ACTIVATIONS.of(PJREDDIE if net.pjreddie else ALEXEYAB), default, otherwise="relu"
-    )
+    # No Darknet has silu. It is the name of swish in the cfgs of nets that were trained in PyTorch.
+    names = dict.fromkeys([*ACTIVATIONS.of(PJREDDIE if net.pjreddie else ALEXEYAB), "silu"])
+    name = section.choice(key, names, default, otherwise="relu").replace("silu", "swish")
     if name in ("swish", "mish"):
         works = section.kind in (*_CONVOLUTIONS, "shortcut")
     else:
@@ -62,7 +62,14 @@ def dropout(net: Builder, section: Section, x: Blob) -> Blob:
     ratio = section.real("probability", 0.5 if net.pjreddie else 0.2)
     if not 0 <= ratio < 1:
         raise section.error(f"probability is {ratio:g}, but must be at least 0 and below 1", "probability")
-    return net.add("Dropout", x, dropout_param={"dropout_ratio": ratio})
+    if not section.flag("dropblock"):
+        return net.add("Dropout", x, dropout_param={"dropout_ratio": ratio})
+    size, share = int(section.real("dropblock_size_abs", 0)), section.real("dropblock_size_rel", 0)
+    fields = {"probability": ratio, "max_batches": net.options.integer("max_batches", 0, least=0)}
+    fields |= {"size_rel": share} if share and not size else {"size_abs": min((size, *x.shape[1:])) or 7}
+    y = net.add("Dropout", net.map(x), dropout_param={"dropout_ratio": 0})
+    net.in_place("Darknet:DropBlock", y, role="dropblock", include=TRAINING, drop_block_param=fields)
+    return y
 
 
 @translates("normalization")

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
@@ -30,7 +31,6 @@ class Blob:
     name: str
     shape: Shape
     stride: float = 1  # The pixels of the input to one of its cells.
-    frozen: bool = False  # No gradient goes into it.
     not_a_map: Error | None = None  # What to tell a section that needs rows and columns.
 
     @property
@@ -53,10 +53,17 @@ class Builder:
         self.boxes: list[tuple[Section, Blob]] = []
         self.stride = 1.0
         self.strided_shortcut = False
+        self.types_in_training: dict[str, str] = {}  # By a layer's name, where it has another there.
+        self.shrunk_by_blur: set[int] = set()
         self.filters: dict[
             int, tuple[int, Shape]
         ] = {}  # Of each convolution: whose they are, and their shape.
-        self.stop = max((i for i, each in enumerate(self.sections) if each.flag("stopbackward")), default=-1)
+        # In AlexeyAB's fork, a stopbackward above 1 lasts only so many updates, which is a solver's matter.
+        stops = [each.integer("stopbackward", 0) for each in self.sections]
+        self.stop = max((i for i, n in enumerate(stops) if n == 1 or (n and self.pjreddie)), default=-1)
+        self._last_held = max(
+            (i for i, each in enumerate(self.sections) if each.flag("train_only_bn")), default=-1
+        )
         self._inputs: dict[str, Blob] = {}
         self._layers_of: list[list[LayerParameter]] = [[]]
         self._names: Counter[str] = Counter()
@@ -157,7 +164,7 @@ class Builder:
 
     def multipliers(self, decay: bool) -> dict[str, float]:
         """The ParamSpec of a learned blob."""
-        rate = 0 if self.fixed else self.section.real("learning_rate", 1)
+        rate = 0 if self.fixed or self.index <= self._last_held else self.section.real("learning_rate", 1)
         return {"lr_mult": rate, "decay_mult": int(decay)}
 
     def source(self, key: str, reference: int) -> int:
@@ -173,9 +180,10 @@ class Builder:
                 else "The input has no number."
             )
             raise self.section.error(cause, key, remedy)
-        if key != "share_index" and self.sections[index].flag("antialiasing"):
-            cause = f"Darknet misjudges the size of layer {index}, which is antialiased, but netc does not"
-            self.section.warn(cause, key, "Weights that Darknet trained may not suit this.")
+        if key != "share_index" and index in self.shrunk_by_blur:
+            cause = f"Darknet misjudges the size of layer {index}, which is antialiased, and reads garbage"
+            remedy = "Name another layer, or put an [empty] section after that one and name it."
+            raise self.section.error(cause, key, remedy)
         return index
 
     def sources(self, key: str) -> list[Blob]:
@@ -215,9 +223,19 @@ class Builder:
         y = translator(self, self.section, previous)
         for slot in self.slots[claimed:]:
             self._checked(Blob(slot.layer, slot.shape), self.section)
-        frozen = self.index <= self.stop or (self.section.flag("onlyforward") and not self.pjreddie)
-        self.outputs.append(previous if y is None else replace(self._publish(y), frozen=frozen))
+        self.outputs.append(previous if y is None else self._publish(y))
         self._layers_of.append([])
+
+    def phased_layers(self) -> Iterator[tuple[LayerParameter, Origin]]:
+        """The finished layers. One that has another type in training comes once for each phase."""
+        for layer, origin in self.layers:
+            if type := self.types_in_training.get(layer.name):
+                for each, phase in (layer.type, TEST), (type, TRAIN):
+                    copy = deepcopy(layer)
+                    copy.MergeFrom(LayerParameter(type=each, include=[{"phase": phase}]))
+                    yield copy, origin
+            else:
+                yield layer, origin
 
     def _publish(self, y: Blob) -> Blob:
         if not any(y.name in layer.top for layer in self._layers_of[-1]):
@@ -231,8 +249,6 @@ class Builder:
     def _wire(
         self, name: str, type: str, bottoms: Sequence[Blob], tops: Sequence[Blob], fields: dict[str, Any]
     ) -> LayerParameter:
-        if any(x.frozen for x in bottoms):
-            fields["propagate_down"] = [not x.frozen for x in bottoms]
         wires = {"bottom": [x.name for x in bottoms], "top": [y.name for y in tops]}
         self._layers_of[-1].append(self.append(self.section, name=name, type=type, **wires, **fields))
         return self.last
@@ -251,6 +267,21 @@ class Builder:
                 f"[{section.kind}] would need {blob} values, and the limit is {LARGEST_NUMBER}"
             )
         return blob
+
+
+def stop_gradients(layers: Iterable[LayerParameter], sections: Iterable[int]) -> None:
+    """Let no gradient go into the outputs of some sections."""
+    stopped = {f"layer{index}" for index in sections}
+    for layer in layers:
+        own = layer.name.partition("/")[0]
+        flows = [blob == own or blob not in stopped for blob in layer.bottom]
+        if not all(flows):
+            layer.propagate_down[:] = map(min, flows, layer.propagate_down or flows)
+
+
+def only_on_a_gpu(section: Section, key: str) -> Error:
+    cause = f"Darknet ignores {key} on a CPU, and on a GPU gives it a meaning that netc does not have"
+    return section.error(cause, key, "For what Darknet computes on a CPU, remove the line.")
 
 
 # It gets the previous section's output, and gives its own, or None if it computes nothing outside training.

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 
-from netc.errors import Error, InputWarning, Location, did_you_mean
+from netc.errors import Error, InputWarning, Location
 from netc.files import AnyPath
 from netc.ir import Source
 
@@ -16,8 +17,19 @@ LARGEST_NUMBER = 2**31 - 1
 
 _WHOLE = re.compile(r"[+-]?[0-9]+")
 _REAL = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
-_HARMLESS_REST = re.compile(r"(\.0*)?f?($|[#;])")
+_HARMLESS_REST = re.compile(r"(\.0*)?f?($|[#;]|//)")
 _COMMENT = re.compile(r"[#;]")
+_WITHOUT_EQUALS = re.compile(r"\s*(\w+)[\s:]+[^\s:=]")
+
+
+def misspelt(word: str, known: Iterable[str]) -> str | None:
+    """The known word of which this is a slip of the pen. Another fork's word, as h_swish, is none."""
+    alike = {
+        name.lower(): name
+        for name in known
+        if name[0].lower() == word[:1].lower() and abs(len(name) - len(word)) <= max(len(word) // 5, 1)
+    }
+    return next((alike[match] for match in get_close_matches(word.lower(), alike, 1, 0.8)), None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,12 +42,18 @@ class Entry:
 
 @dataclass
 class Section:
-    """The keys under one header. It gathers its warnings."""
+    """The keys under one header. It gathers its warnings.
+
+    `passed_over` has the lines that give a key a value which Darknet does not take.
+    `at_stake` tells for a key whether a wrong reading of it would give a wrong result.
+    """
 
     kind: str
     where: Location
     entries: dict[str, Entry] = field(default_factory=dict)
     warnings: list[InputWarning] = field(default_factory=list)
+    passed_over: dict[str, Location] = field(default_factory=dict)
+    at_stake: Callable[[str], bool] = field(default=lambda key: True, compare=False)
 
     def __contains__(self, key: str) -> bool:
         return key in self.entries
@@ -50,6 +68,12 @@ class Section:
     def warn(self, cause: str, key: str = "", remedy: str = "") -> None:
         self.warnings.append(InputWarning(cause, self.at(key), remedy))
 
+    def doubt(self, cause: str, key: str, remedy: str, where: Location | None = None) -> None:
+        """Refuse a key that has two readings or, if nothing is at stake, go on with Darknet's."""
+        if self.at_stake(key):
+            raise Error(cause, where or self.at(key), remedy)
+        self.warnings.append(InputWarning(cause, where or self.at(key), remedy))
+
     def text(self, key: str, default: str | None = None) -> str:
         """The value as written, but for its spaces. With no default, the key must be there."""
         if key in self:
@@ -63,13 +87,18 @@ class Section:
         name = self.text(key, default)
         if name in names:
             return name
-        if _COMMENT.split(name)[0] in names:
-            remedy = "Darknet reads a comment after a name as part of the name: give it a line of its own."
+        cause, bare = f'there is no {key} called "{name[:40]}"', _COMMENT.split(name)[0]
+        if bare in names:
+            remedy = f"Darknet reads a comment as part of the name: for {bare}, give it a line of its own."
+        elif meant := misspelt(bare, names):
+            remedy = f'Did you mean "{meant}"?'
         else:
-            remedy = did_you_mean(name, names) or f"The choices are {', '.join(names)}."
+            remedy = f"The choices are {', '.join(names)}."
         if otherwise is None:
-            raise self.error(f'there is no {key} called "{name}"', key, remedy)
-        self.warn(f'there is no {key} called "{name}": like Darknet, netc takes {otherwise}', key, remedy)
+            raise self.error(cause, key, remedy)
+        if bare != otherwise:
+            remedy += f" For what Darknet does with this file, write {key}={otherwise}."
+            self.doubt(f"{cause}, and Darknet takes {otherwise} in its place", key, remedy)
         return otherwise
 
     def integer(self, key: str, default: int | None = None, least: int = -LARGEST_NUMBER) -> int:
@@ -99,8 +128,13 @@ class Section:
 
     def _items(self, key: str, past_comments: bool) -> list[str]:
         text = self.text(key, "")
+        bare = _COMMENT.split(text)[0].rstrip(",")
         if not past_comments:
-            text = _COMMENT.split(text)[0].rstrip(",")
+            text = bare
+        elif more := text.count(",") - bare.count(","):
+            cause = f"Darknet reads {more} more number(s) in {key}, one for each comma after {bare}"
+            remedy = "Remove those commas or, if Darknet trained the weights, list the numbers."
+            self.doubt(cause, key, remedy)
         return text.split(",") if text else []
 
     def _number(self, key: str, text: str, pattern: re.Pattern[str]) -> float:
@@ -110,17 +144,21 @@ class Section:
         if (abs(number) > LARGEST_NUMBER and pattern is _WHOLE) or abs(number) > 3.4e38:
             raise self.error(f"{key} is too large for a 32-bit number", key)
         if not prefix or not _HARMLESS_REST.match(text, prefix.end()):
-            self.warn(f'like Darknet, netc reads "{text[:40]}" in {key} as {number:g}', key)
+            remedy = f"Write what is meant in plain digits or, for what Darknet does, write {number:g}."
+            self.doubt(f'Darknet reads "{text[:40]}" in {key} as {number:g}', key, remedy)
         return number
 
     def add(self, line: str, where: Location) -> None:
         key, _, text = line.partition("=")
         if not text:
             self.warnings.append(InputWarning("this line has no key=value, and is ignored", where))
+            if "=" not in line and (match := _WITHOUT_EQUALS.match(where.text)):
+                self.passed_over[match[1]] = where
         elif key in self:
-            if text != self.entries[key].text:
+            if _COMMENT.split(text)[0] != _COMMENT.split(self.text(key))[0]:
                 cause = f"{key} is set again: like Darknet, netc keeps the value of line {self.at(key).line}"
                 self.warnings.append(InputWarning(cause, where))
+                self.passed_over[key] = where
         else:
             self.entries[key] = Entry(text, where)
 

@@ -1,11 +1,12 @@
 """What each fork of Darknet knows, and how that tells which of them a cfg was written for."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import astuple, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
-from netc.errors import Error, InputWarning, did_you_mean, refuse
-from netc.frontends.darknet.cfg import Section
+from netc.errors import Error, InputWarning, refuse
+from netc.frontends.darknet.cfg import Section, misspelt
 
 ALEXEYAB, PJREDDIE = "alexeyab", "pjreddie"
 
@@ -46,7 +47,7 @@ ALIASES = {
 
 ACTIVATIONS = Words(
     "linear logistic loggy relu leaky relie ramp elu selu tanh plse hardtan lhtan stair",
-    "swish mish hard_mish relu6 revleaky gelu"
+    "swish silu mish hard_mish relu6 revleaky gelu"
     " normalize_channels normalize_channels_softmax normalize_channels_softmax_maxval",
 )
 
@@ -117,7 +118,8 @@ _LAYERS = {
     "logistic": Words(),
     "lstm": Words("output batch_normalize"),
     "maxpool": Words(
-        "size stride padding", "stride_x stride_y antialiasing maxpool_depth out_channels maxpool_zero_nonmax"
+        "size stride padding strideH strideW",  # The last two are those of chineseocr's fork.
+        "stride_x stride_y antialiasing maxpool_depth out_channels maxpool_zero_nonmax",
     ),
     "normalization": Words("size alpha beta kappa"),
     "region": Words(
@@ -144,6 +146,28 @@ _LAYERS = {
     ),
 }
 KEYS = {"net": _NET} | {kind: keys + _ANY_LAYER for kind, keys in _LAYERS.items()}
+_KEYS_OF_ANY_SECTION = {key for keys in KEYS.values() for key in keys.owners}
+
+# In these sections, all other keys steer only training. In the rest, only those of _STEERING do.
+_OF_A_HEAD = "classes num anchors"
+_OF_A_YOLO = f"{_OF_A_HEAD} mask scale_x_y new_coords yolo_point nms_kind beta_nms"
+_COMPUTING = {
+    "net": "width height channels inputs time_steps",
+    "yolo": _OF_A_YOLO,
+    "Gaussian_yolo": _OF_A_YOLO,
+    "region": f"{_OF_A_HEAD} coords softmax tree background classfix",
+    "detection": f"{_OF_A_HEAD} side coords softmax sqrt",
+    "crop": "crop_height crop_width noadjust",
+    "contrastive": "",
+    "cost": "",
+    "dropout": "",
+}
+_STEERING = {*_ANY_LAYER.owners, "noloss"} - {"dontload", "dontloadscales", "numload"}
+
+
+def computes(kind: str, key: str) -> bool:
+    """Whether a key bears on what a trained net computes."""
+    return key in _COMPUTING[kind].split() if kind in _COMPUTING else key not in _STEERING
 
 
 def canonical(sections: list[Section]) -> list[Section]:
@@ -156,7 +180,9 @@ def canonical(sections: list[Section]) -> list[Section]:
 def _misplaced(section: Section) -> Error:
     if section.kind == "net":
         return section.error("[net] may come only once, at the start")
-    return section.error(f"there is no section called [{section.kind}]", "", did_you_mean(section.kind, KEYS))
+    meant = misspelt(section.kind, KEYS)
+    remedy = f'Did you mean "{meant}"?' if meant else "It may be from a fork that netc does not read."
+    return section.error(f"there is no section called [{section.kind}]", "", remedy)
 
 
 def tell(sections: list[Section]) -> str | None:
@@ -170,24 +196,41 @@ def tell(sections: list[Section]) -> str | None:
     return None if votes[ALEXEYAB] == votes[PJREDDIE] else max(votes, key=votes.__getitem__)
 
 
-def as_read_by(fork: str, section: Section) -> Section:
-    """The section without the keys that a fork ignores, and with a warning for each."""
+def as_read_by(fork: str, section: Section, at_stake: Callable[[str, str], bool]) -> Section:
+    """The section without the keys that a fork ignores. `at_stake` takes a section's kind and a key."""
     if (owner := _SECTIONS_OF_ONE_FORK.owners.get(section.kind)) not in (None, fork):
         cause = f"[{section.kind}] exists only in {owner}'s Darknet, but this cfg is read as {fork}'s"
         raise section.error(cause, remedy=f'Choose the dialect "{owner}".')
     keys = KEYS[section.kind]
-    seen = Section(section.kind, section.where, warnings=list(section.warnings))
+    seen = replace(
+        section, entries={}, warnings=[*section.warnings], at_stake=partial(at_stake, section.kind)
+    )
     for key, entry in section.entries.items():
         if key in keys.owners and keys.owners[key] in (None, fork):
             seen.entries[key] = entry
         elif owner := keys.owners.get(key):
-            remedy = (
-                f'Only {owner}\'s Darknet reads it: if the net is from there, choose the dialect "{owner}".'
-            )
-            seen.warnings.append(
-                InputWarning(f"{fork}'s Darknet ignores {key}, and so does netc", entry.where, remedy)
-            )
+            cause = f"{owner}'s Darknet reads {key}, but this cfg is read as {fork}'s, which ignores it"
+            seen.doubt(cause, key, f'Choose the dialect "{owner}", or remove the line.', entry.where)
         else:
-            cause = f'[{section.kind}] has no key "{key}": like Darknet, netc ignores it'
-            seen.warnings.append(InputWarning(cause, entry.where, did_you_mean(key, keys.of(fork))))
+            cause = f'[{section.kind}] has no key "{key[:40]}", and Darknet ignores it'
+            unset = (name for name in keys.owners if name not in section)
+            if key not in _KEYS_OF_ANY_SECTION and (meant := misspelt(key, unset)):
+                remedy = f'Did you mean "{meant}"? For what Darknet does with this file, remove the line.'
+                seen.doubt(cause, meant, remedy, entry.where)
+            else:
+                seen.warnings.append(InputWarning(cause, entry.where))
+    _check_passed_over(seen)
     return seen
+
+
+def _check_passed_over(section: Section) -> None:
+    """Only Darknet trains by a cfg's keys. But other programs build its layers too, and read these lines."""
+    for key, where in section.passed_over.items():
+        if key not in KEYS[section.kind].owners or not section.at_stake(key):
+            continue
+        if key not in section:
+            remedy = f"Write {key}=VALUE or, for what Darknet does with this file, remove the line."
+            raise Error(f'this line has no "=", so Darknet goes without {key}', where, remedy)
+        if section.kind != "net" and computes(section.kind, key):
+            cause = f"{key} is set twice: Darknet takes line {section.at(key).line}, and others this one"
+            raise Error(cause, where, "Remove the line that the weights were not trained with.")

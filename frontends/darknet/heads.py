@@ -13,7 +13,7 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
 from netc.errors import Error
-from netc.frontends.darknet.builder import TRAINING, Blob, Builder, translates
+from netc.frontends.darknet.builder import TRAINING, Blob, Builder, only_on_a_gpu, translates
 from netc.frontends.darknet.cfg import LARGEST_FILE, Section
 from netc.ir import Source
 from netc.proto.schema import TEST, DetectionParameter, RegionParameter, YoloParameter
@@ -200,8 +200,8 @@ def softmax(net: Builder, section: Section, x: Blob) -> Blob:
         raise section.error(f"temperature is {temperature:g}, but must be above 0", "temperature")
     if x.size % groups:
         raise section.error(f"{x.size} values cannot be cut into {groups} groups", "groups")
-    if section.flag("spatial"):
-        section.warn("netc follows Darknet's CPU code, which ignores spatial", "spatial")
+    if section.flag("spatial") and net.dialect != "pjreddie-cpu":
+        raise only_on_a_gpu(section, "spatial")
     y = x = net.flat(x)
     if "tree" in section:
         y = net.add(
@@ -246,4 +246,4 @@ def cost(net: Builder, section: Section, x: Blob) -> None:
 
 @translates("contrastive")
 def contrastive(net: Builder, section: Section, x: Blob) -> None:
-    """It acts in training alone, where its keys are reported as unused."""
+    """It acts in training alone, which refuses it."""

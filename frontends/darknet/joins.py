@@ -50,7 +50,10 @@ def _group(net: Builder, section: Section, x: Blob) -> Blob:
 def shortcut(net: Builder, section: Section, x: Blob) -> Blob:
     x, sources = net.map(x), [net.map(source) for source in net.sources("from")]
     if net.pjreddie and len(sources) > 1:
-        section.warn("pjreddie's Darknet adds only the first of these layers, and so does netc", "from")
+        cause = (
+            "alexeyab's Darknet adds all these layers, and pjreddie's, whose cfg this is read as, the first"
+        )
+        section.doubt(cause, "from", 'Choose the dialect "alexeyab", or name only the first.')
         sources = sources[:1]
     for source in sources:
         (height, width), (rows, columns) = x.shape[1:], source.shape[1:]

@@ -1,22 +1,26 @@
 """A whole cfg with its weights."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from netc.errors import check_choice
 from netc.files import AnyPath
 from netc.frontends.darknet import forks
-from netc.frontends.darknet.builder import TRANSLATORS, Builder
+from netc.frontends.darknet.builder import TRANSLATORS, Builder, stop_gradients
 from netc.frontends.darknet.cfg import Section, read_sections
 from netc.frontends.darknet.heads import join_boxes
-from netc.frontends.darknet.weights import Slot, WeightsFile, write
+from netc.frontends.darknet.weights import Fit, Slot, WeightsFile, write
 from netc.graph import Array, Shape
 from netc.ir import Model, Preprocessing, Source, Weights
 from netc.proto.schema import NetParameter
 
 DIALECTS = forks.ALEXEYAB, forks.PJREDDIE, "pjreddie-cpu"
+
+# Weights that fit settle these keys of a convolutional or connected section, since they decide its size.
+_SIZING = "filters", "output", "size", "groups", "batch_normalize"
 
 Inputs = Mapping[str, Sequence[int | str]]
 
@@ -30,6 +34,18 @@ class Network:
     sections: list[Section]
     slots: list[Slot]
     seen: int  # The images that the weights were trained on.
+    fit: Fit
+
+    def stopped_at(self, index: int) -> Model:
+        """The model, with no gradient for a section and those before it."""
+        model = self.model.with_layers(self.model.layers)
+        stop_gradients(model.proto.layer, range(index + 1))
+        return model
+
+    def read_weights(self, source: Source) -> tuple[Weights, int]:
+        """Those of another whole file for this net, and the pictures that they have seen."""
+        file = WeightsFile.read(source)
+        return Weights(file.name, file.cut(self.slots, file.fit(self.slots, None)[1])), file.seen
 
     def save(self, path: AnyPath, blobs: Mapping[str, Sequence[Array]], seen: int) -> None:
         """Write a weights file from each layer's blobs."""
@@ -47,7 +63,10 @@ def load(
     inputs: Inputs | None = None,
     partial: bool = False,
 ) -> Network:
-    """Read the files. `inputs` may give `data` another shape; `partial` weights only start a training."""
+    """Read the files. `inputs` may give `data` another shape; `partial` weights only start a training.
+
+    A key with two readings is refused, unless the `dialect` is given: then it is read as that Darknet does.
+    """
     if dialect is not None:
         check_choice("dialect of Darknet", dialect, DIALECTS)
     sections = forks.canonical(read_sections(cfg))
@@ -55,36 +74,45 @@ def load(
     told = dialect or forks.tell(sections)
     shape = (inputs or {}).get("data")
 
-    net = _start(sections, told or (file and file.fork) or forks.ALEXEYAB)
+    def at_stake(kind: str, key: str) -> bool:
+        settled = file and kind in ("convolutional", "connected") and key in _SIZING
+        return dialect is None and (partial or (forks.computes(kind, key) and not settled))
+
+    net = _start(sections, told or (file and file.fork) or forks.ALEXEYAB, at_stake)
+    stored, fit = None, Fit.WHOLE
     try:
         _translate(net, shape)
         if net.strided_shortcut and not told and not net.pjreddie:
-            net = _start(sections, forks.PJREDDIE)
+            net = _start(sections, forks.PJREDDIE, at_stake)
             _translate(net, shape)
-        stored = Weights(file.name, file.cut(net.slots, _trunk(net) if partial else None)) if file else None
+        if file:
+            fit, count = file.fit(net.slots, _last_before_losses(net) if partial else None)
+            stored = Weights(file.name, file.cut(net.slots, count))
+            if not partial:
+                _doubt_unloaded(net)
     finally:
         _warn([net.options, *net.sections])
 
-    proto = NetParameter(
-        name=Path(cfg.name).stem.encode(errors="replace").decode(), layer=[layer for layer, _ in net.layers]
-    )
-    origins = tuple(origin for _, origin in net.layers)
+    layers, origins = zip(*net.phased_layers(), strict=True)
+    proto = NetParameter(name=Path(cfg.name).stem.encode(errors="replace").decode(), layer=layers)
     model = Model(proto, origins, cfg.name, net.dialect, stored, preprocessing=_preprocessing(net))
-    return Network(model, net.options, net.sections, net.slots, file.seen if file else 0)
+    return Network(model, net.options, net.sections, net.slots, file.seen if file else 0, fit)
 
 
 def _fork(dialect: str) -> str:
     return dialect.removesuffix("-cpu")
 
 
-def _start(sections: list[Section], dialect: str) -> Builder:
-    return Builder([forks.as_read_by(_fork(dialect), section) for section in sections], dialect)
+def _start(sections: list[Section], dialect: str, at_stake: Callable[[str, str], bool]) -> Builder:
+    return Builder([forks.as_read_by(_fork(dialect), section, at_stake) for section in sections], dialect)
 
 
 def _translate(net: Builder, shape: Sequence[int | str] | None) -> None:
     net.input("data", _input_shape(net.options, shape))
     for section in net.sections:
         net.translate(TRANSLATORS[section.kind])
+    skipped = (i for i, each in enumerate(net.sections) if each.flag("onlyforward") and not net.pjreddie)
+    stop_gradients((layer for layer, _ in net.layers), [*range(net.stop + 1), *skipped])
     if net.boxes:
         join_boxes(net)
 
@@ -115,10 +143,20 @@ def _input_shape(options: Section, given: Sequence[int | str] | None) -> Shape:
     return shape
 
 
-def _trunk(net: Builder) -> int:
-    """How many slots come before the last that precedes a head, whose size goes with the count of classes."""
-    losses = [origin.where.line for layer, origin in net.layers if layer.loss_weight]
-    return sum(not losses or slot.section.where.line < losses[0] for slot in net.slots) - 1
+def _last_before_losses(net: Builder) -> list[Section]:
+    """For each loss, the last section with weights before it, whose size goes with the count of classes."""
+    lines = [slot.section.where.line for slot in net.slots]
+    counts = (bisect_left(lines, origin.where.line) for layer, origin in net.layers if layer.loss_weight)
+    return [net.slots[count - 1].section for count in dict.fromkeys(counts) if count]
+
+
+def _doubt_unloaded(net: Builder) -> None:
+    for slot in net.slots:
+        key = "dontload" if slot.section.flag("dontload") else "numload"
+        if slot.stored_shape != slot.shape and (key == "dontload" or slot.spread):
+            cause = f"under {key}, {slot.layer.partition('/')[0]} keeps untrained values"
+            remedy = "That is for the start of a training. Remove the line, and give weights that it saved."
+            slot.section.doubt(cause, key, remedy)
 
 
 def _preprocessing(net: Builder) -> Preprocessing:

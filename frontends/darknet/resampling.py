@@ -3,14 +3,17 @@
 from math import prod
 from typing import Any
 
-from netc.frontends.darknet.builder import Blob, Builder, translates
+from netc.frontends.darknet.builder import Blob, Builder, only_on_a_gpu, translates
 from netc.frontends.darknet.cfg import Section
 
 
 def strides(section: Section) -> tuple[int, int]:
     """The stride down and the stride across."""
-    stride = section.count("stride")
-    return section.count("stride_y", stride), section.count("stride_x", stride)
+    down, across = (
+        section.count(next((key for key in keys if key in section), "stride"))
+        for keys in (("stride_y", "strideH"), ("stride_x", "strideW"))
+    )
+    return down, across
 
 
 def per_axis(pair: tuple[int, int]) -> list[int]:
@@ -23,6 +26,8 @@ def antialias(net: Builder, x: Blob, stride: tuple[int, int]) -> Blob:
         return x
     size, overhang = (2, 2) if kind == 2 else (3, 1)
     shape = x.shape[0], *((n - overhang) // step + 1 for n, step in zip(x.shape[1:], stride, strict=True))
+    if shape != x.shape:
+        net.shrunk_by_blur.add(net.index)
     fields = {"size": size, "stride_y": stride[0], "stride_x": stride[1]}
     return net.add("Blur", x, role="blur", shape=shape, step=max(stride), blur_param=fields)
 
@@ -31,9 +36,7 @@ def antialias(net: Builder, x: Blob, stride: tuple[int, int]) -> Blob:
 def pool(net: Builder, section: Section, x: Blob) -> Blob:
     x, stride = net.map(x), strides(section)
     if section.flag("maxpool_zero_nonmax"):
-        section.warn(
-            "netc follows Darknet's CPU code, which ignores maxpool_zero_nonmax", "maxpool_zero_nonmax"
-        )
+        raise only_on_a_gpu(section, "maxpool_zero_nonmax")
     if section.flag("maxpool_depth"):
         channels = section.count("out_channels")
         if channels > x.shape[0]:
@@ -49,7 +52,7 @@ def pool(net: Builder, section: Section, x: Blob) -> Blob:
 
 
 def _pool(net: Builder, section: Section, x: Blob, stride: tuple[int, int]) -> Blob:
-    size = section.count("size", section.count("stride"))
+    size = section.count("size" if "size" in section else "stride")
     padding = section.integer("padding", size - 1, least=0)
     before, after = padding // 2, padding - padding // 2
     if after >= size:
@@ -117,12 +120,8 @@ def reorg(net: Builder, section: Section, x: Blob) -> Blob:
 
     order = "CHANNELS_LAST" if section.flag("flatten") else "SCRAMBLED"
     # From March 2018 to May 2019, AlexeyAB's [reorg] was today's [reorg3d], and [reorg_old] its [reorg].
-    if section.kind == "reorg" and "reorg_old" in net.kinds:
-        section.warn(
-            "in the Darknet that had [reorg_old], [reorg] meant today's [reorg3d], and netc reads it so"
-        )
+    if section.kind == "reorg3d" or (section.kind == "reorg" and "reorg_old" in net.kinds):
         order = "SPACE_TO_DEPTH"
-    order = "SPACE_TO_DEPTH" if section.kind == "reorg3d" else order
 
     channels, height, width = x.shape
     if reverse:
@@ -143,7 +142,18 @@ def crop(net: Builder, section: Section, x: Blob) -> Blob:
     for (key, size), available in zip(sizes.items(), x.shape[1:], strict=True):
         if size > available:
             raise section.error(f"{key} is {size}, but the map is only {x}", key)
-    y = net.add("CropToSize", x, shape=(x.shape[0], *sizes.values()), crop_to_size_param=sizes)
-    if not section.flag("noadjust"):
+    # Darknet shifts the colours, and has 0 beyond the picture, after it has doubled the values less 1.
+    adjusted = not section.flag("noadjust")
+    augmentation = {
+        "flip": section.flag("flip"),
+        "angle": section.real("angle", 0),
+        "saturation": section.real("saturation", 1),
+        "exposure": section.real("exposure", 1),
+        "shift": section.real("shift", 0) / (1 + adjusted),
+        "border": adjusted / 2,
+    }
+    fields = {**sizes, "augmentation": augmentation}
+    y = net.add("CropToSize", x, shape=(x.shape[0], *sizes.values()), crop_to_size_param=fields)
+    if adjusted:
         net.in_place("Power", y, role="adjust", power_param={"scale": 2, "shift": -1})
     return y

@@ -152,6 +152,8 @@ def convolutional(net: Builder, section: Section, x: Blob) -> Blob:
     rows = _loaded_filters(section, filters)
     weights = Slot(section, net.last.name, 0, shape, form, spread=spread(shape), rows=rows)
     bias, batch_norm = _finish(net, y, normalized)
+    if batch_norm and is_cross_normalized(net.sections[owner]) and not (net.pjreddie or net.fixed):
+        net.types_in_training[batch_norm[-1].layer] = "Darknet:CrossBatchNorm"
     if owner != net.index:
         _share(net, owner)
     else:
@@ -161,6 +163,10 @@ def convolutional(net: Builder, section: Section, x: Blob) -> Blob:
     bare = section.flag("bin_output") and xnor and net.index not in net.joined
     y = antialias(net, activate(net, y, "logistic", **({"include": TRAINING} if bare else {})), stride)
     return net.add("Coordinates", y, role="coordconv") if section.flag("coordconv") else y
+
+
+def is_cross_normalized(section: Section) -> bool:
+    return section.flag("cbn") or section.integer("batch_normalize", 0) == 2
 
 
 def _owner(net: Builder, section: Section, shape: Shape) -> int:
@@ -249,7 +255,7 @@ def implicit(net: Builder, section: Section, x: Blob) -> Blob:
     mean, std = section.real("mean", 0), abs(section.real("std", 0.2))
     initial = {"type": "uniform", "min": mean - std, "max": mean + std}
     fields = {"filters": filters, "atoms": atoms, "filler": initial}
-    multipliers = [net.multipliers(decay=False)]
+    multipliers = [net.multipliers(decay=True)]
     y = net.add("Implicit", net.data, shape=(filters, atoms, 1), implicit_param=fields, param=multipliers)
     net.slots.append(Slot(section, net.last.name, 0, y.shape))
     return y

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import accumulate, pairwise
-from math import prod
+from math import gcd, prod
 
 import numpy as np
 
@@ -40,6 +40,14 @@ class Form(Enum):
     VARIANCE = auto()  # Likewise.
     CPU_VARIANCE = auto()  # Likewise, and without the term for the outer epsilon.
     FACTOR = auto()  # Not in the file.
+
+
+class Fit(Enum):
+    """What a file holds of a net."""
+
+    WHOLE = auto()
+    FIRST_LAYERS = auto()
+    OTHER_CLASSES = auto()
 
 
 _VARIANCES = Form.VARIANCE, Form.CPU_VARIANCE
@@ -88,41 +96,39 @@ class WeightsFile:
     def fork(self) -> str | None:
         return next((fork for fork, version in _VERSIONS.items() if version == self.version), None)
 
-    def cut(self, slots: Sequence[Slot], trunk: int | None = None) -> dict[str, list[Array]]:
-        """Each layer's blobs, as views of the file. A layer that is not loaded gets none.
+    def fit(self, slots: Sequence[Slot], heads: Sequence[Section] | None) -> tuple[Fit, int]:
+        """How the file fits, and how many slots it fills.
 
-        The file must fit, unless it starts a training. Then it may end after any section, and of a file that
-        does not fit, the sections are taken that lie within the first `trunk` slots.
+        It must be whole, unless it starts a training. Then `heads` has the sections that have a row for each
+        class, and the file may end after any section, or have other classes.
         """
-        size = len(self.body)
-        offsets = list(accumulate((4 * prod(slot.stored_shape) for slot in slots), initial=0))
+        size, offsets = len(self.body), _offsets(slots)
+        if size == offsets[-1]:
+            return Fit.WHOLE, len(slots)
         breaks = [i for i in range(1, len(slots)) if slots[i - 1].section is not slots[i].section]
-        count = next((i for i in (len(slots), *breaks) if offsets[i] == size), None)
-        misfit = None if count == len(slots) else self._misfit(slots, offsets, early=count is not None)
-        if count is None:
-            count = max((i for i in breaks if i <= (trunk or 0) and offsets[i] <= size), default=0)
-        if misfit and (trunk is None or not count):
-            raise misfit
+        count = next((i for i in breaks if offsets[i] == size), 0)
+        if heads is not None and count:
+            return Fit.FIRST_LAYERS, count
+        if heads and (step := _bytes_of_a_class(slots, heads)) and (size - offsets[-1]) % step == 0:
+            count = next(i for i, slot in enumerate(slots) if slot.section is heads[0])
+            if count and offsets[count] < size:
+                cause = f"{self._counts(offsets)}, as other classes would: only the layers before this one"
+                heads[0].warn(f"{cause} are loaded")
+                return Fit.OTHER_CLASSES, count
+        error = self._misfit(slots, offsets, early=any(offsets[i] == size for i in breaks))
+        more = "" if heads is None else " netc partial cuts the first layers from another net's weights."
+        raise Error(error.cause, error.where, error.remedy + more)
 
+    def cut(self, slots: Sequence[Slot], count: int) -> dict[str, list[Array]]:
+        """Each layer's blobs, as views of the file. A layer past the first `count` slots gets none."""
         found: dict[str, dict[int, Array]] = {slot.layer: {} for slot in slots}
-        unsound = None
-        for slot, (start, end) in zip(slots[:count], pairwise(offsets), strict=False):
+        for slot, (start, end) in zip(slots[:count], pairwise(_offsets(slots)), strict=False):
             if not slot.section.flag("dontload"):
                 stored = self.body[start:end].view("<f4")
                 found[slot.layer][slot.index] = self._decode(slot, stored)
-                if slot.form in _VARIANCES and not (stored >= 0).all():
-                    unsound = unsound or slot.section
-
-        if misfit and unsound:
-            raise misfit
-        if misfit and offsets[count] != size:
-            cause = f"{self._counts(offsets)}: only the layers before this one are loaded"
-            slots[count].section.warn(
-                cause, remedy="That is right if they come from this net with other classes."
-            )
-        if unsound:
-            cause = f"{self.name} has variances for this layer that are negative or NaN, so the net gives NaN"
-            unsound.warn(cause, remedy="The file is damaged, is for another cfg, or its training diverged.")
+                if slot.form in _VARIANCES and (stored < 0).any():
+                    cause = f"{self.name} has negative variances in {slot.layer.partition('/')[0]}"
+                    raise slot.section.error(cause, remedy="The file is damaged, or is for another cfg.")
         return {layer: [blobs[index] for index in sorted(blobs)] for layer, blobs in found.items()}
 
     def _decode(self, slot: Slot, stored: Array) -> Array:
@@ -161,6 +167,17 @@ class WeightsFile:
         slot = slots[bisect_right(offsets, len(self.body)) - 1]
         cause = f"{self._counts(offsets)}: they run out in {slot.layer.partition('/')[0]}"
         return slot.section.error(cause, remedy=remedy)
+
+
+def _offsets(slots: Sequence[Slot]) -> list[int]:
+    return list(accumulate((4 * prod(slot.stored_shape) for slot in slots), initial=0))
+
+
+def _bytes_of_a_class(slots: Sequence[Slot], heads: Sequence[Section]) -> int:
+    """The least by which the file grows when all heads gain rows alike."""
+    owned = [[slot for slot in slots if slot.section is head] for head in heads]
+    rows = gcd(*(own[0].shape[0] for own in owned))
+    return sum(_offsets(own)[-1] for own in owned) // rows
 
 
 def write(

@@ -1,3 +1,13 @@
 """The layers that only Darknet has."""
 
-from netc.layers.darknet import activations, heads, losses, maps, recurrent, trees, weighted  # noqa: F401
+from netc.layers.darknet import (  # noqa: F401
+    activations,
+    augmentation,
+    batch_norm,
+    heads,
+    losses,
+    maps,
+    recurrent,
+    trees,
+    weighted,
+)

@@ -4,6 +4,7 @@ import numpy as np
 
 from netc.graph import Shape, Value, Window, ops
 from netc.layers.caffe.pooling import LOWEST
+from netc.layers.darknet.augmentation import random_crop
 from netc.layers.layer import Layer
 from netc.layers.registry import at_least, lowers
 
@@ -43,10 +44,12 @@ def blur(layer: Layer, x: Value) -> Value:
 
 @lowers("Darknet:CropToSize")
 def crop_to_size(layer: Layer, x: Value) -> Value:
-    """The middle of a map."""
+    """The middle of a map or, in TRAIN and with `augmentation`, any part."""
     layer.check_rank(x, 4, 4)
-    for axis, field in (2, "crop_height"), (3, "crop_width"):
-        length = layer.positive(f"crop_to_size_param.{field}")
+    sizes = [layer.positive(f"crop_to_size_param.{field}") for field in ("crop_height", "crop_width")]
+    if layer.training and layer.proto.crop_to_size_param.HasField("augmentation"):
+        return random_crop(layer, x, *sizes)
+    for axis, length in enumerate(sizes, 2):
         x = ops.slice(x, axis=axis, start=(x.shape[axis] - length) // 2, length=length)
     return x
 

@@ -5,7 +5,7 @@ import warnings
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import netc
 from netc.errors import InputWarning
@@ -28,6 +28,7 @@ DETECTOR = cfg(f"[convolutional] filters=16 size=3 pad=1 activation=leaky [route
         lambda text: text.replace(b"=", b"\t= ").replace(b",", b",  "),
         lambda text: text.replace(b"=", "\N{NO-BREAK SPACE}=".encode()),
         lambda text: re.sub(rb"(?m)([\d\]])$", rb"\1 # a comment", text),
+        lambda text: text.replace(b"filters=16", b"filters=16 // 2 * (3 + 5)"),
         lambda text: text.replace(b"3,4", b"3,4,").replace(b"size=3", b"size=3.0\nsize=3.0"),
     ],
 )
@@ -41,18 +42,43 @@ def test_a_data_file_is_read_like_a_cfg(tmp_path):
     assert (data.count("classes"), data.text("names"), "valid" in data) == (2, "a/b.names", False)
 
 
+TWO_READINGS = [
+    ("activation=leky", "activation=relu", r'(?s):6: .*Did you mean "leaky".*write activation=relu'),
+    ("activation=h_swish", "activation=relu", r"(?s):6: .*The choices are .*write activation=relu"),
+    ("activation=leaky#slope", "activation=relu", r"(?s):6: .*for leaky, give it a line of its own"),
+    ("Stride=2", "", r'(?s):6: .*no key "Stride".*Did you mean "stride".*remove the line'),
+    ("stride:2", "", r'(?s):6: .*no "="|no key=value'),
+    ("stride=2 stride=3", "stride=2", ":7: .*line 6"),
+    ("stride=2,1", "stride=2", r':6: .*reads "2,1" in stride as 2'),
+    ("filters=2.9", "filters=2", r':6: .*reads "2.9" in filters as 2'),
+    ("[conv] [route] layers=-1#this,that", "[conv] [route] layers=-1,0", ":8: .*1 more number"),
+    ("[conv] [route] layers=-1#was-1,1", "[conv] [route] layers=-1,1", ":8: .*1 more number"),
+    ("cbn=0 dilation=1 [shortcut] from=0 alpha=2", "[shortcut] from=0", ":10: .*reads alpha"),
+    ("filters=6 [yolo] classes=1 nms_kind=diou", "filters=6 [yolo] classes=1", ":9: .*takes default"),
+]
+
+
+@pytest.mark.parametrize(("words", "meant", "message"), TWO_READINGS)
+def test_a_key_with_two_readings_is_refused(words, meant, message):
+    with pytest.raises(netc.Error, match=message):
+        translated(cfg(f"[conv] {words}"))
+
+
+@pytest.mark.parametrize(("words", "meant", "message"), TWO_READINGS)
+def test_a_dialect_chooses_darknets_reading(words, meant, message, recwarn):
+    layers = translated(cfg(f"[conv] {words}"), dialect="alexeyab").model.proto.layer
+    assert any(re.search(message, str(warning.message)) for warning in recwarn)
+    assert layers == translated(cfg(f"[conv] {meant}")).model.proto.layer
+
+
 @pytest.mark.parametrize(
     ("words", "meant", "message"),
     [
-        ("activation=leky", "activation=relu", r':6: warning: .*takes relu(.|\n)*Did you mean "leaky"'),
-        ("activation=leaky#slope", "activation=relu", r":6: (.|\n)*comment after a name"),
-        ("filter=4", "", r':6: .*no key "filter"(.|\n)*Did you mean "filters"'),
-        ("filters=2 filters=3", "filters=2", ":7: .*keeps the value of line 6"),
-        ("filters=2.9", "filters=2", r':6: .*reads "2.9" in filters as 2'),
         ("filters", "", ":6: .*no key=value"),
         ("activation=", "activation=logistic", ":6: .*no key=value"),
         ("filters= filters=2", "filters=2", ":6: .*no key=value"),
-        ("[conv] [route] layers=-1#this,that", "[conv] [route] layers=-1,0", ':8: .*"that" in layers as 0'),
+        ("[max] pad=1", "[max]", ':7: .*no key "pad", and Darknet ignores it\n.*$'),
+        ("learning_rate=2 learning_rate=3", "learning_rate=2", ":7: .*keeps the value of line 6"),
         (
             "filters=6 [yolo] classes=1 anchors=3",
             "filters=6 [yolo] classes=1 anchors=3,.5",
@@ -60,10 +86,44 @@ def test_a_data_file_is_read_like_a_cfg(tmp_path):
         ),
     ],
 )
-def test_what_darknet_reads_surprisingly_is_read_so_and_named(words, meant, message):
+def test_what_has_only_darknets_reading_is_read_so_and_named(words, meant, message):
     with pytest.warns(InputWarning, match=message):
         layers = translated(cfg(f"[conv] {words}")).model.proto.layer
     assert layers == translated(cfg(f"[conv] {meant}")).model.proto.layer
+
+
+def test_weights_that_fit_settle_a_key_that_decides_their_size():
+    text, grouped = cfg("[conv] filters=3 group=3"), cfg("[conv] filters=3 groups=3")
+    with pytest.warns(InputWarning, match='Did you mean "groups"'):
+        translated(text, weights_for(cfg("[conv] filters=3")))
+        with pytest.raises(netc.Error, match="holds 6 weights"):
+            translated(text, weights_for(grouped))
+
+
+def test_a_doubt_about_training_stops_only_a_training():
+    text = DETECTOR + b"\niou_loss=siou"
+    with pytest.warns(InputWarning, match="siou"):
+        translated(text)
+    with pytest.raises(netc.Error, match=r"(?s)ciou.*write iou_loss=iou"):
+        translated(text, partial=True)
+
+
+@pytest.mark.parametrize("dialect", [None, "alexeyab", "pjreddie"])
+def test_silu_is_swish(dialect):
+    text, x = cfg("[conv] activation=silu", "width=2 height=1 channels=1"), np.array([[[[-2, 3]]]])
+    weights = weights_for(text)[:20] + np.array([0, 1], "<f4").tobytes()
+    assert_allclose(forward(text, weights, x, dialect=dialect), x / (1 + np.exp(-x)), 1e-6)
+
+
+def test_a_pool_may_have_a_stride_for_each_axis():
+    text, x = cfg("[max] size=2 stride=2,1 strideW=1 strideH=2 padding=0"), np.arange(36).reshape(1, 3, 4, 3)
+    assert_array_equal(forward(text, None, x), x[..., 1::2, 1:])
+
+
+@pytest.mark.parametrize("kind", ["depthwise_convolutional", "route_lhalf", "implicit_add", "select"])
+def test_another_forks_section_is_not_taken_for_a_misspelling(kind):
+    with pytest.raises(netc.Error, match="from a fork that netc does not read"):
+        translated(cfg(f"[{kind}]"))
 
 
 @pytest.mark.parametrize(
@@ -80,6 +140,9 @@ def test_what_darknet_reads_surprisingly_is_read_so_and_named(words, meant, mess
         ("[conv] filters=4 [route] layers=0 groups=2 group_id=2", ":10: .*the last is 1"),
         ("[conv] filters=4 groups=2", ":7: .*3 input channels and 4 filters"),
         ("[convolutinal] [maxpol]", r':5: (.|\n)*"convolutional"(.|\n)*:6: (.|\n)*"maxpool"'),
+        ("[softmax] spatial=1", ":6: .*on a CPU"),
+        ("[max] maxpool_zero_nonmax=1", ":6: .*on a CPU"),
+        ("[max] stride=2 antialiasing=1 [route] layers=0", ":9: .*antialiased"),
         ("[conv] [net]", ":6: .*only once"),
         ("[conv] stride=0", ":6: .*at least 1"),
         ("[conv] size=9", ":6: .*empty output"),
@@ -130,7 +193,7 @@ def test_the_fork_is_told_from_the_cfg_and_then_from_the_header(words, version, 
 
 
 def test_the_other_forks_words_are_reported():
-    with pytest.warns(InputWarning, match=":6: .*pjreddie's Darknet ignores dilation"):
+    with pytest.warns(InputWarning, match=":6: .*reads dilation, but this cfg is read as pjreddie's"):
         translated(cfg("[conv] dilation=2"), dialect="pjreddie")
     with pytest.raises(netc.Error, match=r":5: .*\[l2norm\] exists only in pjreddie's"):
         translated(cfg("[l2norm]"), dialect="alexeyab")
@@ -144,8 +207,7 @@ def test_beside_reorg_old_the_names_mean_what_they_did_then():
         cfg(f"[{first}] stride=2 [{second}] stride=2", "width=8 height=8 channels=4")
         for first, second in [("reorg_old", "reorg"), ("reorg", "reorg3d")]
     )
-    with pytest.warns(InputWarning, match=r":7: .*meant today's \[reorg3d\]"):
-        assert_array_equal(forward(then, None, x), forward(now, None, x))
+    assert_array_equal(forward(then, None, x), forward(now, None, x))
 
 
 def test_a_tree_is_found_beside_its_cfg(tmp_path):

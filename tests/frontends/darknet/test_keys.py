@@ -9,7 +9,10 @@ from netc.frontends.darknet.forks import ALEXEYAB, KEYS, PJREDDIE
 from tests.frontends.darknet.nets import cfg, translated
 
 # These steer only training, tracking, the writing of results or the GPU's streams.
-EVERYWHERE = "burnin_update clip dont_update dontsave learning_rate onlyforward smooth train_only_bn truth"
+EVERYWHERE = (
+    "burnin_update clip dont_update dontsave learning_rate onlyforward smooth stopbackward"
+    " train_only_bn truth"
+)
 LOADING = "dontload dontloadscales numload"  # They mean nothing to a section without such weights.
 HEADS = "jitter map random resize"
 HARMLESS = {
@@ -18,9 +21,7 @@ HARMLESS = {
     "convolutional": "angle assisted_excitation dot grad_centr reverse rotate stream stretch stretch_sway"
     " sway wait_stream",
     "cost": "noobj ratio thresh",
-    "crop": "angle exposure flip saturation shift",
     "detection": "jitter random reorg resize",
-    "dropout": "dropblock dropblock_size_abs dropblock_size_rel",
     "Gaussian_yolo": HEADS,
     "region": f"{HEADS} absolute classfix log mask_scale sqrt",  # Only AlexeyAB's fork heeds classfix.
     "route": "stream wait_stream",
@@ -32,6 +33,7 @@ CONDITIONAL = {
     "conv_lstm": "padding",
     "convolutional": "bin_output",
     "crnn": "padding",
+    "dropout": "dropblock_size_abs dropblock_size_rel",
     "maxpool": "out_channels",
     "shortcut": "weights_normalization",
 }

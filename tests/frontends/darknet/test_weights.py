@@ -61,9 +61,35 @@ def test_the_oldest_header_holds_floats_and_a_short_counter():
     assert translated(detector(), old).seen == 77
 
 
-def test_weights_of_a_diverged_training_are_named():
-    with pytest.warns(InputWarning, match=":5: .*negative or NaN"):
-        netc.load(detector(), WEIGHTS[:20] + b"\xff" * (len(WEIGHTS) - 20))
+@pytest.mark.parametrize("start", [lambda *files: netc.load(*files).to_onnx(), netc.solver])
+@pytest.mark.parametrize(
+    ("index", "value", "message"),
+    [
+        (0, np.nan, ":5: .*layer0.* has NaN or infinity"),
+        (12, -1, ":5: .*negative variances in layer0"),
+        (124 + 9, -np.inf, ":9: .*layer1.* has NaN or infinity"),
+        (-1, np.inf, ":13: .*layer2.* has NaN or infinity"),
+    ],
+)
+def test_weights_of_a_diverged_training_are_refused(index, value, message, start):
+    values = np.frombuffer(WEIGHTS, "<f4", offset=20).copy()
+    values[index] = value
+    with pytest.raises(netc.Error, match=message):
+        start(detector(), WEIGHTS[:20] + values.tobytes())
+
+
+@pytest.mark.parametrize("key", ["dontload=1", "numload=1"])
+def test_a_layer_that_is_not_loaded_gives_no_results(key):
+    text = cfg(f"[conv] [conv] filters=2 {key}")
+    translated(text, weights_for(text), partial=True)
+    with pytest.raises(netc.Error, match=r":8: .*layer1 keeps untrained values"):
+        netc.load(text, weights_for(text))
+
+
+@pytest.mark.parametrize("size", [FIRST_LAYER + 40, len(WEIGHTS) - 8])
+def test_a_training_does_not_start_from_a_file_that_was_cut_short(size):
+    with pytest.raises(netc.Error, match="cut short"):
+        translated(detector(), WEIGHTS[:size], partial=True)
 
 
 @pytest.mark.filterwarnings("error")
