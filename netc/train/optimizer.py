@@ -1,7 +1,7 @@
 """From gradients to new weights: clipping, decay, multipliers and the update rule, as a graph."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from itertools import accumulate, pairwise
 
@@ -19,6 +19,7 @@ class Optimizer:
 
     Gradients are scaled down to a joint L2 norm of `clip`, and then divided by `divisor`.
     Decay adds `decay * decay_mult` times the weight or, under `l1`, times its sign.
+    `waits` has, by a parameter's number, the last update that leaves it alone and lets its gradients add up.
     """
 
     parameters: Sequence[Parameter]
@@ -27,12 +28,17 @@ class Optimizer:
     l1: bool = False
     clip: float | None = None
     divisor: float = 1.0
+    waits: Mapping[int, int] = field(default_factory=dict)
 
     @cached_property
     def histories(self) -> list[list[Array]]:
         """For each of the rule's histories, an array for each parameter."""
         shapes = [parameter.value.shape for parameter in self.parameters]
         return [[np.zeros(shape, np.float32) for shape in shapes] for _ in range(self.rule.histories)]
+
+    @cached_property
+    def _backlogs(self) -> dict[int, Array]:
+        return {i: np.zeros(self.parameters[i].value.shape, np.float32) for i in self.waits}
 
     @cached_property
     def totals(self) -> Array:
@@ -57,7 +63,7 @@ class Optimizer:
 
     def knobs(self, rate: float, t: int) -> dict[str, Array]:
         """The numbers that change from one update to the next, as a graph's inputs."""
-        numbers = {"rate": rate, **self.rule.factors(t)}
+        numbers = {"rate": rate, **self.rule.factors(t), **({"update": t} if self.waits else {})}
         return {f"solver {name}": np.array(number, np.float32) for name, number in numbers.items()}
 
     def updates(
@@ -67,6 +73,7 @@ class Optimizer:
         inputs = {name: ops.input(name=name, shape=()) for name in self.knobs(0, 1)}
         factors = {name.removeprefix("solver "): value for name, value in inputs.items()}
         rate, scale = factors.pop("rate"), self._scale(list(gradients.values()))
+        t = factors.pop("update", None)
         updates: dict[Value, Value] = {}
         for i, parameter in enumerate(parameters):
             if not parameter.lr_mult:
@@ -74,12 +81,26 @@ class Optimizer:
             w = parameter.value
             with originating(w.origin):
                 g = gradients[i] * scale if i in gradients else ops.broadcast(ops.as_value(0), shape=w.shape)
-                if decay := self.decay * parameter.decay_mult:
-                    g += ((w > 0) - (w < 0) if self.l1 else w) * decay
-                histories = [ops.variable(array=history[i]) for history in self.histories]
-                amount, *new = self.rule.update(g, rate * parameter.lr_mult, *histories, **factors)
-                updates |= {w: w - amount, **dict(zip(histories, new, strict=True))}
+                if t is None or i not in self.waits:
+                    updates |= self._descent(i, parameter, g, rate, factors)
+                    continue
+                backlog, due = ops.variable(array=self._backlogs[i]), t > self.waits[i]
+                g += backlog
+                descent = self._descent(i, parameter, g, rate, factors)
+                updates |= {old: ops.where(due, new, old) for old, new in descent.items()}
+                updates[backlog] = ops.where(due, 0, g)
         return inputs, updates
+
+    def _descent(
+        self, i: int, parameter: Parameter, g: Value, rate: Value, factors: Mapping[str, Value]
+    ) -> dict[Value, Value]:
+        """One parameter's new weights and histories."""
+        w = parameter.value
+        if decay := self.decay * parameter.decay_mult:
+            g += ((w > 0) - (w < 0) if self.l1 else w) * decay
+        histories = [ops.variable(array=history[i]) for history in self.histories]
+        amount, *new = self.rule.update(g, rate * parameter.lr_mult, *histories, **factors)
+        return {w: w - amount, **dict(zip(histories, new, strict=True))}
 
     def _scale(self, gradients: Sequence[Value]) -> Value | float:
         if self.clip is None or not gradients:

@@ -12,9 +12,9 @@ from netc import backends
 from netc.backends.residence import Residence
 from netc.data import Batch
 from netc.graph import Array, Graph, Value, ops
-from netc.graph.autodiff import backward
 from netc.graph.value import Operand
 from netc.layers import Parameter
+from netc.train.gradients import learned_gradients
 from netc.train.optimizer import Optimizer
 from netc.train.ranks import Ranks
 
@@ -66,7 +66,7 @@ class Step:
         self.optimizer, self.engine, self.whole = optimizer, engine, passes == engine.ranks.size == 1
         self._scale = scale = optimizer.loss_scale if engine.precision == "fp16" else None
         seeds = {value: scale.factor * seed for value, seed in seeds.items()} if scale else seeds
-        reached = backward(seeds, [parameter.value for parameter in parameters if parameter.lr_mult])
+        reached = learned_gradients(seeds, parameters)
         reached = {w: dw / scale.factor for w, dw in reached.items()} if scale else reached
         gradients = {i: reached[p.value] for i, p in enumerate(parameters) if p.value in reached}
         self._sums = {} if self.whole else {i: x for i, x in optimizer.sums().items() if i in gradients}

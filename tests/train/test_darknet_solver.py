@@ -1,6 +1,5 @@
 """What a cfg says about training, beyond the zoo's cases, and what `step` refuses."""
 
-import re
 import shutil
 import time
 from pathlib import Path
@@ -108,18 +107,6 @@ def test_a_cfg_that_cannot_train_is_refused(layers, options, message):
         solver(layers, **options)
 
 
-def test_the_augmentation_of_a_crop_is_named_unless_it_is_idle():
-    with pytest.warns(InputWarning) as told:
-        solver(f"[crop] crop_width=32 crop_height=32 flip=1 angle=0 exposure=1 saturation=1.5 {DETECTOR}")
-
-    assert [re.search(r"without (\w+)", str(each.message))[1] for each in told] == ["flip", "saturation"]
-
-
-def test_a_key_that_is_not_followed_is_named():
-    with pytest.warns(InputWarning, match="net.cfg:7: .*without ema_alpha"):
-        solver(ema_alpha=0.9998)
-
-
 @pytest.fixture
 def slow_reads(monkeypatch, tmp_path):
     """The pictures that were read from this test's folder, slowly enough for steps to wait for them."""
@@ -169,5 +156,5 @@ def test_a_step_names_the_damaged_picture_that_it_goes_without():
     ours = netc.solver(write_cfg(), data=write_data(10), backend="onnxruntime", threads=1)
     Path("pictures/red_0.png").write_bytes(b"")
 
-    with pytest.warns(InputWarning, match="red_0.png.*goes on without it"):
+    with pytest.warns(InputWarning, match="red_0.png.*skipped"):
         [ours.step() for _ in range(10)]

@@ -1,16 +1,18 @@
 """What a cfg says about training: the update rule, the rate, and the input's size at each update."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import takewhile
 
 import numpy as np
 
 from netc.data.darknet.loader import positive, random_factor
+from netc.errors import Error, refuse
 from netc.files import AnyPath
 from netc.frontends import model_source
 from netc.frontends.darknet import Network
 from netc.frontends.darknet.cfg import Section, read_sections
+from netc.frontends.darknet.weighted import is_cross_normalized
 from netc.pictures import Size
 from netc.train import rules
 
@@ -19,15 +21,16 @@ _HEADS = "yolo", "Gaussian_yolo", "region", "detection"
 
 # Keys that change what Darknet learns, and that netc does not follow.
 _UNFOLLOWED = {
-    "net": "adversarial_lr attention badlabels_rejection_percentage contrastive dynamic_minibatch ema_alpha"
-    " equidistant_point num_sigmas_reject_badlabels track unsupervised weights_reject_freq",
+    "net": "adversarial_lr attention badlabels_rejection_percentage contrastive dynamic_minibatch"
+    " equidistant_point loss_scale num_sigmas_reject_badlabels track try_fix_nan unsupervised"
+    " weights_reject_freq",
+    "conv_lstm": "time_normalizer",
     "convolutional": "assisted_excitation grad_centr reverse rotate stretch stretch_sway sway",
-    "crop": "angle exposure flip saturation shift",
-    "cost": "noobj smooth thresh",
-    "dropout": "dropblock",
+    "cost": "noobj onlyforward ratio thresh",
     "detection": "random",
 }
-_UNFOLLOWED_ANYWHERE = "burnin_update clip dont_update train_only_bn truth"
+_UNFOLLOWED_ANYWHERE = "clip smooth truth"
+_IDLE_AT_ONE = "loss_scale", "noobj", "time_normalizer"
 
 
 class Settings:
@@ -50,8 +53,43 @@ class Settings:
         if self.resizing and not (self.pjreddie or 1 / 16 <= self.resizing <= 16):
             raise resizer.error(f"the input cannot be resized by a factor of {self.resizing:g}", "random")
         self._resize_step = options.count("resize_step", 32)
-        for section in options, *network.sections:
-            _warn_of_unfollowed(section)
+
+        self.ema_alpha = options.real("ema_alpha", 0)
+        if not 0 <= self.ema_alpha < 1:
+            raise options.error(
+                f"ema_alpha is {self.ema_alpha:g}, but must be from 0 to below 1", "ema_alpha"
+            )
+        stops = (each.integer("stopbackward", 0) for each in network.sections)
+        self._stops = {i: count for i, count in enumerate(stops) if count > 1 and not self.pjreddie}
+        refuse(fault for section in (options, *network.sections) for fault in self._unfollowed(section))
+
+    def _unfollowed(self, section: Section) -> Iterator[Error]:
+        keys = f"{_UNFOLLOWED.get(section.kind, '')} {_UNFOLLOWED_ANYWHERE}".split()
+        # A head that only runs forward also reports no loss.
+        keys += ["onlyforward"] if section.kind in _HEADS else []
+        busy = [key for key in keys if section.real(key, idle := key in _IDLE_AT_ONE) != idle]
+        subdivisions = self.options.count("subdivisions")
+        if 0 < section.integer("sequential_subdivisions", 0) < subdivisions:
+            busy.append("sequential_subdivisions")
+        if "seq_scales" in section and set(section.reals("seq_scales")) != {1}:
+            busy.append("seq_scales")
+        if section.kind != "convolutional" and is_cross_normalized(section) and not self.pjreddie:
+            cause = "batch_normalize=2 asks for CmBN, which netc has only for [convolutional]"
+            yield section.error(cause, "batch_normalize", "For plain batch norm, write batch_normalize=1.")
+        for key in busy:
+            cause = f"{key} changes what Darknet learns, and netc cannot train with it"
+            yield section.error(cause, key, "To train without it, remove the line.")
+        if section.kind in ("contrastive", "iseg"):
+            remedy = "To train the rest of the net, remove the section."
+            yield section.error(f"netc has no loss for [{section.kind}]", remedy=remedy)
+
+    def stop(self, t: int) -> int:
+        """The last section that a `stopbackward` above 1 denies a gradient in update `t`, or -1."""
+        return max((i for i, count in self._stops.items() if t <= count), default=-1)
+
+    def wait(self, section: Section) -> int:
+        """The last update that leaves a section's weights alone."""
+        return max(section.integer("dont_update", 0), section.integer("burnin_update", 0) * self.burn_in - 1)
 
     def _adam(self) -> rules.Rule:
         betas = {"B1": self.options.real("B1", 0.9), "B2": self.options.real("B2", 0.999)}
@@ -137,12 +175,3 @@ def pictures_in_a_run(cfg: AnyPath) -> int:
     """How many a whole run trains on, told without building the net."""
     options = read_sections(model_source(cfg))[0]
     return options.integer("max_batches", 0) * options.integer("batch", 1)
-
-
-def _warn_of_unfollowed(section: Section) -> None:
-    for key in f"{_UNFOLLOWED.get(section.kind, '')} {_UNFOLLOWED_ANYWHERE}".split():
-        idle = 1 if key in ("exposure", "saturation") else 0
-        if section.real(key, idle) != idle:
-            section.warn(f"netc trains without {key}, so the result may differ from Darknet's", key)
-    if section.kind in ("contrastive", "iseg"):
-        section.warn(f"netc has no loss for [{section.kind}], and trains without it")

@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import count, repeat
 from math import inf
+from pathlib import Path
 
 import numpy as np
 
@@ -16,19 +17,22 @@ from netc import passes
 from netc.data import Batch, Shapes, shapes_of
 from netc.data.darknet import ClassificationLoader, DataFile, DetectionLoader, Loader
 from netc.data.prefetch import Prefetch
-from netc.errors import Error, warn
+from netc.errors import Error, Location, warn
 from netc.files import AnyPath, Contents
 from netc.frontends import darknet, model_source, weights_source
+from netc.frontends.darknet.weights import Fit
 from netc.graph import Graph
 from netc.ir import Model, Weights
 from netc.layers import Lowered, lower
-from netc.layers.parameters import Loading
-from netc.net import Net, load
+from netc.layers.parameters import Blobs, Loading
+from netc.net import Net
+from netc.train.darknet.average import MovingAverage
 from netc.train.darknet.backups import Backups
 from netc.train.darknet.inputs import Inputs
 from netc.train.darknet.scoring import Examination
 from netc.train.darknet.settings import Settings
-from netc.train.loop import Solver, log, report_loading
+from netc.train.log import log
+from netc.train.loop import Solver, report_loading
 from netc.train.lowering import OBJECTIVE, borrowing
 from netc.train.optimizer import Optimizer
 from netc.train.step import Engine, Step, update
@@ -75,26 +79,31 @@ class DarknetSolver(Solver):
             self._loader = self._exam and self._open(self._exam)
 
         self._batches: Prefetch[Batch] | None = None
-        self.seen, self.rate = 0 if clear else network.seen, 0.0
         backups = Backups.of(network.model.file, stored.name if stored else None, keys, self.settings)
+        self.seen, self.rate = 0 if clear else _seen(network, backups), 0.0
         super().__init__(engine, backups, self.seen // self.settings.batch, self.settings.max_batches)
         self._start = self._tested = self.iteration
         self._test_epochs, self._iou_thresh, self._best = test_epochs, iou_thresh, -inf
         self._average = self._began = self._pace = 0.0
         self._start_from(network.model.weights)
+        self._ema = MovingAverage(network.slots, self.settings.ema_alpha, self.max_iter)
+        if self._start and self._ema.has_begun(self._start):
+            self._resume_average()
 
     def step(self, batch: Batch | None = None) -> float:
         """One update. A given batch has `data`, and `boxes`, `labels` or `targets`, for all subdivisions."""
         parts = self._inputs.passes(self._next_batch() if batch is None else batch, self._subdivisions)
         self._last_inputs = parts
-        step = self._step_for(shapes_of(parts[0]))
-        seen = (np.array(self.seen + self._inputs.rows * done, np.float32) for done in count(1))
         t = self.iteration + 1
+        step = self._step_for(shapes_of(parts[0]), self.settings.stop(t))
+        fed = [(step, {**part, **self._counts(number)}) for number, part in enumerate(parts, 1)]
         self.rate = self.settings.rate(t)
         # In pjreddie's fork, Adam's count starts again with each run.
         age = t - self._start if self.settings.pjreddie else t
-        outputs = update([(step, {**part, "seen": next(seen)}) for part in parts], self.rate, age)
-        self.iteration, self.seen = t, self.seen + self.settings.batch
+        with self.updating():
+            outputs = update(fed, self.rate, age)
+            self._ema.follow(t, lambda: self.blobs)
+            self.iteration, self.seen = t, self.seen + self.settings.batch
         total = sum(float(each[OBJECTIVE]) for each in outputs)
         return self.engine.ranks.mean(total / self._heads / self.settings.batch)[0]
 
@@ -103,9 +112,8 @@ class DarknetSolver(Solver):
 
     def net(self) -> Net:
         """The net for inference, with a copy of the weights as they are now."""
-        weights = Weights("", {name: [x.copy() for x in arrays] for name, arrays in self.blobs.items()})
-        model = replace(self._network.model, weights=weights)
-        return Net(_in_phase(model, "test"), model)
+        copies = {name: [x.copy() for x in arrays] for name, arrays in self.blobs.items()}
+        return self._net_with(Weights("", copies))
 
     def pause_loading(self) -> None:
         if self._batches:
@@ -156,7 +164,9 @@ class DarknetSolver(Solver):
     def write_snapshot(self) -> str:
         paths = self.snapshots.paths(self.iteration)
         for path in paths:
-            self._back_up(path)
+            self._back_up(path, self.blobs)
+        if self._ema.arrays:
+            self._back_up(self.snapshots.ema, self._ema.within(self.blobs))
         return paths[-1]
 
     def finish(self) -> None:
@@ -164,9 +174,37 @@ class DarknetSolver(Solver):
         if self._test_epochs:
             self._test()
 
-    def _back_up(self, path: str) -> None:
+    def _counts(self, number: int) -> Batch:
+        """The inputs that tell layers how far the run is, in a pass of an update, counted from 1."""
+        counts = {"seen": self.seen + self._inputs.rows * number, "updates": self.iteration, "pass": number}
+        return {name: np.array(value, np.float32) for name, value in counts.items()}
+
+    def _net_with(self, weights: Weights) -> Net:
+        model = replace(self._network.model, weights=weights)
+        return Net(_in_phase(model, "test"), model)
+
+    def _back_up(self, path: str, blobs: Blobs) -> None:
         log.info("Saving weights to %s", path)
-        self.save(path)
+        self._network.save(path, blobs, self.seen)
+
+    def _earlier(self, path: str) -> tuple[Weights, int] | None:
+        """What the run that this one resumes has left in a file, with its count of pictures."""
+        if not (self._start and self.snapshots.resumes and Path(path).exists()):
+            return None
+        with suppress(Error):
+            weights, seen = self._network.read_weights(weights_source(path))
+            if not weights.not_finite:
+                return weights, seen
+        log.warning('"%s" is damaged, and will be replaced.', path)
+        return None
+
+    def _resume_average(self) -> None:
+        """Darknet always begins the average anew. netc goes on with one that was saved with the weights."""
+        ranks = self.engine.ranks
+        weights, seen = (ranks.first and self._earlier(self.snapshots.ema)) or (None, -1)
+        if ranks.agree(seen == self.seen):
+            self._ema.start_from(weights.blobs if weights else self.blobs)
+            ranks.share(self._ema.arrays)
 
     def _log_update(self, loss: float, seconds: float) -> None:
         t, done = self.iteration, self.iteration - self._start
@@ -197,13 +235,12 @@ class DarknetSolver(Solver):
         )
         log.info(" %s = %f", label, score)
         self.record({f"test/{name}": score})
-        if self._best == -inf and self._start and self.snapshots.resumes:
-            with suppress(Error):  # The run so far may not have kept its best.
-                earlier = load(self._network.model.file, self.snapshots.best, dialect=self._model.dialect)
-                _, self._best = self._exam.score(earlier, self.engine, self._iou_thresh)
+        if self._best == -inf and (earlier := self._earlier(self.snapshots.best)):
+            _, self._best = self._exam.score(self._net_with(earlier[0]), self.engine, self._iou_thresh)
         if score >= self._best:
+            self.snapshots.restore_folder()
+            self._back_up(self.snapshots.best, self.blobs)
             self._best = score
-            self._back_up(self.snapshots.best)
 
     def _open(self, exam: Examination) -> Loader:
         options, head = self.settings.options, self.settings.head
@@ -235,7 +272,11 @@ class DarknetSolver(Solver):
             report_loading(_by_section(lowered), weights.file)
         self._blobs = lowered.blobs
         ranks.share(parameter.value.array for parameter in lowered.parameters)
-        self._optimizer = Optimizer(lowered.parameters, settings.rule, settings.decay, divisor=settings.batch)
+        wait_of = {slot.layer: settings.wait(slot.section) for slot in self._network.slots}
+        waits = {i: t for i, p in enumerate(lowered.parameters) if (t := wait_of[p.layer]) > self._start}
+        self._optimizer = Optimizer(
+            lowered.parameters, settings.rule, settings.decay, divisor=settings.batch, waits=waits
+        )
         for parameter in lowered.parameters if settings.adam else ():
             parameter.multipliers["decay_mult"] = 1  # Darknet's Adam does not spare biases and scales.
         # The reported loss is the mean over the heads, of which Darknet counts a softmax even under noloss.
@@ -243,14 +284,26 @@ class DarknetSolver(Solver):
         values = sum(top.size for layer in lowered.layers for top in layer.tops)
         self._step_for = lru_cache(max(_BYTES_OF_IDLE_STEPS // (4 * values), 1))(self._compile)
 
-    def _compile(self, shapes: Shapes) -> Step:
+    def _compile(self, shapes: Shapes, stop: int) -> Step:
+        model = self._model if stop < 0 else _in_phase(self._network.stopped_at(stop), "train")
         seed = self._seed + self.iteration + (self.engine.ranks.rank << 64)
-        lowered = borrowing(self._model, self._blobs, dict(shapes), seed)
+        lowered = borrowing(model, self._blobs, dict(shapes), seed)
         for parameter, owner in zip(lowered.parameters, self._optimizer.parameters, strict=True):
             parameter.multipliers = owner.multipliers
         cost = lowered.objective
         forward = Graph(lowered.graph.inputs, {OBJECTIVE: cost}, lowered.graph.updates)
         return Step(forward, {cost: 1}, lowered.parameters, self._optimizer, self.engine, self._subdivisions)
+
+
+def _seen(network: darknet.Network, backups: Backups) -> int:
+    """The pictures that a run goes on from. Only whole weights resume one."""
+    if network.fit is Fit.WHOLE:
+        return network.seen
+    if network.seen and (backups.resumes or network.fit is Fit.OTHER_CLASSES):
+        cause = f"these weights have seen {network.seen} pictures, but cannot resume a run: they lack layers"
+        remedy = "Resume from a whole backup or, to start a new run from these layers, pass --clear."
+        raise Error(cause, Location(str(backups.origin)), remedy)
+    return 0
 
 
 @contextmanager
