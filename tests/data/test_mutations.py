@@ -94,9 +94,9 @@ def test_a_damaged_text_is_read_or_refused(name, count):
 def test_a_damaged_datum_is_read_or_refused(count):
     def attempt(rng):
         record = b"key", mutate_bytes(rng.choice(DATUMS).SerializeToString(), rng)
-        datums = pictures.parse_datums(Path("db"), [record])
-        batch = pictures.raw_batch(datums)
-        pixels = pictures.pixels_of(datums[0], None, pictures.place(Path("db"), record))
+        datums = pictures.datums_among([record])
+        batch = pictures.raw_batch(datums) if datums else None
+        pixels, _ = pictures.unpack(Path("db"), record, None)
         assert pixels.ndim == 3 and pixels.size
         assert batch is None or np.array_equal(batch, [pixels])
 
