@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import io
+import os
+import stat
 import sys
 from argparse import SUPPRESS, Action, ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
@@ -51,12 +53,7 @@ def add_options(parser: ArgumentParser, *, training: bool, scoring: bool) -> Non
     if scoring:
         flag("thresh", type=fraction, metavar="T", help="the score that a box must pass (default: 0.25)")
         flag("letter_box", action="store_true", help="keep the pictures' proportions, whatever the cfg says")
-        flag(
-            "hier",
-            type=fraction,
-            metavar="T",
-            help="go down a tree of classes while above this (default: 0.5)",
-        )
+        flag("hier", type=fraction, metavar="T", help="go down a tree of classes to this (default: 0.5)")
         flag("points", type=int, default=0, metavar="N", help="recalls in AP: 11 for VOC 2007, 101 for COCO")
         flag(
             "top",
@@ -78,11 +75,11 @@ def add_options(parser: ArgumentParser, *, training: bool, scoring: bool) -> Non
     parser.set_defaults(default_of=parser.get_default)
 
 
-def refuse_other_flags(args: Namespace, job: str, followed: str, remedy: str = "Leave it out.") -> None:
+def refuse_other_flags(args: Namespace, job: str, followed: str) -> None:
     """Stop at a flag that the command takes for its other jobs, and that is not among the `followed`."""
     for name in _OF_SOME_JOBS.split():
         if name not in followed.split() and getattr(args, name, None) != args.default_of(name):
-            raise Error(f"--{name} means nothing to {job}", remedy=remedy)
+            raise Error(f"--{name} means nothing to {job}", remedy="Leave it out.")
 
 
 def configure(parser: ArgumentParser, modes: dict[str, str]) -> None:
@@ -180,6 +177,6 @@ def picture_paths(given: str | None) -> Iterator[str]:
     if given:
         return iter([given])
     lines: Iterable[str] = sys.stdin  # Whoever writes to a pipe may wait for each answer.
-    if isinstance(sys.stdin, io.TextIOWrapper) and sys.stdin.seekable():
+    if isinstance(sys.stdin, io.TextIOWrapper) and stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode):
         lines = (line for line, _ in Source("<stdin>", sys.stdin.buffer.read()).lines())
     return (line.strip().replace("\\", "/") for line in lines if line.strip())

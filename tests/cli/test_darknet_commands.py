@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -433,10 +434,11 @@ def test_what_a_classifier_does_not_follow_is_refused(netc, keys, command, messa
     assert re.search(message, netc(*command.split(), "obj.data", "net.cfg", "net.weights", status=1).err)
 
 
-def test_a_misspelt_valid_does_not_give_the_training_pictures_score(trained, netc):
-    Path("obj.data").write_text(Path("obj.data").read_text().replace("valid", "vaild"))
+@pytest.mark.parametrize("key", ["vaild", "val", "validation"])
+def test_a_misspelt_valid_does_not_give_the_training_pictures_score(trained, netc, key):
+    Path("obj.data").write_text(Path("obj.data").read_text().replace("valid", key))
 
-    assert 'has "vaild", but no "valid"' in netc("detector", "map", *TRAINED, *FAST, status=1).err
+    assert f'has "{key}", but no "valid"' in netc("detector", "map", *TRAINED, *FAST, status=1).err
 
 
 def cut(path):
@@ -575,3 +577,33 @@ def test_the_first_layers_alone_give_no_results(trained, netc, command):
     netc("partial", "net.cfg", TRAINED[2], "net.conv.3", 3)
 
     assert not netc(*command.split(), "obj.data", "net.cfg", "net.conv.3", *FAST, status=1).out
+
+
+def test_names_in_another_encoding_keep_their_result_files_apart(trained, netc, monkeypatch):
+    monkeypatch.setattr("sys.stderr", io.StringIO())  # Unlike the real one, pytest's takes only UTF-8.
+    names = [name.encode("gbk") for name in "红绿"]
+    Path("obj.names").write_bytes(b"\n".join(names))
+
+    netc("detector", "valid", *TRAINED, "-out", "of_", *FAST)
+
+    assert {os.fsencode(path.name) for path in Path("results").iterdir()} == {b"of_%s.txt" % x for x in names}
+
+
+@pytest.mark.parametrize("dialect", ["alexeyab", "pjreddie"])
+def test_hier_chooses_how_deep_in_a_tree_a_class_lies(netc, dialect):
+    """With weights of 0, each of two siblings has half of its parent's probability."""
+    write_data(2, classes=3, map="obj.names")
+    Path("obj.names").write_text("thing\nred\ngreen")
+    Path("things.tree").write_text("thing -1\nred 0\ngreen 0\n")
+    head = "[region] num=1 anchors=1,1 classes=3 softmax=1 tree=things.tree"
+    write_cfg(f"[convolutional] filters=8 size=32 stride=32 activation=linear {head}")
+    Path("net.weights").write_bytes(np.int32([0, 2, 0, 0, 0]).tobytes() + bytes(4 * 8 * (1 + 3 * 32 * 32)))
+    files = "obj.data", "net.cfg", "net.weights", "-thresh", 0.1, "-dialect", dialect, *FAST
+
+    def found(hier):
+        out = netc("detector", "test", *files, "pictures/red_0.png", "-hier", hier).out
+        return re.findall(r"(\w+): \d+%", out)
+
+    assert found(0.6) == ["thing"]
+    assert found(0.4) in (["red"], ["green"])
+    assert 'the key "map"' in netc("detector", "valid", *files, status=1).err

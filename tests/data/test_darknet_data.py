@@ -415,6 +415,15 @@ def test_a_path_must_hold_exactly_one_label():
         labels(3)
 
 
+def test_labels_match_paths_in_their_own_encoding():
+    Path("list.txt").write_bytes("绿/1.jpg\n红/2.jpg".encode("gbk"))
+    Path("words.txt").write_bytes("红\n绿".encode("gbk"))
+    Path("obj.data").write_text("labels=words.txt")
+    labels = ClassLabels(Listing("list.txt"), DataFile("obj.data").labels(2))
+
+    assert [labels(0), labels(1)] == [1, 0]
+
+
 def test_anchors_are_the_means_of_their_clusters():
     sizes = np.array([[9, 20], [11, 20], [50, 10], [54, 10], [100, 90]], np.float32)
 

@@ -66,7 +66,7 @@ class DataFile:
     def has(self, key: str) -> bool:
         """Whether a key is there. If it only seems misspelt, going on without it would be a guess."""
         for other in () if key in self.keys else self._unknown:
-            if did_you_mean(other, [key]):
+            if did_you_mean(other, [key]) or other.lower().startswith(key[:3]):
                 remedy = f'Write "{key}" if that is meant, and remove the line if it is not.'
                 raise self.keys.error(f'this file has "{other}", but no "{key}"', other, remedy)
         return key in self.keys
@@ -98,12 +98,12 @@ class DataFile:
 
     def labels(self, classes: int) -> list[str]:
         """The words that tell a picture's class from its path."""
-        return read_names(self.file("labels"), classes)[:classes]
+        return read_names(self.file("labels"), classes, for_paths=True)[:classes]
 
-    def names(self, classes: int) -> list[str]:
+    def names(self, classes: int, for_paths: bool = False) -> list[str]:
         """What to call the classes: their names, or else their labels, or else their numbers."""
         key = next((key for key in ("names", "labels") if key in self.keys), None)
-        return read_names(self.file(key), classes) if key else list(map(str, range(classes)))
+        return read_names(self.file(key), classes, for_paths) if key else list(map(str, range(classes)))
 
     def check_classes(self, classes: int, cfg: str) -> None:
         if self.classes not in (None, classes):

@@ -40,9 +40,9 @@ def write_results(
     if exam.has_tree:
         exam.data.refuse("map", "Remove the line, to get the classes of the cfg's tree.")
     (usual, form), folder = _KINDS[kind], Path(exam.data.path("results", "results"))
-    endings = {"coco": [".json"], "imagenet": [".txt"]}.get(kind) or [
-        re.sub(r"[/\\\0]", "_", each) + ".txt" for each in exam.names[: exam.classes]
-    ]
+    # VOC has a file for each class.
+    classes = exam.data.names(exam.classes, for_paths=True)[: exam.classes] if kind == "voc" else [""]
+    endings = (re.sub(r"[/\\\0]", "_", each) + (".json" if kind == "coco" else ".txt") for each in classes)
     paths = [folder / f"{name or usual}{ending}" for ending in endings]
     make_folder(folder)
     for path in () if overwrite else paths:
