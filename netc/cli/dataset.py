@@ -122,9 +122,9 @@ def _mean(args: Namespace) -> None:
 def _check(args: Namespace) -> None:
     """Read every picture and label of a data set, and print what each class has."""
     from netc.data.darknet import DataFile
-    from netc.data.darknet.survey import survey
+    from netc.data.darknet.stats import dataset_stats
 
-    lists = survey(DataFile(args.data))
+    lists = dataset_stats(DataFile(args.data))
     for each in lists:
         boxes = f", {each.counts.sum():,} boxes, {each.empty:,} pictures without one" if each.boxes else ""
         print(printable(f"{each.key}: {len(each.listing):,} pictures{boxes}"))

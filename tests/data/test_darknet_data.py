@@ -12,7 +12,7 @@ from netc import pictures
 from netc.data.darknet import BoxLabels, ClassificationLoader, ClassLabels, DataFile, DetectionLoader, Listing
 from netc.data.darknet.anchors import cluster
 from netc.data.darknet.labels import label_files
-from netc.data.darknet.survey import survey
+from netc.data.darknet.stats import dataset_stats
 from netc.errors import InputWarning
 from tests.train.squares import NAMES, sections, write_data
 
@@ -280,14 +280,14 @@ def test_another_tools_data_set_is_called_that(data, train, message):
 
 def test_files_as_windows_saves_them_give_the_same_data_set():
     write_data(folder="mes données")
-    clean = survey_counts()
+    clean = class_counts()
     for path in [*Path().glob("*.*"), *Path("mes données").glob("*.txt")]:
         text = path.read_text().replace("/", "\\").replace("\n", "\r\n\r\n")
         path.write_bytes(b"\xef\xbb\xbf" + text.encode())
     Path("list.txt").rename("my list.txt")
     Path("obj.data").write_text("classes = 2 # both\ntrain = my list.txt  # all of them\nnames=obj.names")
 
-    assert survey_counts() == clean == [4, 4]
+    assert class_counts() == clean == [4, 4]
 
 
 @pytest.mark.parametrize(
@@ -332,9 +332,9 @@ def test_a_box_without_area_is_named_by_the_check_alone(recwarn):
         loader.check()
 
 
-def survey_counts():
+def class_counts():
     Path("obj.data").write_bytes(Path("obj.data").read_bytes().replace(b"valid", b"#valid"))
-    return survey(DataFile("obj.data"))[0].counts.tolist()
+    return dataset_stats(DataFile("obj.data"))[0].counts.tolist()
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""A thorough look at a data set, before a net is trained on it."""
+"""What each list of a data set holds of each class, from a reading of all its pictures and labels."""
 
 from dataclasses import dataclass
 
@@ -22,7 +22,7 @@ class Summary:
     empty: int
 
 
-def survey(data: DataFile) -> list[Summary]:
+def dataset_stats(data: DataFile) -> list[Summary]:
     """Decode every picture and read every label. A data set with `labels` is a classifier's."""
     classes = data.classes or data.keys.integer("classes")
     names, summaries, faults = data.names(classes), [], []
@@ -35,16 +35,19 @@ def survey(data: DataFile) -> list[Summary]:
             faults.append(error)
     if faults:
         raise Errors(faults)
-
-    first, last = summaries[0], summaries[-1]
-    if absent := [names[number] for number in np.flatnonzero(first.counts == 0)]:
-        warn(
-            f"{len(absent)} classes never occur here: {', '.join(absent[:10])}", Location(first.listing.file)
-        )
-    if first is not last and (common := set(first.listing.paths).intersection(last.listing.paths)):
-        cause = f"{len(common):,} of these pictures are trained on too, which flatters the score"
-        warn(cause, Location(last.listing.file))
+    _warn_of_gaps_and_leaks(summaries[0], summaries[-1])
     return summaries
+
+
+def _warn_of_gaps_and_leaks(train: Summary, valid: Summary) -> None:
+    """Of classes that are never trained on, and pictures that are scored too. The lists may be one."""
+    if absent := [train.names[number] for number in np.flatnonzero(train.counts == 0)]:
+        warn(
+            f"{len(absent)} classes never occur here: {', '.join(absent[:10])}", Location(train.listing.file)
+        )
+    if train is not valid and (common := set(train.listing.paths).intersection(valid.listing.paths)):
+        cause = f"{len(common):,} of these pictures are trained on too, which flatters the score"
+        warn(cause, Location(valid.listing.file))
 
 
 def _summary(data: DataFile, key: str, names: list[str]) -> Summary:
