@@ -17,7 +17,7 @@ LARGEST_NUMBER = 2**31 - 1
 
 _WHOLE = re.compile(r"[+-]?[0-9]+")
 _REAL = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
-_HARMLESS_REST = re.compile(r"(\.0*)?f?($|[#;]|//)")
+_HARMLESS_REST = re.compile(r"(\.0*)?[df]?($|[#;]|//)")
 _COMMENT = re.compile(r"[#;]")
 _WITHOUT_EQUALS = re.compile(r"\s*(\w+)[\s:]+[^\s:=]")
 
