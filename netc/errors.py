@@ -87,7 +87,10 @@ def did_you_mean(word: str, known: Iterable[str], slips: int = 3) -> str:
     spelling = {_plain(name): name for name in known}
     for match in get_close_matches(_plain(word), spelling, n=1):
         ours, theirs = Counter(_plain(word)), Counter(match)
-        if max((ours - theirs).total(), (theirs - ours).total()) <= min(slips, 1 + len(word) // 6):
+        is_near = max((ours - theirs).total(), (theirs - ours).total()) <= min(slips, 1 + len(word) // 6)
+        # A known word with new letters around it is some fork's variant, as SELU is ELU's.
+        is_variant = match in _plain(word) and _plain(word).removeprefix(match) not in ("", "s", match[-1:])
+        if is_near and not is_variant:
             return f'Did you mean "{spelling[match]}"?'
     return ""
 

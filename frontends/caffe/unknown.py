@@ -37,5 +37,7 @@ def _remedy(name: str, message: Descriptor) -> str:
     stems = {known.removesuffix("_param"): known for known in message.fields_by_name}
     if name.endswith("_param") and not did_you_mean(name.removesuffix("_param"), stems):
         return "If it belongs to a layer of a fork that netc lacks, add that layer as a plug-in."
-    within = (known for known in message.fields_by_name if name in known.split("_"))
-    return did_you_mean(name, message.fields_by_name) or next((f'Did you mean "{x}"?' for x in within), "")
+    within = [known for known in message.fields_by_name if name in known.split("_")]
+    return did_you_mean(name, message.fields_by_name) or (
+        f'Did you mean "{within[0]}"?' if len(within) == 1 else ""
+    )

@@ -5,6 +5,7 @@
 
 import argparse
 import ast
+import functools
 import importlib
 import io
 import os
@@ -12,7 +13,6 @@ import re
 import sys
 import warnings
 from collections.abc import Sequence, Set
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -82,7 +82,7 @@ def _dispatch(argv: Sequence[str]) -> int:
     # Options may stand between the files, as Darknet's do. argparse cannot offer that with subcommands.
     parse = parser.parse_args if parser._subparsers else parser.parse_intermixed_args
     args = parse(argv[1:])
-    warnings.showwarning = partial(_show_warning, flags=(flags := _flags(parser, argv)))
+    warnings.showwarning = functools.partial(_show_warning, flags=(flags := _flags(parser, argv)))
     try:
         return command.run(args) or 0
     except Error as error:

@@ -35,7 +35,9 @@ def test_an_option_is_advised_only_to_a_command_that_has_it(complaint):
         ("inner_product", "InnerProduct"),
         ("Sigmiod", "Sigmoid"),
     ]
-    + [(kind, None) for kind in ("ROIAlign", "Convolution3D", "Yolov3", "Pooling3D", "Transpose", "Inpt")],
+    + [
+        (kind, None) for kind in ("ROIAlign", "Convolution3D", "Yolov3", "Pooling3D", "SELU", "CReLU", "Inpt")
+    ],
 )
 def test_only_a_slip_of_the_pen_gets_a_hint(kind, hint, complaint):
     said = complaint("inspect net.prototxt", input_layer(x=(1,)) + layer(kind))
