@@ -1,4 +1,8 @@
-"""The fast back end: netc fuses the graph, lays it out and writes its own kernels, and TVM compiles them."""
+"""The fast back end: netc fuses the graph, lays it out and writes its own kernels, and TVM compiles them.
+
+A graph goes through `passes`, `lowering`, `codegen` and `runtime`, and `ir` holds what they hand on. Those
+know no device. `cpu` and `cuda` each give a `Device`, and this module chooses between them.
+"""
 
 from importlib.util import find_spec
 

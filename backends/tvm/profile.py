@@ -43,12 +43,12 @@ def profile(
 ) -> tuple[Program, list[Timing], Limits]:
     """A graph's program, the median time of each of its steps, and the limits.
 
-    Those are timed between its runs, since a machine's speed drifts: on a product that fits the cache, and on
+    Those are timed between its runs, since a machine's speed drifts: on a GEMM that fits the cache, and on
     one that does nothing but stream its weights.
     """
     executable = prepare(graph, threads=threads)
     program, setup = start(executable), executable.signature.setup
-    multiplying, streaming = _product(*_MULTIPLYING, threads), _product(*_STREAMING, threads)
+    multiplying, streaming = _timed_gemm(*_MULTIPLYING, threads), _timed_gemm(*_STREAMING, threads)
 
     def second_run() -> list[float]:
         program.run(inputs)
@@ -65,7 +65,7 @@ def profile(
     return program, timings, Limits(2 * prod(_MULTIPLYING) / busy, 4 * prod(_STREAMING) / waiting)
 
 
-def _product(rows: int, depth: int, columns: int, threads: int | None) -> Callable[[], float]:
+def _timed_gemm(rows: int, depth: int, columns: int, threads: int | None) -> Callable[[], float]:
     """A function that times a 1x1 convolution. Noise draws more power than zeros, and so lowers the clock."""
     noise = np.random.default_rng(0).random
     x, w = ops.input(name="x", shape=(1, rows, depth)), ops.as_value(noise((columns, depth, 1), np.float32))

@@ -14,7 +14,7 @@ from netc.errors import Error
 
 @dataclass(frozen=True)
 class Gpu:
-    """Products round their factors to the `precision`. Their sums, and all else, are float32."""
+    """GEMMs round their operands to the `precision`. Their accumulators, and all else, are float32."""
 
     arch: str
     precision: str
@@ -29,8 +29,8 @@ class Gpu:
 class Machine:
     """`lanes` floats fit each of the vector `registers`, and `cache` floats fit one core's L2.
 
-    With `has_fadd_ports`, additions have units of their own, beside those that multiply.
-    With a `gpu`, the processor only starts kernels there.
+    With `has_fadd_ports`, additions have units of their own, beside the multiply-add units. With a `gpu`, the
+    processor only launches kernels there.
     """
 
     arch: str

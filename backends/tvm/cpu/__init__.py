@@ -1,4 +1,4 @@
-"""Kernels for CPUs, and the choice among them. Vectors run along the channels."""
+"""The CPU as a `Device`: its passes, its kernels and the choice among them. Vectors run along channels."""
 
 from functools import partial
 from pathlib import Path

@@ -1,7 +1,7 @@
-"""Keeps a team off its leader's core, and pins nothing.
+"""Keeps the worker threads off the calling thread's core, and pins nothing.
 
-Linux often wakes a thread on its waker's core though another is idle. Since the two then yield to each
-other at every barrier, it may leave them there for a tenth of a second.
+Linux often wakes a thread on its waker's core though another is idle. Since the two then yield to each other
+at every barrier, it may leave them there for a tenth of a second.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ _WORDS = 16  # In a cpu_set_t.
 
 
 def spread(code: HostBuilder, region: Iterator[None]) -> Iterator[None]:
-    """The `region`'s block, at whose start a thread that shares the leader's core moves away."""
+    """The parallel `region`, at whose start a thread that shares the leader's core moves away."""
     if sys.platform != "linux":
         yield from region
         return

@@ -1,4 +1,4 @@
-"""The builder for CPUs. All memory is one array of floats, so an address is an integer."""
+"""The builder of the CPU's kernels: loops over threads and over vectors, and prefetches."""
 
 from __future__ import annotations
 
@@ -22,6 +22,8 @@ MIN_PARALLEL_WORK = 4096
 
 
 class CpuBuilder(HostBuilder):
+    """Kernels are SPMD: every thread runs the same function, with its own number as the `worker`."""
+
     def __init__(self, machine: Machine, private: int = 0) -> None:
         super().__init__()
         self.machine, self.lanes, self.private = machine, machine.lanes, private
@@ -38,7 +40,7 @@ class CpuBuilder(HostBuilder):
     def parallel_for(
         self, shape: Sequence[int], work: float = MIN_PARALLEL_WORK
     ) -> Iterator[tuple[Index, ...]]:
-        """This worker's stretch of a grid."""
+        """This worker's part of a grid, by a static schedule. With little `work`, the first takes it all."""
         count = prod(shape)
         workers = min(self.machine.threads, count) if work >= MIN_PARALLEL_WORK else 1
         for _ in self.when(workers == self.machine.threads or self.worker < workers):
@@ -118,7 +120,7 @@ class CpuBuilder(HostBuilder):
         return self.let(tirx.Broadcast(scalar, self.lanes))
 
     def reduce_lanes(self, vector: Expr, combine: Callable[[Expr, Expr], Expr] = operator.add) -> Expr:
-        """Combine a vector's lanes, by halves."""
+        """A horizontal reduction: combine a vector's lanes, by halves."""
         lanes = self.width(vector)
         if lanes == 1:
             return vector

@@ -34,7 +34,10 @@ MIN_SPANNING_DEPTH = 64  # A shallower GEMM does not pay for register tiles that
 
 
 def merge_narrow_groups(lanes: int, value: Value, _: Counter[Value]) -> Value | None:
-    """Groups with fewer filters than a vector holds go together, with zeros between their weights."""
+    """Groups with fewer filters than a vector holds are merged, with block-diagonal weights.
+
+    With 16 lanes, 32 groups of 4 channels and 4 filters become 8 groups of 16 and 16.
+    """
     if value.op is not ops.conv or value.inputs[1].op is not ops.constant:
         return None
     (x, w), groups = value.inputs, value.attrs.get("groups", 1)
@@ -92,7 +95,11 @@ def _direct(
     pool: int,
     equilibrated: Equilibrated | None,
 ) -> None:
-    """A product whose rows are the output's pixels, and whose depth is the taps and the channels."""
+    """Direct convolution as an implicit GEMM: rows are the output's pixels, and depth is taps and channels.
+
+    A 3×3 layer from 32 to 64 channels on a 26×26 map is [676, 288] times [288, 64]. The left side is only a
+    view of the map, so no im2col buffer is filled.
+    """
     filters, channels, *kernel = w.shape
     spatial, positions = len(kernel), tuple(n * pool for n in epilogue.shape[2:])
     bordered = _is_bordered(x, window, positions)
@@ -107,7 +114,7 @@ def _direct(
     b = w.split(0, groups, filters // groups).transpose(0, *range(3, w.rank + 1), 2, 1)
     if not x.is_dense_along(1):
         # With a row's taps innermost, a tile meets the same cells again, and LLVM keeps those in registers.
-        # Where those are few it would spill sums for that, so there these taps go outermost.
+        # Where those are few it would spill accumulators, so there these taps go outermost.
         few = kernels.machine.registers <= 16
         order = (*range(spatial)[::-1], spatial) if few else (spatial, *range(spatial))
         a = a.transpose(*range(2 + spatial), *(2 + spatial + axis for axis in order))
@@ -140,6 +147,7 @@ def _direct(
 def conv_weight_gradient(
     kernels: KernelList, out: Tensor, x: Tensor, dy: Tensor, *, window: Window, groups: int = 1
 ) -> None:
+    """The gradient by the weights: Winograd's, or a GEMM whose depth is the batch and the output's pixels."""
     machine, (filters, channels, *kernel), positions = kernels.machine, out.shape, dy.shape[2:]
     problem = Problem(machine, (dy.shape[0], *positions), window, channels, filters)
     if groups == 1 and (tiling := tiling_for_gradient(problem)):

@@ -1,8 +1,8 @@
 """An analytical cost model: the cycles of a GEMM, from its sizes and the machine alone. It times nothing.
 
 It chooses the microkernel here, and Winograd's tiles in `winograd/plan.py`. Only its rankings matter. A
-constant marked "hardware" describes the usual recent x86 core. One marked "estimated" is a hand-set figure
-for which no measurement is recorded, and which only the benchmarks' totals check.
+constant marked "hardware" describes the usual recent x86 core. One marked "estimated" has no recorded
+measurement of its own: only the benchmarks' totals check it.
 """
 
 from dataclasses import dataclass
@@ -47,7 +47,7 @@ def gemm_cycles(machine: Machine, microkernel: Microkernel, rows: int, depth: in
     that is 12 / 2, 8 / 2 or 4.5 cycles: the multiply-adds.
     """
     height, vectors, lanes = microkernel.rows, microkernel.vectors, machine.lanes
-    loads, accumulators = height + vectors, height * vectors
+    loads, accumulators = height + vectors, microkernel.accumulators
     share = PAIRED_TIME if microkernel.paired else 1
     step = max(share * accumulators / FMAS_PER_CYCLE, loads / LOADS_PER_CYCLE, FMA_LATENCY * share)
     step = step + ROW_OVERHEAD * height + VECTOR_OVERHEAD * vectors
@@ -112,7 +112,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class Direct:
-    """One product, whose rows are the pixels."""
+    """Direct convolution: one GEMM, whose rows are the pixels."""
 
     problem: Problem
 

@@ -1,12 +1,13 @@
-"""Winograd's inner product of 1968, which trades half of the multiplications for additions:
+"""Winograd's fast inner product (FIP) of 1968, which trades half of the multiplications for additions:
 
     a0 b0 + a1 b1 = (a0 + b1) (a1 + b0) - a0 a1 - b0 b1
 
-The last two terms belong to one row or one column, and so cost next to nothing. A core whose adders stand
-beside its multipliers then does three terms in the time of two.
+For [1, 2] times [3, 4], that is 5 * 5 - 2 - 12 = 11. The last two terms belong to one row or one column, and
+so cost next to nothing. A core whose adders stand beside its multipliers pairs two terms in every three, and
+does the three in the time of two. The manual calls that a paired product.
 
-Adding a's to b's loses the digits of whichever is smaller. So the weights are balanced, once, to a mean
-magnitude of 1 in each filter and each channel, and every row is levelled to match them, on each run.
+Adding a's to b's loses the digits of whichever is smaller. So the weights are equilibrated, once, to a mean
+magnitude of 1 in each filter and each channel, and every row is normalized to match them, on each run.
 """
 
 from __future__ import annotations
@@ -30,7 +31,10 @@ if TYPE_CHECKING:
     from netc.backends.tvm.cpu.builder import CpuBuilder
     from netc.backends.tvm.ir.builder import Expr, Local
 
-ROW_TRAILER = 2  # A levelled row is followed by the sum of its own pairs' products, and by its former scale.
+ROW_TRAILER = 2  # After a normalized row come minus the sum of its a0 a1, and its former scale.
+SINKHORN_ROUNDS = 3
+NEGLIGIBLE = 1e-3  # A weight below this share of its filter's mean counts as a 0.
+MAX_SPARSITY, MAX_FILTER_SPARSITY = 0.03, 0.25  # The share of those, in a layer and in any one filter.
 _TINY = 1e-35
 
 
@@ -50,11 +54,13 @@ def equilibrate(kernels: KernelList, w: Tensor) -> Equilibrated | None:
     sizes = _mean_sizes(view(w.storage.array, w.offset, w.shape, w.strides))
     channels = np.ones(w.shape[1], np.float32)
     with np.errstate(all="ignore"):
-        for _ in range(3):
+        for _ in range(SINKHORN_ROUNDS):
             filters = sizes @ _inverse(channels) / len(channels)
             channels = _inverse(filters) @ sizes / len(filters)
-        hidden = np.mean((sizes * _inverse(channels) < 1e-3 * filters[:, None]) & (channels > _TINY), axis=1)
-    if hidden.mean() > 0.03 or hidden.max() > 0.25 or not np.isfinite(channels).all():
+        hidden = np.mean(
+            (sizes * _inverse(channels) < NEGLIGIBLE * filters[:, None]) & (channels > _TINY), axis=1
+        )
+    if hidden.mean() > MAX_SPARSITY or hidden.max() > MAX_FILTER_SPARSITY or not np.isfinite(channels).all():
         return None
     # Activations are mostly positive. Without these signs, the products of their pairs would pile up.
     channels *= np.resize([1, 1, -1, -1], len(channels))
@@ -62,8 +68,8 @@ def equilibrate(kernels: KernelList, w: Tensor) -> Equilibrated | None:
     scales = _inverse(filters).reshape(-1, 1, *ones), _inverse(channels).reshape(-1, *ones)
     operands = w, *(Tensor.of(scale).broadcast(w.shape) for scale in scales)
     terms = Read(0), Read(1), Read(2), Apply(ops.mul, (0, 1)), Apply(ops.mul, (3, 2))
-    loops.elementwise(kernels, epilogue := Elementwise(Tensor.new(w.shape), operands, terms))
-    return Equilibrated(epilogue.out, Tensor.of(filters), channels)
+    loops.elementwise(kernels, scaling := Elementwise(Tensor.new(w.shape), operands, terms))
+    return Equilibrated(scaling.out, Tensor.of(filters), channels)
 
 
 def _mean_sizes(w: Array) -> Array:
@@ -84,21 +90,22 @@ def _column_terms(kernels: KernelList, b: Tensor) -> Tensor:
     """[..., depth, width] to [..., width]: the sum of b0 b1 over the pairs."""
     axis = b.rank - 2
     halves = tuple(b.slice(axis, first, b.shape[axis] // 3, 3) for first in (0, 1))
-    acc = Tensor.new((*b.shape[:axis], 1, b.shape[-1]))
-    product = Elementwise(acc.broadcast(halves[0].shape), halves, (Read(0), Read(1), Apply(ops.mul, (0, 1))))
+    sums = Tensor.new((*b.shape[:axis], 1, b.shape[-1]))
+    product = Elementwise(sums.broadcast(halves[0].shape), halves, (Read(0), Read(1), Apply(ops.mul, (0, 1))))
     loops.reduce(kernels, ops.add, product)
-    return acc.transpose(*range(axis), axis + 1)
+    return sums.transpose(*range(axis), axis + 1)
 
 
 @dataclass(frozen=True)
 class FastInnerProduct:
-    """What a paired tile needs besides balanced weights, which are [*batch, depth, width] in panels.
+    """What a paired microkernel needs besides equilibrated weights, in panels of [*batch, depth, width].
 
-    That is the scales of the `channels`, the weights' `own` products, and their mean size at each point.
+    That is the scales of the `channels`, the sum of b0 b1 for each column, and the weights' mean size at each
+    of Winograd's points.
     """
 
     channels: Tensor
-    own: Tensor
+    column_terms: Tensor
     sizes: Tensor
 
     @classmethod
@@ -109,7 +116,7 @@ class FastInnerProduct:
         return cls(Tensor.of(channels), kernels.precompute(_column_terms, panels), Tensor.of(np.array(sizes)))
 
     def normalize_row(self, code: CpuBuilder, source: Index, out: Index, point: Index = 0) -> None:
-        """Copy a row, perhaps onto itself, with the mean size of its weights. Its notes go after it."""
+        """Copy a row, perhaps onto itself, with the mean size of its weights. Its trailer goes after it."""
         (depth,), lanes = self.channels.shape, code.lanes
 
         def scaled(k: Index, lanes: int = lanes) -> Expr:
@@ -120,7 +127,7 @@ class FastInnerProduct:
             total[0] = total[0] + code.math("fabs", scaled(k))
         scale = code.let(code.reduce_lanes(total[0]) * (1 / depth / code.load(self.sizes.at(point))))
         factor = code.broadcast(1.0 / code.max(_TINY, scale))
-        own = code.registers(1, lanes, 0.0)
+        row_term = code.registers(1, lanes, 0.0)
 
         def copy(start: Index, length: int) -> None:
             """Up to three vectors, whose pairs fill one."""
@@ -134,14 +141,14 @@ class FastInnerProduct:
                 code.shuffle(vectors, [3 * i + j if i < length // 3 else length for i in range(lanes)])
                 for j in (0, 1)
             )
-            own[0] = code.fma(firsts, seconds, own[0])
+            row_term[0] = code.fma(firsts, seconds, row_term[0])
 
         whole, rest = divmod(depth, 3 * lanes)
         for i in code.range(whole):
             copy(i * 3 * lanes, 3 * lanes)
         if rest:
             copy(depth - rest, rest)
-        code.store(out + depth, code.reduce_lanes(own[0]) * -1.0)
+        code.store(out + depth, code.reduce_lanes(row_term[0]) * -1.0)
         code.store(out + depth + 1, scale)
 
     def multiply(
@@ -153,14 +160,16 @@ class FastInnerProduct:
         panel: Sequence[Index],
         prefetches: Prefetches,
     ) -> Local:
-        """Levelled rows times one `panel` of `b`, in the rows' former scales."""
+        """Normalized rows times one `panel` of `b`, in the rows' former scales."""
         (depth,), lanes = self.channels.shape, code.lanes
-        acc = code.local(microkernel.rows * microkernel.vectors, lanes)
-        own = [code.load(self.own.at(*panel, v * lanes), lanes) for v in range(microkernel.vectors)]
+        acc = code.local(microkernel.accumulators, lanes)
+        column_terms = [
+            code.load(self.column_terms.at(*panel, v * lanes), lanes) for v in range(microkernel.vectors)
+        ]
         for r, row in enumerate(rows):
             start = code.load(row + depth, lanes, 0)
             for v in range(microkernel.vectors):
-                acc[r * microkernel.vectors + v] = start - own[v]
+                acc[r * microkernel.vectors + v] = start - column_terms[v]
         microkernel.accumulate(code, acc, rows, 1, b.select(*panel), prefetches)
         for r, row in enumerate(rows):
             scale = code.load(row + depth + 1, lanes, 0)

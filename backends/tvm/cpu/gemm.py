@@ -1,4 +1,4 @@
-"""Matrix products in register tiles: the heart of every convolution and inner product."""
+"""GEMM, the matrix product at the heart of every convolution and inner product."""
 
 from __future__ import annotations
 
@@ -74,11 +74,18 @@ class Border:
 
 @dataclass(frozen=True)
 class Gemm:
-    """`a` of [*batch, *rows, *depth] times `b` of [*batch, panel, *depth, width].
+    """A cache-blocked GEMM over packed weights, with a fused epilogue.
 
-    With `borders`, the last axes of rows and the first of depth are a window's positions and taps, and
-    the padding is read from `zeros`. With several `cells`, each row is the largest of so many rows of
-    `a`, at those offsets: that is max pooling.
+        a         [*batch, *rows, *depth], with any strides
+        b         [*batch, panel, *depth, width]: the columns, in panels as wide as the microkernel
+        epilogue  [*batch, *rows, columns]
+
+    Rows are cut into chunks that fit L2, and a chunk into register tiles. Each chunk meets each panel, tile
+    by tile. With a microkernel of 6 rows by 16 columns, [60, 100] times [100, 40] is 10 tiles by 3 panels.
+
+    With `borders`, the last axes of rows and the first of depth are a window's positions and taps, and the
+    padding is read from `zeros`. With several `pool_offsets`, each row of the result is the largest of so
+    many rows, which lie at those offsets in `a`: that is max pooling.
     """
 
     a: Tensor
@@ -135,15 +142,7 @@ class Gemm:
         tiles, chunks, threads = self.tiles, self.chunks(code.machine), code.machine.threads
         parts = min(panels, threads // gcd(threads, prod(batch) * chunks))
         distance, step, rate = self._prefetching(code.machine, tiles // chunks)
-        work = (
-            prod(batch)
-            * tiles
-            * panels
-            * prod(self.depth)
-            * self.microkernel.rows
-            * self.microkernel.vectors
-            / 4
-        )
+        work = prod(batch) * tiles * panels * prod(self.depth) * self.microkernel.accumulators / 4
         for *item, chunk, part in code.parallel_for((*batch, chunks, parts), work):
             first, last = code.partition(chunk, chunks, tiles)
             self._pack_rows(code, item, first, last)
@@ -170,16 +169,15 @@ class Gemm:
         return depth * width, depth * rate, rate
 
     def _pack_rows(self, code: CpuBuilder, item: list[Index], first: Index, last: Index) -> None:
-        """Make the tiles of a chunk ready."""
+        """Make the tiles of a chunk ready. A plain GEMM reads its rows where they are."""
 
     def _row(self, code: CpuBuilder, number: Index, r: Index) -> tuple[Index, ...]:
         """The index of row `r` of a tile."""
-        runs, piece = code.unravel(
-            number, (prod(self.rows) // self.row_span, ceil_div(self.row_span, self.height))
-        )
+        spans = prod(self.rows) // self.row_span
+        span, piece = code.unravel(number, (spans, self.tiles // spans))
         row = code.start_of(piece, self.row_span, self.height) + r
         if self.row_span == self.rows[-1]:
-            return *code.unravel(runs, self.rows[:-1]), row
+            return *code.unravel(span, self.rows[:-1]), row
         return code.unravel(row, self.rows)
 
     def _multiply(
@@ -191,7 +189,7 @@ class Gemm:
         panel: Index,
         prefetch: Prefetch,
     ) -> Local:
-        acc = code.registers(self.microkernel.rows * self.microkernel.vectors, code.lanes, 0.0)
+        acc = code.registers(self.microkernel.accumulators, code.lanes, 0.0)
         rows = [self._row(code, number, r) for r in range(self.height)]
         for taps in code.grid(self.depth[:-1]):
             inside = [self._inside(code, r, row, taps) for r, row in enumerate(rows)]
@@ -204,12 +202,10 @@ class Gemm:
                     addresses = [
                         code.select(*pair, self.zeros.at()) for pair in zip(tests, addresses, strict=True)
                     ]
-                addresses = [address + cell for address in addresses for cell in self.pool_offsets]
-                stream = Prefetch(
-                    prefetch.start + Tensor.new(self.depth).at(*taps) * prefetch.rate, prefetch.rate
-                )
+                addresses = [address + offset for address in addresses for offset in self.pool_offsets]
+                later = prefetch.after(Tensor.new(self.depth).at(*taps))
                 b = self.b.select(*item, panel, *taps)
-                self.microkernel.accumulate(code, acc, addresses, self.a.strides[-1], b, [stream])
+                self.microkernel.accumulate(code, acc, addresses, self.a.strides[-1], b, [later])
         return acc
 
     def _inside(self, code: CpuBuilder, r: int, row: Sequence[Index], taps: Sequence[Index]) -> list[Expr]:
@@ -239,7 +235,10 @@ class Gemm:
 
 @dataclass(frozen=True, kw_only=True)
 class FastInnerProductGemm(Gemm):
-    """A product with one axis of depth. Its `normalized` rows are [tile of the chunk, row, depth]."""
+    """A GEMM with one axis of depth, by the method of `fast_inner_product.py`.
+
+    Each chunk's rows are first copied into the scratch `normalized`, of [tile, row, depth and trailer].
+    """
 
     fip: FastInnerProduct
     normalized: Tensor
@@ -276,12 +275,8 @@ class FastInnerProductGemm(Gemm):
 def matmul(kernels: KernelList, epilogue: Elementwise, a: Tensor, b: Tensor, batch: int = 0) -> None:
     """[*batch, *rows, *depth] times [*batch, *depth, columns], into [*batch, *rows, columns]."""
     machine, rows, columns = kernels.machine, prod(epilogue.shape[batch:-1]), epilogue.shape[-1]
-    if (
-        a.rank == 2
-        and rows == 1
-        and b.size > gemv.MIN_CACHES * machine.cache
-        and a.size <= LONGEST_INDEXED_AXIS
-    ):
+    memory_bound = rows == 1 and b.size > gemv.MIN_CACHES * machine.cache
+    if memory_bound and a.rank == 2 and a.size <= LONGEST_INDEXED_AXIS:
         panels = panels_for(kernels, b, batch, gemv.vectors_for(machine, columns))
         kernels.add(gemv.SparseGemv.of(a.select(0), panels, epilogue))
         return

@@ -1,4 +1,4 @@
-"""One row times weights that are too large for the cache, without their rows that meet a 0."""
+"""GEMV: one row times weights that are too large for the cache, so that memory sets the pace."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 MIN_CACHES = 4  # Weights that fill fewer L2 caches than this are left to the GEMM.
 ROWS_AT_ONCE = 8  # Memory gives several long rows at once much faster than one, or than short ones.
-MAX_PANEL = 4096  # Sums that stay in the first cache.
+MAX_PANEL = 4096  # Columns, whose accumulators stay in L1.
 
 
 def vectors_for(machine: Machine, columns: int) -> int:
@@ -26,9 +26,11 @@ def vectors_for(machine: Machine, columns: int) -> int:
 
 @dataclass(frozen=True)
 class SparseGemv:
-    """`a` is [depth] and `b` is [panel, depth, width].
+    """A GEMV that uses the sparsity of its activations: it never reads the weights that meet a 0.
 
-    After a ReLU most of `a` is 0, and `terms` is scratch for the other elements and their places.
+    `a` is [depth], `b` is [panel, depth, width] and the epilogue is [1, columns]. After a ReLU most of `a` is
+    0, so it is first compacted into the scratch `terms`, as pairs of an element and its index. [0, 5, 0, 2]
+    gives (5, 1) and (2, 3), and the result is 5 b[1] + 2 b[3].
     """
 
     a: Tensor

@@ -18,7 +18,8 @@ from netc.graph.integers import ceil_div
 if TYPE_CHECKING:
     from netc.backends.tvm.cpu.builder import CpuBuilder
 
-GRAIN = 64  # A long axis is shared among threads in stretches of so many vectors.
+GRAIN = 64  # A long axis is shared among threads in tasks of so many vectors.
+MAX_ONE_ROUND = 1024  # Terms of a reduction.
 
 
 def _vectors(code: CpuBuilder, shape: Shape, work: float) -> Iterator[tuple[tuple[Index, ...], Index, int]]:
@@ -33,7 +34,11 @@ def _vectors(code: CpuBuilder, shape: Shape, work: float) -> Iterator[tuple[tupl
 
 @dataclass(frozen=True)
 class Map:
-    """A formula at each index of [*outer, inner, vectorised]. The loop over `inner` runs innermost."""
+    """A vectorized elementwise loop: the body at each index of [*outer, inner, vectorized].
+
+    The loop over `inner` runs innermost. To copy NCHW to NHWC, pixels are `inner` and channels are
+    vectorized, and blocks of 8×8 (with 8 lanes) are transposed in registers.
+    """
 
     body: Elementwise
 
@@ -92,9 +97,10 @@ def _crosses(tensor: Tensor, axis: int, vector: int) -> bool:
 
 @dataclass(frozen=True)
 class Reduce:
-    """A formula's values, combined along the axes on which its `out` has no stride.
+    """A vectorized sum or maximum of the body's values, along the axes on which its `out` has no stride.
 
-    Those come last, but for the vectorised axis, which may be of either kind.
+    The body is [*kept, *reduced, vectorized], and the last axis may be of either kind. Summing an NHWC map
+    over its pixels accumulates a vector of channels. Summing a row ends in a horizontal reduction.
     """
 
     op: Primitive[...]
@@ -134,7 +140,7 @@ def reduce(kernels: KernelList, op: Primitive[...], body: Elementwise) -> None:
     out = body.out
     reduced = [axis for axis in range(out.rank) if not out.strides[axis]]
     count = math.prod(out.shape[axis] for axis in reduced)
-    if count > 1024:
+    if count > MAX_ONE_ROUND:
         axis, n = reduced[0], out.shape[reduced[0]]
         parts = max(d for d in range(1, math.isqrt(count) + 1) if n % d == 0)
         if parts > 1:

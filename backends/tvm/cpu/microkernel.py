@@ -1,4 +1,4 @@
-"""The innermost loop of every product: a tile of sums that stays in registers."""
+"""The innermost loop of every GEMM: a register tile of accumulators, updated by outer products."""
 
 from __future__ import annotations
 
@@ -20,10 +20,13 @@ MAX_BORDERED_ROWS = 8  # Near a border each row has an address of its own, which
 
 @dataclass(frozen=True)
 class Prefetch:
-    """Memory that is needed next, to be fetched at `rate` floats for each step of a product."""
+    """Software prefetching of the memory from `start` on, at `rate` floats for each step of the depth."""
 
     start: Index
     rate: int
+
+    def after(self, steps: Index) -> Prefetch:
+        return Prefetch(self.start + steps * self.rate, self.rate)
 
 
 Prefetches = Sequence[Prefetch]
@@ -32,16 +35,25 @@ Prefetches = Sequence[Prefetch]
 def _prefetch(code: CpuBuilder, prefetches: Prefetches, step: Index, steps: int = 1) -> None:
     for prefetch in prefetches:
         for line in range(0, steps * prefetch.rate, CACHE_LINE):
-            code.prefetch(prefetch.start + step * prefetch.rate + line)
+            code.prefetch(prefetch.after(step).start + line)
 
 
 @dataclass(frozen=True)
 class Microkernel:
-    """So many rows of so many vectors. A `paired` tile pairs two terms in three: see `pairing.py`."""
+    """A register tile of so many `rows` by so many `vectors` of columns.
+
+    In each step of the depth it loads a row of weights, broadcasts one element for each of its own rows, and
+    adds their outer product. With AVX2, 6 rows of 2 vectors take 12 accumulators, 2 registers for weights and
+    1 for the element. A `paired` one uses `fast_inner_product.py`.
+    """
 
     rows: int
     vectors: int
     paired: bool = False
+
+    @property
+    def accumulators(self) -> int:
+        return self.rows * self.vectors
 
     def accumulate(
         self,

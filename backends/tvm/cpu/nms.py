@@ -1,4 +1,4 @@
-"""Non-maximum suppression as a kernel. Only the counting of its rows is left to NumPy."""
+"""Non-maximum suppression (NMS) as a kernel. Only the counting of its rows is left to NumPy."""
 
 from __future__ import annotations
 
@@ -32,6 +32,7 @@ def nms_padded(boxes: Value, scores: Value, *, overlap: float, above: float, mos
 
 
 def decompose_suppress(value: Value, _: Counter[Value]) -> Value | None:
+    """`suppress`, whose count of rows is dynamic, as `nms_padded` and a gather of what is not -1."""
     if value.op is not ops.suppress or not all(is_static(x) and x.size for x in value.inputs):
         return None
     (boxes, scores), attrs = value.inputs, dict(value.attrs)

@@ -27,9 +27,11 @@ RUN_OVERHEAD = 1.5  # Estimated: starting a run costs as much as so many of its 
 
 @dataclass(frozen=True)
 class Stencil:
-    """The largest cell of each window, or with `weights` their weighted sum. All tensors end in channels.
+    """A register-blocked stencil: max pooling or, with `weights`, depthwise convolution.
 
-    A `run` of outputs along the last spatial axis stays in registers, so that neighbours share their loads.
+    `x` is [batch, *spatial, channel], `weights` is [*kernel, channel] and the epilogue is
+    [batch, *positions, channel]. A `run` of outputs along the last spatial axis stays in registers, so that
+    neighbours share their loads: 4 outputs of 3 taps load 6 cells of a row, and not 12.
     """
 
     x: Tensor

@@ -1,4 +1,4 @@
-"""A batch goes through the first layers one item at a time, so that their large maps stay in the cache."""
+"""Depth-first execution: a batch goes through the first layers item by item, within the cache."""
 
 from netc.backends.tvm.passes.static_bounds import is_static
 from netc.backends.tvm.target import Machine
@@ -9,6 +9,11 @@ MAX_PARTS = 32  # Each part adds its calls to the module.
 
 
 def split_batch(graph: Graph, machine: Machine) -> Graph:
+    """Copy the layers with large maps for each part of the batch, and concatenate where the maps get small.
+
+    For a batch of two, g(f(x)) becomes g(concat(f(x[:1]), f(x[1:]))). The copies share their kernels and
+    their packed weights.
+    """
     batch = max((x.shape[0] for x in graph.inputs.values() if x.rank >= 4), default=1)
     parts = max(n for n in range(1, MAX_PARTS + 1) if batch % n == 0)
     itemwise = {x for x in graph.inputs.values() if x.rank >= 4 and x.shape[0] == batch}

@@ -1,4 +1,4 @@
-"""Kernels for NVIDIA's GPUs, and the choice among them."""
+"""NVIDIA's GPUs as a `Device`: their kernels, and the choice among them."""
 
 from pathlib import Path
 

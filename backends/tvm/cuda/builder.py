@@ -103,7 +103,7 @@ class CudaBuilder(Builder):
         return self._loop(0, count, tirx.ForKind.SERIAL, disable_unroll=True)
 
     def interleaved(self, count: Index) -> Iterator[Index]:
-        """A loop of which four turns at a time wait for memory together. Its body must not branch."""
+        """A loop of which four iterations at a time wait for memory together. Its body must not branch."""
         return self._loop(0, count, tirx.ForKind.SERIAL, pragma_unroll=4)
 
     def let(self, value: Expr) -> Expr:

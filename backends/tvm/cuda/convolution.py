@@ -1,4 +1,4 @@
-"""Inner products, convolution and its gradient by the weights, each as two factors of one product."""
+"""Inner products, convolution and its gradient by the weights, each as the two operands of one GEMM."""
 
 from netc.backends.tvm.cuda.gemm import multiply
 from netc.backends.tvm.cuda.operand import VECTOR, Operand, Padded
@@ -43,7 +43,10 @@ def conv(
     groups: int = 1,
     pool: int = 1,
 ) -> None:
-    """The rows are the output's pixels, and the depth is the taps and the channels."""
+    """An implicit GEMM, whose rows are the output's pixels, and whose depth is the taps and the channels.
+
+    A 3×3 layer from 32 to 64 channels on a 26×26 map is [676, 288] times [288, 64].
+    """
     filters, _, *kernel = w.shape
     if is_depthwise(w, groups):
         depthwise(kernels, epilogue, x, w, window)

@@ -88,7 +88,7 @@ class CudaDevice:
         self.device = runtime().device("cuda", number)
 
     def running(self, arch: str, where: Location | None = None) -> CudaDevice:
-        """This card, if it runs that machine code: its own, and that of earlier cards of its generation."""
+        """This GPU, if it runs that machine code: its own, and that of earlier GPUs of its generation."""
         if arch[:-1] != self.arch[:-1] or arch > self.arch:
             cause = f"this module is built for {arch}, and GPU {self.number} is {self.arch}"
             raise Error(cause, where, f"Compile it with --arch {self.arch}.")

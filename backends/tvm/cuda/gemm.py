@@ -1,4 +1,4 @@
-"""One kernel for every matrix product. Its factors are views, so windows are never copied out."""
+"""One GEMM kernel for every matrix product. Its operands are views, so windows are never copied out."""
 
 from __future__ import annotations
 
@@ -31,10 +31,16 @@ LDMATRIX = "ldmatrix.sync.aligned.m8n8.x4.shared.b16"
 
 @dataclass(frozen=True)
 class Gemm:
-    """The lines of `a` times the lines of `b`, for a formula of [part, batch, *rows, columns].
+    """A block-tiled GEMM, double-buffered in shared memory, on FMA units or tensor cores, with an epilogue.
 
-    Each part takes a stretch of the depth. With several `cells`, a
-    row is the largest of so many lines of `a`: that is max pooling.
+        a         [batch, *rows, *depth]
+        b         [batch, *columns, *depth]
+        epilogue  [k_slice, batch, *rows, columns]
+
+    A block computes one tile, over one slice of the depth: more than one is a split-K. [676, 288] times
+    [288, 64] in tiles of 128×64 is 6 blocks, whose main loops have 18 steps in fp32.
+
+    With a `pool_size`, a row of the result is the largest of so many neighbouring rows: that is max pooling.
     """
 
     a: Operand
@@ -76,7 +82,7 @@ class Gemm:
             self._epilogue(code, acc, staging, lane, (k_slice, item, row, column))
 
     def _fragments(self, code: CudaBuilder) -> Iterator[tuple[Index, Index, Index]]:
-        """The row and column of each of a warp's fragments, and the first of its four sums."""
+        """The row and column of each of a warp's fragments, and the first of its four accumulators."""
         for i in code.unrolled(self.tile.tall):
             for j in code.unrolled(WIDE):
                 yield i, j, (i * WIDE + j) * 4
@@ -99,7 +105,7 @@ class Gemm:
                     acc[first + e] = total
 
     def _mma(self, code: CudaBuilder, acc: Local, rows: Address, columns: Address, lane: Index) -> None:
-        """An instruction takes eight words of depth. For ldmatrix, each lane names one line of four words."""
+        """An instruction takes eight words of depth. For ldmatrix, each lane names one row of four words."""
         high, low, line = code.unravel(lane, (2, 2, 8))
         for half in code.unrolled(WORDS // 8):
             a, b = code.local(4 * self.tile.tall, element="uint32"), code.local(2 * WIDE, element="uint32")
@@ -117,7 +123,7 @@ class Gemm:
     def _epilogue(
         self, code: CudaBuilder, acc: Local, staging: Address, lane: Index, corner: tuple[Index, ...]
     ) -> None:
-        """Sums pass through the warp's `staging` shared memory, so that each lane stores one column."""
+        """Accumulators pass through the warp's `staging` in shared memory, so that a lane stores a column."""
         (k_slice, item, top, column), shape, pitch = corner, self.epilogue.shape, WARP + COLUMNS
         g, t = code.unravel(lane, (8, 4))
         for fragment_row in code.rolled(self.tile.tall):
@@ -146,7 +152,7 @@ def _steps(operand: Operand, precision: str) -> int:
 
 
 def multiply(kernels: KernelList, epilogue: Elementwise, a: Operand, b: Operand, pool_size: int = 1) -> None:
-    """A product for a formula of [batch, *rows, columns]."""
+    """A GEMM for an epilogue of [batch, *rows, columns]. After a split-K, a reduction runs the epilogue."""
     gpu, epilogue = gpu_of(kernels), epilogue.coalesce(1, epilogue.out.rank - 1)
     tile, split_k = best_plan(
         gpu, epilogue.shape[0], a.rows, _steps(a, gpu.precision), b.rows, pool_size == 1

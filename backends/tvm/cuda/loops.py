@@ -28,7 +28,7 @@ MIN_PARTS = 4  # Fewer do not pay for a second kernel.
 
 @dataclass(frozen=True)
 class Map:
-    """A formula, with a thread for each element."""
+    """An elementwise kernel, with a thread for each element, numbered in the order of the output's memory."""
 
     body: Elementwise
 
@@ -49,10 +49,11 @@ def pointwise(work: Kernel | HostOp) -> Elementwise | None:
 
 @dataclass(frozen=True)
 class Reduce:
-    """`values` of [*kept, *reduced], combined for the formula `epilogue` of [part, *kept].
+    """A tree reduction of `values` of [*kept, *reduced], for an epilogue of [part, *kept].
 
-    Each part takes a stretch of the reduced elements, and a `team` of threads shares that. Neighbouring
-    threads must read neighbouring elements: they are of one team if those are `together` in a sum.
+    Each part takes a stretch of the reduced elements. A `team` of threads strides over that, and combines its
+    totals by halves in shared memory: 1,000 elements on 128 threads take 8 iterations and 7 halvings. Loads
+    must coalesce, so neighbouring threads are of one team if neighbouring elements are `together` in a sum.
     """
 
     op: Primitive[...]
@@ -104,7 +105,7 @@ def reduce(kernels: KernelList, op: Primitive[...], body: Elementwise) -> None:
 
 
 def combine_partials(kernels: KernelList, op: Primitive[...], parts: Tensor, epilogue: Elementwise) -> None:
-    """Combine a tensor along its first axis, and hand the result to a formula."""
+    """Combine a tensor along its first axis, and hand the result to an epilogue."""
     parts = parts.transpose(*range(1, parts.rank), 0)
     _reduce(kernels, op, Elementwise.copy(parts, parts), epilogue, together=epilogue.out.size == 1)
 

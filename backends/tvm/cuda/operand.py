@@ -1,7 +1,7 @@
-"""One side of a matrix product, and its way from any strided tensor into shared memory.
+"""One operand of a GEMM, and its way from any strided tensor into shared memory.
 
-There it is lines of 32-bit words, a line for each row or column of the tile. A word holds one element of
-the depth, or two in fp16.
+Both operands are seen as [batch, *rows, *depth], so the right one's rows are the result's columns. In shared
+memory a tile is rows of 32-bit words. A word holds one element of the depth, or two in fp16.
 """
 
 from __future__ import annotations
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from netc.backends.tvm.cuda.builder import Address, CudaBuilder
     from netc.backends.tvm.ir.builder import Expr
 
-WORDS = 16  # Of a line, in one step of the product.
-PITCH = WORDS + 4  # So eight lines in a row lie in eight different banks.
+WORDS = 16  # Of a row, in one step of the main loop.
+PITCH = WORDS + 4  # So eight neighbouring rows lie in eight different banks.
 VECTOR = 4
 
 
@@ -59,7 +59,7 @@ class Padded:
         return Padded(change(self.tensor), tuple((size, change(each)) for size, each in self.coordinates))
 
     def operand(self, depth_axes: int) -> Operand:
-        """This as [batch, *lines, *depth], in as few axes as can be."""
+        """This as [batch, *rows, *depth], in as few axes as can be."""
         first = self.tensor.rank - depth_axes
         tensors = coalesce([self.tensor, *(each for _, each in self.coordinates)], first)
         depth_axes = tensors[0].rank - first
@@ -73,7 +73,7 @@ class Padded:
 
 @dataclass(frozen=True)
 class Operand:
-    """[batch, *lines, *depth], with the depth from the axis `first`. Loads take four along `vector`."""
+    """[batch, *rows, *depth], with the depth from the axis `first`. Loads take four along `vector`."""
 
     tensor: Tensor
     first: int
@@ -107,9 +107,9 @@ class Operand:
 
 
 class Loader:
-    """A thread's share of a factor's tile: pieces of `across` lines by `along` elements of the depth.
+    """A thread's share of an operand's tile: pieces of `across` rows by `along` elements of the depth.
 
-    It holds them in registers while the step before is multiplied, which hides the wait for memory.
+    It holds them in registers while the step before is multiplied, which hides the wait for global memory.
     """
 
     def __init__(
@@ -128,7 +128,7 @@ class Loader:
         per_row = WORDS * self.per_word // self.along
         row, self.place = code.unravel(thread, (threads // per_row, per_row))
         self.rows = [row * self.across + first for first in range(0, size, threads // per_row * self.across)]
-        # Lines past the end repeat the last ones. Their results are never stored.
+        # Rows past the end repeat the last ones. Their results are never stored.
         held = (code.min(number * size + row, operand.rows - self.across) for row in self.rows)
         self.row_offsets = [operand.offsets(code, row, 1, operand.first) for row in held]
         self.pieces = [code.local(self.across * self.along) for _ in self.rows]

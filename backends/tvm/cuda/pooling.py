@@ -35,7 +35,11 @@ def _last(tensor: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Stencil:
-    """The largest cell of each window, or with `weights` their weighted sum."""
+    """Max pooling or, with `weights`, depthwise convolution, with a thread for each output.
+
+    `x` is [batch, *spatial, channel], `weights` is [*kernel, channel] and the epilogue is
+    [batch, *positions, channel]. Over [[1, 5], [5, 2]], a 2×2 window gives 5, or with weights of 1, 13.
+    """
 
     x: Tensor
     weights: Tensor | None
@@ -65,7 +69,10 @@ def depthwise(kernels: KernelList, epilogue: Elementwise, x: Tensor, w: Tensor, 
 
 @dataclass(frozen=True)
 class MaxPoolIndices:
-    """The index of each window's first maximum."""
+    """The argmax of each window: where its first maximum lies in the flattened map.
+
+    Over [[1, 5], [5, 2]], a 2×2 window gives 1.
+    """
 
     x: Tensor
     out: Tensor
@@ -74,12 +81,12 @@ class MaxPoolIndices:
     def emit(self, code: CudaBuilder) -> None:
         plane = Tensor.new(self.x.shape[1:-1])
         for item, *position, c in code.parallel_for(self.out.shape):
-            best, winner = code.registers(1, 1, -inf), code.registers(1, 1, 0.0)
+            best, argmax = code.registers(1, 1, -inf), code.registers(1, 1, 0.0)
             for _, cell in _cells(code, self.x, self.window, position):
                 value = code.load(self.x.at(item, *cell, c))
-                winner[0] = code.select(value > best[0], code.as_floats(plane.at(*cell), 1), winner[0])
+                argmax[0] = code.select(value > best[0], code.as_floats(plane.at(*cell), 1), argmax[0])
                 best[0] = code.max(best[0], value)
-            code.store(self.out.at(item, *position, c), winner[0])
+            code.store(self.out.at(item, *position, c), argmax[0])
 
 
 def max_pool_indices(kernels: KernelList, out: Tensor, x: Tensor, *, window: Window) -> None:
@@ -88,9 +95,13 @@ def max_pool_indices(kernels: KernelList, out: Tensor, x: Tensor, *, window: Win
 
 @dataclass(frozen=True)
 class MaxPoolGradient:
-    """Each cell collects `dy` from the windows that it has won, so no two threads write one place."""
+    """Max pooling's backward pass, as a gather, which needs no atomics.
 
-    winners: Tensor
+    Each cell of `dx` collects `dy` from the windows whose `argmax` it is. Over a 2×2 map, an argmax of 1 and
+    a `dy` of 3 give [[0, 3], [0, 0]].
+    """
+
+    argmax: Tensor
     dy: Tensor
     dx: Tensor
     window: Window
@@ -109,12 +120,12 @@ class MaxPoolGradient:
             ):
                 position = [i - steps for i, steps in zip(last, back, strict=True)]
                 for _ in code.when(*map(code.within, position, self.dy.shape[1:])):
-                    for _ in code.when(code.equal(code.load(self.winners.at(item, *position, c)), place)):
+                    for _ in code.when(code.equal(code.load(self.argmax.at(item, *position, c)), place)):
                         total[0] += code.load(self.dy.at(item, *position, c))
             code.store(self.dx.at(item, *cell, c), total[0])
 
 
 def max_pool_gradient(kernels: KernelList, dx: Tensor, dy: Tensor, x: Tensor, *, window: Window) -> None:
-    winners = Tensor.new(dy.shape, channels_last(dy.rank))
-    max_pool_indices(kernels, winners, x, window=window)
-    kernels.add(MaxPoolGradient(_last(winners), _last(dy), _last(dx), window))
+    argmax = Tensor.new(dy.shape, channels_last(dy.rank))
+    max_pool_indices(kernels, argmax, x, window=window)
+    kernels.add(MaxPoolGradient(_last(argmax), _last(dy), _last(dx), window))

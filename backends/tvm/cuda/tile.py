@@ -9,7 +9,7 @@ ROWS, COLUMNS, WIDE = 16, 8, 4
 
 @dataclass(frozen=True)
 class Tile:
-    """A block's sums. Each warp has a column of `tall` fragments."""
+    """A block's accumulators. Each warp has `tall` by `WIDE` fragments: 128×128 is 2 by 4 warps of 64×32."""
 
     rows: int
     columns: int

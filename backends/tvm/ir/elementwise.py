@@ -1,4 +1,4 @@
-"""Fused elementwise work: the whole of a simple kernel, and the last step of a heavy one."""
+"""Fused elementwise work: the whole body of a simple kernel, and the epilogue of a heavy one."""
 
 from __future__ import annotations
 
@@ -25,12 +25,14 @@ class Apply:
 
 @dataclass(frozen=True)
 class Read:
+    """An element of one of the operands."""
+
     operand: int
 
 
 @dataclass(frozen=True)
 class Lookup:
-    """Operand 0, read so many strides further on as operand 1 says."""
+    """A gather: operand 0, read so many strides further on as operand 1 says."""
 
     stride: int
     length: int
@@ -38,7 +40,7 @@ class Lookup:
 
 @dataclass(frozen=True)
 class Accumulator:
-    """What the kernel around the formula has computed."""
+    """What the kernel around an epilogue has computed, while it is still in registers."""
 
 
 Loaded = Mapping[int, Any]
@@ -47,7 +49,12 @@ Term = Apply | Read | Lookup | Accumulator | float
 
 @dataclass(frozen=True)
 class Elementwise:
-    """`out` gets the last of the terms. All the tensors have one shape."""
+    """A straight-line program over tensors of one shape. `out` gets the last of the terms.
+
+    With a bias as its one operand, the epilogue relu(accumulator + bias) has the terms
+
+        Accumulator(), Read(0), Apply(ops.add, (0, 1)), Apply(ops.relu, (2,))
+    """
 
     out: Tensor
     operands: tuple[Tensor, ...] = ()
@@ -78,7 +85,7 @@ class Elementwise:
         return self.on(coalesce(self.tensors, start, stop))
 
     def given(self, acc: Tensor | float) -> Elementwise:
-        """The formula on a result that is known already."""
+        """This epilogue as a whole body, on an accumulator that is known already."""
         known = Read(len(self.operands)) if isinstance(acc, Tensor) else acc
         operands = (*self.operands, acc) if isinstance(acc, Tensor) else self.operands
         return replace(
@@ -86,7 +93,7 @@ class Elementwise:
         )
 
     def after_scaling(self, scales: Tensor) -> Elementwise:
-        """The formula on the result times `scales`."""
+        """This epilogue on the accumulator times `scales`."""
 
         def moved(term: Term) -> Term:
             if isinstance(term, Apply):

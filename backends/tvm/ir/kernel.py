@@ -1,4 +1,4 @@
-"""Kernels."""
+"""What a kernel is, and how its tensors are found: they are the arguments of its function."""
 
 from __future__ import annotations
 
@@ -25,9 +25,10 @@ RegionOffset = tuple[int, int]  # The number of a region of memory, and a count 
 
 @dataclass(frozen=True)
 class CodeKey:
-    """All that the machine code depends on. Each call names a kernel, or none for NumPy's turn.
+    """All that the machine code depends on, and so the cache's key.
 
-    The threads' copies of a private tensor lie `private` floats apart.
+    Each of the `calls` has the number of a kernel, or None where NumPy works, and the addresses of its
+    tensors. The threads' copies of a private tensor lie `private` floats apart.
     """
 
     machine: Machine

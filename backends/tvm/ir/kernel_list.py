@@ -1,4 +1,4 @@
-"""The steps of a compiled graph, in order."""
+"""The steps of a compiled graph, in order, and the interface through which a device adds its own."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ T = TypeVar("T")
 
 
 class Device(Protocol):
-    """The package `cpu` or `cuda`. Each function adds the kernels that it finds best to a schedule."""
+    """The package `cpu` or `cuda`. From `elementwise` on, each function adds the kernels that it finds best.
+
+    Whatever their strides, maps are [batch, channel, *spatial] and weights are [filter, channel, *kernel].
+    """
 
     rules: Rules  # How to lower the primitives that its own passes bring in.
 
@@ -30,10 +33,10 @@ class Device(Protocol):
     def elementwise(self, kernels: KernelList, body: Elementwise) -> None: ...
 
     def pointwise(self, work: Kernel | HostOp) -> Elementwise | None:
-        """The formula of a kernel that `elementwise` made."""
+        """The body of a kernel that `elementwise` made, or None for any other."""
 
     def reduce(self, kernels: KernelList, op: Primitive[...], body: Elementwise) -> None:
-        """Combine a formula's values along the axes on which its `out` has no stride."""
+        """Combine the body's values along the axes on which its `out` has no stride."""
 
     def matmul(self, kernels: KernelList, epilogue: Elementwise, a: Tensor, b: Tensor) -> None: ...
 
@@ -48,7 +51,7 @@ class Device(Protocol):
         groups: int = 1,
         pool: int = 1,
     ) -> None:
-        """With a `pool` above 1, the formula gets the maximum of each square of outputs with that side."""
+        """With a `pool` above 1, the epilogue gets the maximum of each square of outputs with that side."""
 
     def conv_weight_gradient(
         self, kernels: KernelList, out: Tensor, x: Tensor, dy: Tensor, *, window: Window, groups: int = 1
@@ -96,7 +99,7 @@ class KernelList:
         self.steps.append(Step(work, self.origin))
 
     def precompute(self, recipe: Callable[..., T], weights: Tensor, *options: Hashable) -> T:
-        """`recipe(schedule, weights, *options)`. For constant weights its steps run once, in the setup."""
+        """`recipe(kernels, weights, *options)`. For constant weights its steps run once, in the setup."""
         if not weights.storage.constant:
             return recipe(self, weights, *options)
         key = recipe, weights, weights.storage, weights.offset, options

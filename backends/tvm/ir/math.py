@@ -1,4 +1,7 @@
-"""The elementwise primitives on whole vectors. LLVM would call libm for each lane of an exp or a log."""
+"""The elementwise primitives on whole vectors. LLVM would call libm for each lane of an exp or a log.
+
+Both use range reduction and then a polynomial: exp(10) is 2^14 exp(0.296), and log(10) is 3 ln 2 + log(1.25).
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Strided views of memory. A layout is a choice of strides, and most movement costs only a new view."""
+"""Strided views of memory. A layout is a choice of strides, and most movement costs only a new view.
+
+A map's shape is always NCHW. With a shape of (1, 8, 4, 4), strides of (0, 16, 4, 1) store it as NCHW, and (0,
+1, 32, 8) as NHWC, or channels last. Strides count floats, and an axis of length 1 has a stride of 0.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +20,7 @@ Index = Any  # An int, or a TVM expression inside a kernel.
 
 @dataclass(eq=False)
 class Storage:
-    """`size` floats, in the arena unless they are an `array`'s or the caller's, for a `io`.
+    """`size` floats, in the arena unless they are an `array`'s or, for `io`, the caller's input or output.
 
     Each thread has its own copy of what is `private`, for the length of one kernel.
     """
@@ -133,7 +137,7 @@ class Tensor:
         return self.restrided(shape, reversed(strides))
 
     def windows(self, window: Window, positions: Shape) -> Tensor:
-        """[batch, channel, *positions, *kernel]. Cells in the padding lie outside this tensor."""
+        """im2col as a view: [batch, channel, *positions, *kernel]. Cells in the padding lie outside."""
         spatial = self.strides[2:]
         steps = (
             step * stride for step, stride in zip(window.stride + window.dilation, spatial * 2, strict=True)
@@ -157,6 +161,7 @@ def view(region: Array, offset: int, shape: Shape, strides: Shape) -> Array:
 
 
 def channels_last(rank: int) -> list[int]:
+    """The order of NHWC, for any count of spatial axes."""
     return [0, *range(2, rank), 1]
 
 

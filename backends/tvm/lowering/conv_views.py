@@ -55,7 +55,12 @@ def conv_transpose(
     groups: int = 1,
     extra: Shape = (),
 ) -> None:
-    """Outputs that are a stride apart meet the same taps. Each such phase is a plain convolution."""
+    """Transposed convolution by sub-pixel decomposition: a plain convolution for each phase of the stride.
+
+    `dy` is [batch, channel, *spatial] and `w` is [channel, filter of the group, *kernel]. Outputs that are a
+    stride apart meet the same taps. With 3 taps and a stride of 2, even outputs meet taps 2 and 0, and odd
+    ones tap 1. So no zeros are inserted, and none multiplied.
+    """
     filters = w.split(0, groups, w.shape[0] // groups).transpose(0, 2, 1, *range(3, w.rank + 1))
     shape = (groups * w.shape[1], *filters.shape[2:])
     flipped = filters.reshape(shape) or kernels.precompute(copies.dense, filters).reshape(shape)

@@ -44,7 +44,11 @@ def with_channels_last(kernels: KernelList, x: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Scatter:
-    """Add each of `values` to `out`, at its place along the last axis."""
+    """Scatter-add: each of `values` is added to `out`, at its place along the last axis.
+
+    `values` and `places` are [*outer, n], and `out` is [*outer, length]. One thread takes a whole row, so no
+    atomics are needed. [1, 2, 3] at the places [0, 2, 0] add [4, 0, 2].
+    """
 
     values: Tensor
     places: Tensor

@@ -1,4 +1,4 @@
-"""A schedule in the form that runs: calls of kernels, on addresses within a few regions of memory."""
+"""A list of kernels in the form that runs: calls, on addresses within a few regions of memory."""
 
 from __future__ import annotations
 
@@ -15,7 +15,10 @@ ARENA = 0
 
 @dataclass(frozen=True)
 class Signature:
-    """What a run must provide: the arena's size, and which region each input and output is."""
+    """What a run must provide: the arena's size, and which region each input and output is.
+
+    The first `setup` of the `calls` run once. A saved module holds these fields under the key "layout".
+    """
 
     arena: int
     regions: int

@@ -1,4 +1,4 @@
-"""From a graph to a schedule: where each value lies in memory, and which kernels put it there."""
+"""From a graph to a list of kernels: each fused group gets a tensor, and the kernels that fill it."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -22,6 +22,8 @@ def lower(graph: Graph, machine: Machine, device: Device) -> KernelList:
 
 
 class Lowering:
+    """One walk over the values that fusion stores. `rules` lower those that are in no group."""
+
     def __init__(self, graph: Graph, kernels: KernelList) -> None:
         self.graph, self.kernels, self.device = graph, kernels, kernels.device
         self.rules = rules | self.device.rules

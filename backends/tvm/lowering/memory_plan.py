@@ -1,4 +1,4 @@
-"""Memory, planned ahead: one arena, in which tensors that are never alive together share their place."""
+"""Static memory planning: one arena, in which tensors whose live ranges are disjoint share their place."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -14,7 +14,7 @@ ALIGNMENT = 32  # Floats. Half of it is a cache line, and the widest vector.
 PRIVATE_GAP = (
     1 << 17
 )  # The processor's prefetcher runs on past one thread's part, and must not reach the next.
-SLACK = 256  # A product's last panel may read so far past the end of its tensor.
+SLACK = 256  # A GEMM's last panel may read so far past the end of its tensor.
 
 
 def _accesses(steps: list[Step]) -> dict[Storage, list[int]]:
@@ -26,7 +26,10 @@ def _accesses(steps: list[Step]) -> dict[Storage, list[int]]:
 
 
 def update_in_place(kernels: KernelList, updates: list[tuple[Tensor, Tensor]]) -> None:
-    """Move each draft into its variable: by writing it there at once, if the old contents are done with."""
+    """Move each staged update into its variable: by writing it there at once, if the old contents are dead.
+
+    So w - rate * dw overwrites `w`, while transpose(w) + w is staged and then copied.
+    """
     accesses = _accesses(kernels.steps)
     moved, late = {}, []
     kernels.updated = {variable.storage for _, variable in updates}
@@ -49,7 +52,7 @@ def update_in_place(kernels: KernelList, updates: list[tuple[Tensor, Tensor]]) -
 
 
 def _reads_in_place(body: Elementwise, variable: Tensor) -> bool:
-    """Whether the formula reads each element of the variable only where it writes."""
+    """Whether the body reads each element of the variable only where it writes."""
     out, *operands = body.tensors
     return all(x == out and x.offset == out.offset for x in operands if x.storage is variable.storage)
 
@@ -75,10 +78,13 @@ def plan_arena(kernels: KernelList) -> tuple[dict[Storage, int], int, int]:
 
 
 def _assign_slots(offsets: dict[Storage, int], floor: int, accesses: dict[Storage, list[int]]) -> int:
-    """Put each storage in the middle of a slot that is free for as long as it lives. Return the last end.
+    """Greedy allocation by size, from `floor` on. It fills in `offsets`, and returns the new floor.
 
-    Threads share a map by its rows. Around one middle, maps of any size leave each line with the same half of
-    the cores, and so with the same cache.
+    From the largest down, each storage takes the first slot that is free over its live range, or a new one.
+    In a chain a → b → c of 128, 96 and 64 floats, `c` reuses the slot of `a`, at an offset of 32.
+
+    That is the slot's middle. Threads share a map by its rows, so around one middle, maps of any size leave
+    each cache line with the same half of the cores.
     """
     busy: dict[int, int] = {}  # For each slot's middle, a bit for each step.
     for storage in sorted(accesses, key=lambda storage: -storage.size):

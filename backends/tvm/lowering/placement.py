@@ -1,4 +1,8 @@
-"""Placement."""
+"""Layout assignment and copy elision: where in memory each value is written.
+
+For concat(a, b), the kernels of `a` and `b` write straight into the two parts of the result, and the
+concatenation costs nothing. The same goes for the inside of a padded map, and for an output.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -43,6 +47,7 @@ class Placement:
         return self.tensors[value]
 
     def _destination(self, value: Value, order: Order, depth: int) -> Tensor | None:
+        """The place that a value would be copied to, if there is one."""
         if value in self.destinations or depth > MAX_DEPTH:
             return self.destinations.get(value)
         for reader in self.readers[value]:

@@ -1,4 +1,8 @@
-"""Rules."""
+"""How the primitives that fuse with nothing are lowered: to a view if possible, or else to kernels.
+
+A rule gets the list of kernels, the placement, the value, its inputs' tensors and its attributes, and gives
+the value's tensor.
+"""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Algebra."""
+"""Algebraic simplifications, which leave the same results for fewer passes over memory."""
 
 from collections import Counter
 from functools import reduce
@@ -9,17 +9,23 @@ from netc.backends.tvm.passes.static_bounds import is_static
 from netc.graph import Value, Window, ops
 from netc.graph.simplify import fold_scale_into_weights
 
-MAX_FOLDED = 1 << 18
+MAX_FOLDED = 1 << 18  # Weights.
 
 
 def fold_small_scales(value: Value, uses: Counter[Value]) -> Value | None:
-    """Beside a large layer one more multiplication costs nothing, and a copy of its weights does."""
+    """Constant folding of a scale into the weights: conv(x, w) * s becomes conv(x, w * s), if `w` is small.
+
+    Beside a large layer one more multiplication costs nothing, and a copy of its weights does.
+    """
     large = any(w.op is ops.constant and w.size > MAX_FOLDED for y in value.inputs for w in y.inputs)
     return None if large else fold_scale_into_weights(value, uses)
 
 
 def drop_broadcasts(value: Value, _: Counter[Value]) -> Value | None:
-    """Elementwise work broadcasts by itself, and is less work before it."""
+    """Sink a broadcast below elementwise work: exp(broadcast(x)) becomes broadcast(exp(x)).
+
+    Elementwise work broadcasts by itself, and is less work before it.
+    """
     if value.op not in ops.ELEMENTWISE or not is_static(value):
         return None
     small = value.with_inputs(*(x.inputs[0] if x.op is ops.broadcast else x for x in value.inputs))
@@ -29,7 +35,10 @@ def drop_broadcasts(value: Value, _: Counter[Value]) -> Value | None:
 
 
 def factor_sums(value: Value, _: Counter[Value]) -> Value | None:
-    """sum(x * k) == sum(x) * k, if k is the same all along the sum. Batch norm's four sums so become two."""
+    """Loop-invariant factoring: sum(x * k) becomes sum(x) * k, if k is the same all along the sum.
+
+    With CSE, the four sums of batch norm's gradient so become two.
+    """
     if value.op is not ops.reduce_sum or not is_static(value):
         return None
     (x,), common = value.inputs, []
@@ -50,7 +59,7 @@ def factor_sums(value: Value, _: Counter[Value]) -> Value | None:
 
 
 def pad_in_window(value: Value, _: Counter[Value]) -> Value | None:
-    """A convolution pads without a copy."""
+    """Padding fusion: conv(pad(x, 1), w) becomes conv(x, w) with a padding of 1, which needs no copy."""
     match value:
         case Value(ops.conv, (Value(ops.pad, (x,), border), w), {"window": Window() as window}):
             if not any((*border["before"][:2], *border["after"][:2], border.get("fill", 0))):

@@ -1,4 +1,4 @@
-"""CSE."""
+"""Common subexpression elimination (CSE)."""
 
 from collections import Counter
 from collections.abc import Hashable
@@ -8,7 +8,11 @@ from netc.graph import Graph, Value, ops, rewrite
 
 
 def cse(graph: Graph) -> Graph:
-    """Compute once what the graph says twice, as batch norm and its gradient do."""
+    """Compute once what the graph says twice, as batch norm and its gradient do.
+
+    Values are equal if their primitive, inputs and attributes are, with sums and products in either order:
+    `(a + b) * (b + a)` becomes `c * c`. NumPy's work is never merged, since it may draw random numbers.
+    """
     first: dict[Hashable, Value] = {}
 
     def repeated(value: Value, _: Counter[Value]) -> Value | None:

@@ -1,4 +1,4 @@
-"""Rewrites for TVM alone: they spell some primitives in others, and reorder work so that it fuses."""
+"""Decomposition: primitives that have no kernel of their own, in terms of those that do."""
 
 from collections import Counter
 from math import prod
@@ -10,6 +10,11 @@ from netc.graph import Value, Window, ops
 
 
 def decompose(value: Value, _: Counter[Value]) -> Value | None:
+    """A mean, a softmax, an LRN, an average pooling or an argmax as reductions and elementwise work.
+
+    For example, softmax(x) becomes e / sum(e), where e = exp(x - max(x)). Average pooling becomes a depthwise
+    convolution with ones, divided by each window's count of cells.
+    """
     if not is_static(value):
         return None
     match value:
@@ -38,7 +43,10 @@ def decompose(value: Value, _: Counter[Value]) -> Value | None:
 
 
 def separate_max_pool(value: Value, _: Counter[Value]) -> Value | None:
-    """A large square is a column of rows."""
+    """Separable max pooling: a 13×13 window of stride 1 becomes 1×13 and then 13×1.
+
+    That reads 26 cells for each output in place of 169.
+    """
     match value:
         case Value(ops.max_pool, (x,), {"window": Window((height, width), (1, 1), before, after, (1, 1))}):
             if min(height, width) > 3:

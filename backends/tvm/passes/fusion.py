@@ -1,4 +1,8 @@
-"""Which values are computed in one kernel, so that only the last of them is ever stored."""
+"""Operator fusion: which values are computed in one kernel, so that only the last of them is ever stored.
+
+Elementwise work becomes the epilogue of the anchor before it, or the prologue of the reduction after it. In
+relu(conv(x, w) + b) + y, the convolution is the anchor, and the two sums and the ReLU are its members.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -6,12 +10,12 @@ from dataclasses import dataclass, field
 from netc.backends.tvm.passes.static_bounds import is_static
 from netc.graph import Graph, Value, Window, ops
 
-# These end in a formula, which takes their result while it is in registers.
+# These end in an epilogue, which takes their result while it is in registers.
 ANCHORS = {ops.conv, ops.conv_transpose, ops.matmul, ops.max_pool}
 REDUCTIONS = {ops.reduce_sum: ops.add, ops.reduce_max: ops.maximum}
 LEAVES = {ops.input, ops.constant, ops.variable}
 
-MAX_MEMBERS = 48  # A longer formula would compile slowly, and run out of registers.
+MAX_MEMBERS = 48  # A longer epilogue would compile slowly, and run out of registers.
 
 
 def on_host(value: Value) -> bool:
@@ -45,7 +49,7 @@ def fuse(graph: Graph) -> dict[Value, Group]:
     """The values that are stored, in order, each with its group.
 
     Going backwards, a value joins the groups of its readers: if there is only one, or if it is cheaper to
-    compute again than to store.
+    compute again (to rematerialize) than to store.
     """
     readers, results, updates = readers_of(graph), set(graph.results), set(graph.updates.values())
     groups: dict[Value, Group] = {}

@@ -1,4 +1,7 @@
-"""Rewrites that make a map smaller sooner, so that the layers before work on fewer pixels."""
+"""Hoisting: a stride or a pooling moves ahead of the work that it commutes with, which so shrinks.
+
+Maps are [batch, channel, *spatial].
+"""
 
 from collections import Counter
 from dataclasses import replace
@@ -8,7 +11,7 @@ from netc.graph import Value, Window, ops
 from netc.graph.integers import ceil_div
 
 MIN_FILTERS = 16  # With fewer, a convolution costs less than pooling its input.
-MAX_DISTANCE = 32
+MAX_DISTANCE = 32  # The values that a slice may move back through.
 
 
 def _is_pointwise(value: Value) -> bool:
@@ -25,7 +28,7 @@ def _is_per_channel(operand: Value, y: Value) -> bool:
 
 
 def stride_as_slice(value: Value, _: Counter[Value]) -> Value | None:
-    """A strided 1×1 convolution never reads most pixels."""
+    """A 1×1 convolution of stride 2 becomes one of stride 1 on x[:, :, ::2, ::2], for `hoist_stride`."""
     if not _is_pointwise(value) or prod((window := value.attrs["window"]).stride) == 1:
         return None
     x, w = value.inputs
@@ -36,7 +39,11 @@ def stride_as_slice(value: Value, _: Counter[Value]) -> Value | None:
 
 
 def hoist_stride(value: Value, uses: Counter[Value]) -> Value | None:
-    """Pixels that nothing reads need not be computed. In a ResNet, they are most of a stage's last block."""
+    """Move a strided slice into what computes its input, so that pixels that nothing reads are not computed.
+
+    relu(conv(x, w))[:, :, ::2] becomes relu(conv(x, w)) with a vertical stride of 2. In a ResNet, that spares
+    most of a stage's last block.
+    """
     match value:
         case Value(ops.slice, (y,), {"axis": axis, "start": 0, "step": step}) if axis >= 2 and step > 1:
             if uses[y] > 1 or value.shape[axis] != ceil_div(y.shape[axis], step) or _is_far(y, uses):
@@ -66,7 +73,10 @@ def _sliced_like(model: Value, x: Value) -> Value:
 
 
 def hoist_average_pool(value: Value, uses: Counter[Value]) -> Value | None:
-    """A mean commutes with a 1×1 convolution, and with a scale or a shift of each channel."""
+    """A mean commutes with a 1×1 convolution, and with a scale or a shift of each channel.
+
+    average_pool(conv(x, w) + b) becomes conv(average_pool(x), w) + b, as in DenseNet's transitions.
+    """
     if value.op is not ops.average_pool or 2 * value.size > (y := value.inputs[0]).size:
         return None
     chain = [y]
@@ -83,7 +93,10 @@ def hoist_average_pool(value: Value, uses: Counter[Value]) -> Value | None:
 
 
 def hoist_max_pool(value: Value, uses: Counter[Value]) -> Value | None:
-    """A maximum commutes with a bias and a ReLU. Taken first, it joins the convolution before them."""
+    """A maximum commutes with a bias and a ReLU. Taken first, it fuses into the convolution before them.
+
+    max_pool(relu(conv(x, w) + b)) becomes relu(max_pool(conv(x, w)) + b).
+    """
     match value:
         case Value(ops.max_pool, (Value(ops.relu, (x,), attrs) as y,)) if attrs.get("slope", 0) >= 0:
             if uses[y] == uses[x] == 1:

@@ -1,4 +1,4 @@
-"""The order of the rewrites."""
+"""The passes that every device runs, in their order."""
 
 from netc.backends.tvm.passes.algebra import drop_broadcasts, factor_sums, fold_small_scales, pad_in_window
 from netc.backends.tvm.passes.cse import cse
@@ -9,6 +9,7 @@ from netc.graph import Graph, rewrite
 
 
 def optimize(graph: Graph) -> Graph:
+    """The graph in primitives that have kernels, with its work ordered so that it fuses."""
     graph = rewrite(pad_to_upper_bound(graph), fold_small_scales, hoist_average_pool, stride_as_slice)
     graph = cse(rewrite(graph, decompose, drop_broadcasts))
     graph = rewrite(graph, hoist_stride, stride_as_slice)

@@ -1,7 +1,7 @@
-"""Rows that only a run can count, such as a detector's regions, are computed as if there were the most.
+"""Padding to an upper bound: static shapes for rows that only a run can count, such as a detector's regions.
 
-Kernels need sizes, so what follows such a count would all be left to NumPy. But while each row keeps to
-itself, spare rows do no harm, and are cut off where the true ones are needed.
+Kernels need sizes, so what follows such a count would all be left to NumPy. But while each row depends on
+itself alone, extra rows do no harm, and are cut off where the exact ones are needed.
 """
 
 from functools import partial
@@ -22,6 +22,10 @@ _ACROSS_ITS_AXIS = ops.slice, ops.concat, ops.softmax, ops.top_k, ops.take, ops.
 
 
 def pad_to_upper_bound(graph: Graph) -> Graph:
+    """If `rois` is [n, 5] with n up to 300, relu(rois @ w) becomes relu(pad(rois, 300) @ w)[:n].
+
+    Each value has an `exact` form. One whose rows are independent also has a `padded` form, of static shape.
+    """
     bounds: dict[str, int] = {}
     exact: dict[Value, Value] = {}
     padded: dict[Value, Value] = {}
@@ -84,4 +88,5 @@ def _keeps_rows_apart(value: Value, axis: int, padded: dict[Value, Value]) -> bo
 
 
 def is_static(value: Value) -> bool:
+    """Whether every size of the value, of its inputs and in its attributes is known before a run."""
     return not symbols((value.shape, *value.attrs.values(), *(x.shape for x in value.inputs)))

@@ -1,4 +1,4 @@
-"""A compiled module as one file: a shared library, followed by a zip of its layout and its weights.
+"""A compiled module as one file: a shared library, followed by a zip of its signature and its weights.
 
 The loader ignores what follows a library, and a zip is read from its end, so the file is both. The zip's
 comment tells where its index lies, and the index where each array does, so that C++ needs no zip library.

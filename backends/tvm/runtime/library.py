@@ -44,7 +44,7 @@ def _on_disk(library: bytes) -> Iterator[Path]:
 
 
 class Library(ABC):
-    """Runs take turns, since they share the arena. Addresses count from `base`."""
+    """Runs hold a lock, since they share the arena. Addresses count from `base`."""
 
     device: str
 

@@ -1,4 +1,4 @@
-"""The input's way into Winograd's domain."""
+"""Winograd's input transform, Bᵀ d B, of the patch d under each tile."""
 
 from __future__ import annotations
 
@@ -88,7 +88,10 @@ class Patches:
 
 @dataclass(frozen=True)
 class InputTransform:
-    """All patches, into `out` of [tile, point, channel]."""
+    """The transform as a kernel of its own, for the gradient by the weights, which needs all tiles at once.
+
+    `out` is [tile, point, channel]. With F(2×2, 3×3), a 4×4 map gives 4 tiles of 16 points.
+    """
 
     patches: Patches
     out: Tensor

@@ -33,12 +33,18 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Winograd:
-    """A convolution into [group, batch, height, width, filters], chunk by chunk of tiles, within the cache.
+    """A fused Winograd convolution: both transforms and the GEMMs, chunk by chunk of tiles, within L2.
 
-    A thread transforms a chunk into `v`, [tile, point, channel]. For each panel of `u`, [group, panel,
-    matrix, channel, width], it then leaves the products in `m`, [tile, point, width], and transforms them
-    back. Threads may take `parts` of the panels, and then each transforms the chunk for itself. A chunk is
-    made of stacks, which are the tiles that share a register tile.
+        u         [group, panel, matrix, channel, width]: the transformed filters
+        v         [tile, point, channel]: scratch for a chunk's transformed input
+        m         [tile, point, width]: scratch for its products with one panel
+        epilogue  [group, batch, height, width, filter]
+
+    A thread transforms a chunk into `v`. For each panel it then fills `m`, and transforms that back. Threads
+    may take `parts` of the panels, and then each transforms the chunk for itself. A row block is the tiles
+    that go through the microkernel together, as its rows.
+
+    With F(4×4, 3×3), a 24×24 map from 64 to 128 channels is 36 GEMMs of [36 tiles, 64] times [64, 128].
     """
 
     patches: Patches
@@ -92,7 +98,7 @@ class Winograd:
     def _multiply(
         self, code: CpuBuilder, panel: tuple[Index, Index], chunk: Index, count: Index, v: Tensor, m: Tensor
     ) -> None:
-        """The products of a chunk of `count` tiles, which are 0 at the points that they spare."""
+        """The products of a chunk of `count` tiles, which are 0 at the points that they skip."""
         (*_, channels, width), height, vectors = self.u.shape, self.microkernel.rows, self.microkernel.vectors
         for number in code.range(self.tiling.points):
             work, following = (self.worklist.read(code, chunk, number + i) for i in (0, 1))
@@ -119,7 +125,7 @@ class Winograd:
     ) -> Local:
         if self.fip:
             return self.fip.multiply(code, self.microkernel, rows, self.u, matrix, prefetches)
-        acc = code.registers(self.microkernel.rows * self.microkernel.vectors, code.lanes, 0.0)
+        acc = code.registers(self.microkernel.accumulators, code.lanes, 0.0)
         self.microkernel.accumulate(code, acc, rows, 1, self.u.select(*matrix), prefetches)
         return acc
 
@@ -187,7 +193,7 @@ def convolve(
 
 
 def _transform_filters(kernels: KernelList, w: Tensor, groups: int, tiling: Tiling, width: int) -> Tensor:
-    """[filters, channels, *kernel] to [group, panel, matrix, channel, width], which is itself a product."""
+    """[filters, channels, *kernel] to [group, panel, matrix, channel, width], which is itself a GEMM."""
     if tiling.phases != (1, 1):
         w = _by_phase(kernels, w, tiling)
     grouped = w.split(0, groups, w.shape[0] // groups).transpose(0, 2, 3, 4, 1)

@@ -1,8 +1,9 @@
-"""Winograd's minimal filtering along one axis, for any tile, kernel and stride.
+"""Winograd's minimal filtering along one axis, for any tile, kernel and stride, by Toom-Cook's construction.
 
-A tile of outputs is `output @ ((filter @ w) * (input @ x))`. The middle product, which is summed over
-the channels and so is all that costs, takes m + r - 1 multiplications where m outputs of r taps took m r.
-A tile that the map's edge cuts short needs only some of those points, with the same transformed filters.
+A tile of outputs is `Aᵀ @ ((G @ w) * (Bᵀ @ x))`. The middle product, which is summed over the channels and so
+is all that costs, takes m + r - 1 multiplications where m outputs of r taps took m r: 4 in place of 6 for
+F(2, 3). A partial tile, which the map's edge cuts short, needs only some of those points, with the same
+transformed filters.
 """
 
 from __future__ import annotations
@@ -70,11 +71,11 @@ class Winograd1D:
 
     @property
     def matrices(self) -> tuple[Array, Array, Array]:
-        """The three transforms: of [points, span], [points, taps] and [outputs, points]."""
+        """Bᵀ of [points, span], G of [points, taps] and Aᵀ of [outputs, points]."""
         return self.matrices_for(self.outputs)
 
     def matrices_for(self, needed: int) -> tuple[Array, Array, Array]:
-        """For only the first outputs. Just the input's transform differs: it is 0 at the points to spare."""
+        """For only the first outputs. Just the input's transform differs: it is 0 at the points to skip."""
         inputs, filters = np.zeros((self.points, self.span)), np.zeros((self.points, self.taps))
         outputs, first = np.zeros((self.outputs, self.points)), 0
         for phase in range(min(self.stride, self.taps)):

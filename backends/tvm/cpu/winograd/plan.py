@@ -1,4 +1,4 @@
-"""A model of cycles, which chooses between direct convolution and Winograd's from shapes alone."""
+"""The cost model of Winograd's convolution, and the choice between it and the direct way."""
 
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -31,7 +31,10 @@ FILTER_CYCLES_CACHED, FILTER_CYCLES_MEMORY = 0.5, 1.2  # For each that is comput
 
 @dataclass(frozen=True)
 class Plan:
-    """One way to run Winograd's. Teams share the tiles, and each cuts the filters into `parts`."""
+    """One way to run Winograd's. Teams of threads share the tiles, and each cuts the filters into `parts`.
+
+    With 4 threads and 2 parts, each thread has half of the tiles and half of the filters.
+    """
 
     problem: Problem
     tiling: Tiling
@@ -114,7 +117,7 @@ def choose(problem: Problem) -> Direct | Plan:
 
 
 def tiling_for_gradient(problem: Problem) -> Tiling | None:
-    """The tiling for the gradient by the weights, unless a direct product is about as fast."""
+    """The tiling for the gradient by the weights, unless a direct GEMM is about as fast."""
     machine, channels, filters = problem.machine, problem.channels, problem.filters
 
     def multiplying(*sizes: int) -> float:

@@ -47,7 +47,7 @@ class Axis:
         return self.needed < self.algorithm.outputs
 
     def starts(self, partial: bool) -> Array:
-        """The first output of each whole tile, or of each that is `partial` short."""
+        """The first output of each whole tile, or of each `partial` one."""
         whole = self.blocks - self.is_partial
         blocks = np.arange(whole, self.blocks) if partial else np.arange(whole)
         return np.add.outer(blocks * self.algorithm.outputs * self.dilation, range(self.dilation)).ravel()
@@ -55,14 +55,20 @@ class Axis:
 
 @dataclass(frozen=True)
 class Tiling:
-    """Outputs of [batch, height, width], cut into tiles, with the filtering down and across a tile.
+    """Outputs of [batch, height, width], cut into tiles, with the algorithms `down` and `across` a tile.
 
-    A stride is either the filterings' own, or it cuts the input into `phases` that count as more channels.
-    A long kernel has `consecutive` phases: shorter pieces, each of which meets a patch further on.
-    With a `dilation`, a tile's outputs lie so far apart.
+    A stride is either the algorithms' own, or a polyphase decomposition cuts the input into `phases` that
+    count as more channels: 7×7 taps of stride 2 on 3 channels become 4×4 on 12. A long kernel has
+    `consecutive` phases: shorter pieces, each of which meets a patch further on. With a `dilation`, a tile's
+    outputs lie so far apart.
 
-    Tiles that an edge cuts short spare some points. They are numbered so that those which need any one point
-    lie together: the right edge's, the whole ones, the bottom edge's, and the corner's.
+    Partial tiles, at the right and the bottom, skip some points. Tiles are numbered so that those which use
+    any one point are a range, and so the rows of one GEMM: the right edge's, the whole ones, the bottom
+    edge's, and the corner's. 10×10 outputs in tiles of 4×4 are numbered
+
+        2 3 0
+        4 5 1
+        6 7 8
     """
 
     shape: Shape
@@ -106,7 +112,7 @@ class Tiling:
         return range(start, start + rows * columns * each)
 
     def tiles_by_point(self) -> Array:
-        """[2, point]: where each point's users start and stop."""
+        """[2, point]: where the tiles that use each point start and stop."""
         needs = (map(any, axis.algorithm.matrices_for(axis.needed)[0]) for axis in self.axes)
         ranges = {kind: self.tiles_using(*kind) for kind in product((False, True), repeat=2)}
         return np.transpose([(ranges[kind].start, ranges[kind].stop) for kind in product(*needs)])
@@ -138,9 +144,9 @@ class Tiling:
 
     @cached_property
     def order(self) -> tuple[Array, Array]:
-        """The points in the order of their products, and for each the number of its matrix of weights.
+        """The points in the order of their GEMMs, and for each the number of its matrix of weights.
 
-        Some points share a matrix. Those go in turn, spread evenly among the points that need a new one.
+        Points that share a matrix follow each other, spread evenly among those that need a new one.
         """
         _, first, matrix, uses = np.unique(
             self.filter_transform, axis=0, return_index=True, return_inverse=True, return_counts=True

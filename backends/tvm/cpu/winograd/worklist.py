@@ -1,4 +1,4 @@
-"""The products that Winograd's convolution takes in turn for one panel of weights, as a table."""
+"""The GEMMs that Winograd's convolution does for one panel of weights, as a table that the kernel reads."""
 
 from __future__ import annotations
 
@@ -31,9 +31,9 @@ def chunk_bounds(
 
 
 class WorkItem(NamedTuple):
-    """A chunk's tiles from `start` to `stop`, at one point, times one `matrix` of the panel.
+    """One GEMM: a chunk's tiles from `start` to `stop`, at one point, times one `matrix` of the panel.
 
-    Meanwhile the weights from `prefetch` on are to be fetched.
+    Meanwhile the weights from the offset `prefetch` on are to be fetched.
     """
 
     point: Index
@@ -45,10 +45,12 @@ class WorkItem(NamedTuple):
 
 @dataclass(frozen=True)
 class WorkList:
-    """A `table` of [chunk, turn, field]. After its last turn, the first stands once more.
+    """A `table` of [chunk, item, field of `WorkItem`]. After the last item, the first stands again.
 
-    Turns differ in length, and memory should never be idle. So weights are fetched at one `rate` throughout,
-    and early enough for the turn that needs them soonest.
+    Items differ in length, since partial tiles skip points, and memory should never be idle. So weights are
+    prefetched at one `rate` throughout, in floats for each step of the depth, and early enough for the item
+    that needs them soonest. If two items take 3 row blocks and 1, and each needs a new matrix, every row
+    block fetches half a matrix.
     """
 
     table: Tensor

@@ -4,10 +4,10 @@ import re
 
 import pytest
 
+from netc.backends.tvm.cuda import nvrtc
 from netc.graph import Graph, Window
 from tests.backends.tvm.cuda import emulator
 from tests.backends.tvm.cuda.checking import check, linear_solver
-from tests.backends.tvm.cuda.conftest import nvrtc
 from tests.backends.tvm.graphs import layer_and_gradients, sums
 
 
