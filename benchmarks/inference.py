@@ -16,18 +16,19 @@ import numpy as np
 
 import netc
 import netc.export
-from benchmarks.nets import SUITES, Sized, named
+from benchmarks.nets import Model, parser_for
 from benchmarks.peers import PEERS, Run
 from benchmarks.race import race
+from netc.comparison import relative_error
 
 TOLERANCE = 1e-3
 PEER_TOLERANCE = 1e-2  # MNN's Winograd is off by more than 1e-3 on YOLOs. It stays in the race.
 
 
-def ours(net: Sized, weights: Path | None, x: Any, threads: int, arch: str | None) -> Run:
+def ours(model: Model, x: Any, threads: int, arch: str | None) -> Run:
     from netc.backends import tvm
 
-    graph = net.load(weights, x.shape).lower().graph
+    graph = model.net().lower().graph
     program, feed = tvm.build(graph, "cpu", threads, arch), dict.fromkeys(graph.inputs, x)
     return lambda: list(program.run(feed).values())
 
@@ -38,35 +39,31 @@ def on_onnxruntime(net: Any, x: Any) -> list[Any]:
 
 
 def error(actual: Any, expected: Any) -> float:
-    """The reference cases' measure, over all outputs."""
-    pairs = ((np.ravel(a), e.ravel()) for a, e in zip(actual, expected, strict=True))
-    return max(float(np.max(abs(a - e) / (abs(e) + np.sqrt(np.mean(e**2)) + 1e-12))) for a, e in pairs)
+    """The worst over all outputs. A NaN counts as infinite."""
+    return max(relative_error(np.ravel(a), np.ravel(e)) for a, e in zip(actual, expected, strict=True))
 
 
-def measure(net: Sized, args: argparse.Namespace) -> dict[int, dict[str, float]]:
+def measure(model: Model, args: argparse.Namespace) -> dict[int, dict[str, float]]:
     """Each engine's time, for each count of threads."""
-    x = net.noise(args.batch)
+    x, batch = model.noise(), model.shape[0]
     with tempfile.TemporaryDirectory() as scratch:
-        weights = net.case.weights(scratch)
-        files = {batch: Path(scratch, f"batch{batch}.onnx") for batch in (1, args.batch)}
-        for batch, file in files.items():
-            saved = netc.export.save(net.load(weights, (batch, *x.shape[1:])), file, target="npu")
+        files = {size: Path(scratch, f"batch{size}.onnx") for size in (1, batch)}
+        for size, file in files.items():
+            saved = netc.export.save(model.with_batch(size).net(), file, target="npu")
         heads = [y.name for y in saved.skeleton.graph.output]
-        decoded = on_onnxruntime(net.load(weights, x.shape), x)
+        decoded = on_onnxruntime(model.net(), x)
 
         times = {}
         for threads in args.threads:
-            engines = {"netc": partial(ours, net, weights, x, threads, args.arch)}
+            engines = {"netc": partial(ours, model, x, threads, args.arch)}
             for peer in args.peers:
-                engines[peer] = partial(
-                    PEERS[peer], files[1 if peer == "ncnn" else args.batch], heads, x, threads
-                )
+                engines[peer] = partial(PEERS[peer], files[1 if peer == "ncnn" else batch], heads, x, threads)
             times[threads], results = race(engines, args.rounds)
-            assert error(results.pop("netc"), decoded) <= TOLERANCE, f"netc is wrong on {net}"
+            assert error(results.pop("netc"), decoded) <= TOLERANCE, f"netc is wrong on {model}"
             for peer, result in results.items():
                 if not error(result, results[args.peers[0]]) <= PEER_TOLERANCE:
                     del times[threads][peer]
-            print(net, threads, times[threads], file=sys.stderr)
+            print(model, threads, times[threads], file=sys.stderr)
     return times
 
 
@@ -107,8 +104,8 @@ def draw_chart(tables: dict[int, dict[str, dict[str, float]]], path: str) -> Non
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("nets", nargs="*", default=["main"], help=f"{', '.join(SUITES)}, or CASE:SIZE")
+    parser = parser_for(__doc__)
+    parser.add_argument("models", nargs="+", type=Model.parse, metavar="MODEL")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, len(os.sched_getaffinity(0))])
     parser.add_argument("--batch", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=5)
@@ -119,7 +116,7 @@ def main() -> None:
     parser.add_argument("--chart", metavar="PICTURE")
     args = parser.parse_args()
 
-    times = {str(net): measure(net, args) for net in named(args.nets)}
+    times = {str(model): measure(model.with_batch(args.batch), args) for model in args.models}
     tables = {threads: {net: times[net][threads] for net in times} for threads in args.threads}
     for threads, rows in tables.items():
         print(

@@ -1,4 +1,4 @@
-"""Timing several engines fairly: each in a process of its own, in turns, with the others stopped."""
+"""Timing several engines fairly: each in a process of its own, in rounds, with the others stopped."""
 
 import multiprocessing
 import os
@@ -10,7 +10,7 @@ from statistics import median
 from typing import Any
 
 Engine = Callable[[], Callable[[], Any]]  # Sets itself up, and gives the function to time.
-TURN = 0.25  # Seconds.
+TIME_SLICE = 0.25  # Seconds.
 
 
 def _serve(engine: Engine, pipe: Connection) -> None:
@@ -19,7 +19,7 @@ def _serve(engine: Engine, pipe: Connection) -> None:
     pipe.send(run())
     while pipe.recv():
         seconds: list[float] = []
-        while sum(seconds) < TURN or (len(seconds) < 3 and sum(seconds) < 1):
+        while sum(seconds) < TIME_SLICE or (len(seconds) < 3 and sum(seconds) < 1):
             start = time.perf_counter()
             run()
             seconds.append(time.perf_counter() - start)
@@ -42,15 +42,15 @@ def race(engines: Mapping[str, Engine], rounds: int) -> tuple[dict[str, float], 
             assert process.pid
             workers[name] = process.pid, pipe
             os.kill(process.pid, signal.SIGSTOP)  # Idle thread pools spin.
-        turns: dict[str, list[float]] = {name: [] for name in workers}
+        medians: dict[str, list[float]] = {name: [] for name in workers}
         for _ in range(rounds):
             for name, (pid, pipe) in workers.items():
                 os.kill(pid, signal.SIGCONT)
                 pipe.send(True)
-                turns[name].append(pipe.recv())
+                medians[name].append(pipe.recv())
                 os.kill(pid, signal.SIGSTOP)
     finally:
         for child in multiprocessing.active_children():
             child.kill()
             child.join()
-    return {name: 1e3 * median(seconds) for name, seconds in turns.items()}, results
+    return {name: 1e3 * median(seconds) for name, seconds in medians.items()}, results

@@ -1,4 +1,4 @@
-"""The benchmarks' nets in PyTorch, with weights of its own, and batches to train on."""
+"""The benchmarks' nets in PyTorch, with weights of its own."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,26 +6,18 @@ from typing import Any
 import numpy as np
 
 
-def batch_for(shape: tuple[int, ...]) -> dict[str, Any]:
-    rng = np.random.default_rng(0)
-    boxes = rng.uniform(0.2, 0.6, (shape[0], 6, 5)).astype(np.float32)
-    boxes[..., 4] = labels = rng.integers(0, 10, (shape[0], 1)).astype(np.float32)
-    return {
-        "data": rng.random(shape, np.float32),
-        **({"label": labels[:, 0]} if shape[1] == 1 else {"boxes": boxes}),
-    }
-
-
 class TorchNet:
     """A net's layers, channels-last. A YOLO ends at its raw heads, and its loss is a bare sum of squares.
 
-    For inference, batch norm counts as folded into the convolution before it.
+    For inference, batch norm counts as folded into the convolution before it. A batch has the pictures first
+    and the truths last. A layer that is not among the common ones below is a `NotImplementedError`.
     """
 
     def __init__(self, layers: Sequence[Any], example: Mapping[str, Any], training: bool) -> None:
         import torch
 
         self.torch, self.layers, self.training = torch, layers, training
+        self.picture = next(iter(example))
         self._modules: dict[int, Any] = {}
         self.forward({name: torch.from_numpy(array) for name, array in example.items()})
         self.weights = torch.nn.ModuleList(
@@ -35,15 +27,17 @@ class TorchNet:
 
     def tensors(self, batch: Mapping[str, Any], device: str = "cpu") -> dict[str, Any]:
         tensors = {name: self.torch.from_numpy(array).to(device) for name, array in batch.items()}
-        return {**tensors, "data": tensors["data"].contiguous(memory_format=self.torch.channels_last)}
+        tensors[self.picture] = tensors[self.picture].contiguous(memory_format=self.torch.channels_last)
+        return tensors
 
     def forward(self, batch: Mapping[str, Any]) -> list[Any]:
         """The heads' inputs or the losses, if there are any, or else the last blob."""
-        blobs, ends = {"data": batch["data"]}, []
+        blobs, ends = {self.picture: batch[self.picture]}, []
+        *_, truths = batch.values()
         for number, layer in enumerate(self.layers):
             bottoms = [blobs[name] for name in layer.bottom if name in blobs]
             if layer.type == "SoftmaxWithLoss":
-                ends.append(self.torch.nn.functional.cross_entropy(bottoms[0], batch["label"].long()))
+                ends.append(self.torch.nn.functional.cross_entropy(bottoms[0], truths.long()))
             elif layer.type.startswith("Yolo") and bottoms:
                 ends.append(bottoms[0].square().mean() if self.training else bottoms[0])
             elif bottoms and layer.type not in ("Silence", "Detections"):
@@ -61,11 +55,15 @@ class TorchNet:
     def _module(self, layer: Any, shape: tuple[int, ...]) -> Any:
         torch, nn, conv, pool = self.torch, self.torch.nn, layer.convolution_param, layer.pooling_param
         match layer.type:
-            case "Convolution":
-                geometry = conv.kernel_size[0], (conv.stride or [1])[0], (conv.pad or [0])[0]
-                return nn.Conv2d(
-                    shape[1], conv.num_output, *geometry, bias=conv.bias_term or not self.training
+            case "Convolution" if len(conv.kernel_size) == 1:
+                geometry = (
+                    (conv.stride or [1])[0],
+                    (conv.pad or [0])[0],
+                    (conv.dilation or [1])[0],
+                    conv.group,
                 )
+                bias = conv.bias_term or not self.training
+                return nn.Conv2d(shape[1], conv.num_output, conv.kernel_size[0], *geometry, bias=bias)
             case "InnerProduct":
                 return nn.Sequential(
                     nn.Flatten(), nn.Linear(np.prod(shape[1:]), layer.inner_product_param.num_output)
@@ -77,10 +75,18 @@ class TorchNet:
             case "ReLU":
                 slope = layer.relu_param.negative_slope
                 return nn.LeakyReLU(slope, inplace=True) if slope else nn.ReLU(inplace=True)
-            case "Pooling" if pool.pool == pool.AVE:
+            case "Pooling" if pool.pool == pool.AVE and (
+                pool.global_pooling or pool.kernel_size >= max(shape[2:])
+            ):
                 return nn.AdaptiveAvgPool2d(1)
-            case "Pooling":
-                return nn.MaxPool2d(pool.kernel_size, pool.stride, ceil_mode=True)
+            case "Pooling" if pool.kernel_size:
+                kind = nn.AvgPool2d if pool.pool == pool.AVE else nn.MaxPool2d
+                ceil = pool.ceil_mode and pool.round_mode == pool.CEIL
+                return kind(pool.kernel_size, pool.stride, pool.pad, ceil_mode=ceil)
+            case "PaddedPooling" if not (padded := layer.padded_pooling_param).average:
+                margins = padded.padding // 2, padded.padding - padded.padding // 2
+                strides = padded.stride_y, padded.stride_x
+                return nn.Sequential(nn.ZeroPad2d(margins * 2), nn.MaxPool2d(padded.size, strides))
             case "Upsample":
                 return nn.Upsample(scale_factor=layer.upsample_param.scale)
             case "Concat":
@@ -91,6 +97,4 @@ class TorchNet:
                 return torch.add
             case "Softmax":
                 return nn.Softmax(1)
-        # Darknet's pooling with stride 1, which pads after the map alone.
-        assert "Pool" in layer.type, layer.type
-        return nn.Sequential(nn.ZeroPad2d((0, 1, 0, 1)), nn.MaxPool2d(2, 1))
+        raise NotImplementedError(f'the benchmark has no PyTorch form of the {layer.type} "{layer.name}"')

@@ -4,10 +4,8 @@ PyTorch gets the same layers. For a YOLO its loss is a bare sum of squares, whil
 matching the targets.
 """
 
-import argparse
 import os
 import resource
-import shutil
 import sys
 import tempfile
 import warnings
@@ -17,15 +15,9 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import netc
+from benchmarks.nets import Model, parser_for
 from benchmarks.race import race
-from benchmarks.torch_nets import TorchNet, batch_for
-from tests.reference import SHARED
-
-JOBS = {
-    "LeNet": ("tasks/lenet/lenet_train_test.prototxt", (64, 1, 28, 28)),
-    "fashion-yolo": ("tasks/fashion-boxes/fashion-yolo.cfg", (16, 3, 128, 160)),
-    "YOLOv3-tiny": ("zoo/darknet/yolov3-tiny/yolov3-tiny.cfg", (4, 3, 416, 416)),
-}
+from benchmarks.torch_nets import TorchNet
 
 
 def with_peak_memory(step: Callable[[], object]) -> Callable[[], float]:
@@ -40,26 +32,19 @@ def with_peak_memory(step: Callable[[], object]) -> Callable[[], float]:
     return run
 
 
-def ours(model: Path, shape: tuple[int, ...], threads: int, folder: str) -> Callable[[], float]:
+def ours(model: Model, threads: int, folder: Path) -> Callable[[], float]:
     sys.modules["torch"] = None  # type: ignore[assignment]  # TVM would import it, into our figure for memory.
-    os.chdir(folder)
-    if model.suffix == ".cfg":
-        warnings.simplefilter("ignore")  # The first of two equal keys wins.
-        definition = Path(model.name)
-        definition.write_text(model.read_text().replace("[net]", f"[net]\nbatch={shape[0]}\nsubdivisions=1"))
-    else:
-        shutil.copytree(model.parent, "examples/mnist", dirs_exist_ok=True)
-        definition = Path("examples/mnist/lenet_solver.prototxt")
-    solver = netc.solver(definition, backend="tvm", threads=threads)
-    return with_peak_memory(partial(solver.step, batch_for(shape)))
+    warnings.simplefilter("ignore")  # Of keys that a cfg has twice.
+    solver = netc.solver(model.write_solver(folder), backend="tvm", threads=threads)
+    return with_peak_memory(partial(solver.step, model.batch(training=True)))
 
 
-def pytorch(model: Path, shape: tuple[int, ...], threads: int) -> Callable[[], float]:
+def pytorch(model: Model, threads: int) -> Callable[[], float]:
     import torch
 
     torch.set_num_threads(threads)
-    net = TorchNet(netc.load(model, phase="train").proto.layer, batch_for(shape), training=True)
-    batch, optimizer = net.tensors(batch_for(shape)), net.optimizer()
+    net = TorchNet(model.layers(training=True), arrays := model.batch(training=True), training=True)
+    batch, optimizer = net.tensors(arrays), net.optimizer()
 
     def step() -> None:
         optimizer.zero_grad()
@@ -70,26 +55,31 @@ def pytorch(model: Path, shape: tuple[int, ...], threads: int) -> Callable[[], f
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", default=list(JOBS), help=", ".join(JOBS))
+    parser = parser_for(__doc__)
+    parser.add_argument("models", nargs="+", type=Model.parse, metavar="MODEL", help="a net with a loss")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, len(os.sched_getaffinity(0))])
     parser.add_argument("--rounds", type=int, default=7)
     args = parser.parse_args()
 
     for threads in args.threads:
-        print(f"\nOne update, {threads} thread(s).\n")
+        print(f"\nOne update, {threads} thread(s). A dash is an engine that failed.\n")
         print("| Net | Batch | netc, ms | PyTorch, ms | netc, MB | PyTorch, MB | Speed-up |\n|" + "---|" * 7)
         ratios = []
-        for name in args.jobs:
-            path, shape = JOBS[name]
+        for model in args.models:
             with tempfile.TemporaryDirectory() as folder:
-                job = SHARED / path, shape, threads
-                engines = {"netc": partial(ours, *job, folder), "PyTorch": partial(pytorch, *job)}
+                engines = {
+                    "netc": partial(ours, model, threads, Path(folder)),
+                    "PyTorch": partial(pytorch, model, threads),
+                }
                 times, memory = race(engines, args.rounds)
-            ratios.append(times["PyTorch"] / times["netc"])
-            cells = *(f"{ms:.1f}" for ms in times.values()), *(f"{mb:.0f}" for mb in memory.values())
-            print(f"| {name} | {shape[0]} |", " | ".join(cells), f"| {ratios[-1]:.2f}x |", flush=True)
-        print(f"| geometric mean | | | | | | {geometric_mean(ratios):.2f}x |")
+            cells = [f"{times[name]:.1f}" if name in times else "-" for name in engines]
+            cells += [f"{memory[name]:.0f}" if name in times else "-" for name in engines]
+            if both := len(times) == len(engines):
+                ratios.append(times["PyTorch"] / times["netc"])
+            cells.append(f"{ratios[-1]:.2f}x" if both else "-")
+            print(f"| {model} | {model.shape[0]} |", " | ".join(cells), "|", flush=True)
+        if ratios:
+            print(f"| geometric mean | | | | | | {geometric_mean(ratios):.2f}x |")
 
 
 if __name__ == "__main__":

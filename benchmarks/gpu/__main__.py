@@ -4,7 +4,6 @@ That machine needs the same version of Python, NumPy and, for the comparison, Py
 no TVM compiler and no CUDA toolkit.
 """
 
-import argparse
 import importlib.util
 import json
 import os
@@ -12,17 +11,16 @@ import shutil
 import sys
 import tempfile
 from contextlib import suppress
-from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
 
-from benchmarks.gpu.jobs import JOBS, Job, Target
+from benchmarks.gpu.jobs import Job, Target
+from benchmarks.nets import Model, parser_for
 from netc.backends import PRECISIONS
 from netc.backends.tvm.codegen.cache import library_for
 from netc.backends.tvm.cuda.device import toolkit_folders
 from netc.backends.tvm.lowering.executable import Executable
 from netc.backends.tvm.target import native_architectures
-from tests.reference import SHARED
 
 PACKAGES = "netc", "netc.proto", "netc.frontends", "netc.backends", "benchmarks", "tvm_ffi", "google"
 
@@ -50,15 +48,14 @@ def compile_only(executable: Executable, *_: object) -> None:
     raise Compiled
 
 
-def fill_cache(job: Job, folder: Path, targets: list[Target]) -> None:
-    graph = None if job.trains else job.graph(folder)
+def fill_cache(job: Job, targets: list[Target]) -> None:
+    graph, batch = job.graph(), job.model.shape[0]
     for target in targets:
         print(
-            f"Compiling {job.name}, batch {job.shape[0]}, for {target.arch} in {target.precision}",
-            file=sys.stderr,
+            f"Compiling {job.name}, batch {batch}, for {target.arch} in {target.precision}", file=sys.stderr
         )
         with suppress(Compiled):
-            target.build(graph) if graph else job.solver(folder, target).step(job.batch)
+            target.build(graph) if graph else job.solver(target).step(job.batch)
 
 
 def place_of(name: str) -> Path:
@@ -88,16 +85,20 @@ def add_runtime(folder: Path) -> None:
 
 
 def main(argv: list[str] | None = None) -> None:
-    names = list(dict.fromkeys(job.name for job in JOBS))
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_for(__doc__)
     parser.add_argument("bundle", type=Path, help="the .zip to write")
     parser.add_argument("--arch", default="sm_90")
     parser.add_argument("--precision", nargs="+", choices=PRECISIONS, default=PRECISIONS)
-    parser.add_argument("--jobs", nargs="+", choices=names, default=names)
+    for option, help in ("--run", "time their forward passes"), ("--train", "time their updates"):
+        parser.add_argument(option, nargs="+", type=Model.parse, default=[], metavar="MODEL", help=help)
+    parser.add_argument("--batch", nargs="+", type=int, default=[1, 32], help="for --run")
     parser.add_argument("--tiny", action="store_true", help="narrow nets on small pictures, for the emulator")
     args = parser.parse_args(argv)
 
-    jobs = [job.tiny() if args.tiny else job for job in JOBS if job.name in args.jobs]
+    jobs = [Job(str(model), model.with_batch(n), trains=False) for model in args.run for n in args.batch]
+    jobs += [Job(f"{model}, update", model, trains=True) for model in args.train]
+    if not jobs:
+        parser.error("name a model with --run or --train")
     cpu = next(arch for arch in native_architectures() if arch != "avx512")
     targets = [Target(arch=cpu, start=compile_only)]
     targets += [
@@ -107,10 +108,11 @@ def main(argv: list[str] | None = None) -> None:
         folder = Path(name)
         os.environ["NETC_CACHE"] = str(folder / "cache")
         add_runtime(folder)
+        jobs = [job.copied_to(folder, args.tiny) for job in jobs]
         for job in jobs:
-            (folder / job.file).write_text(job.definition((SHARED / job.source).read_text(), args.tiny))
-            fill_cache(job, folder, targets)
-        plan = {"cpu": cpu, "arch": args.arch, "precisions": args.precision, "jobs": list(map(asdict, jobs))}
+            fill_cache(job, targets)
+        rows = [(job.name, job.model.path.name, job.model.shape, job.trains) for job in jobs]
+        plan = {"cpu": cpu, "arch": args.arch, "precisions": args.precision, "jobs": rows}
         (folder / "plan.json").write_text(json.dumps({**plan, "seconds": 0 if args.tiny else 1}))
         (folder / "__main__.py").write_text(MAIN)
         bundle = Path(shutil.make_archive(str(args.bundle.absolute().with_suffix("")), "zip", folder))

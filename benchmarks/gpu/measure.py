@@ -8,6 +8,7 @@ import json
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,12 +18,13 @@ from typing import Any
 import numpy as np
 
 from benchmarks.gpu.jobs import Job, Target
+from benchmarks.nets import Model
 from benchmarks.torch_nets import TorchNet
 from netc.backends.tvm.cuda.device import CudaDevice
 from netc.comparison import relative_error
 from netc.graph import Graph
 
-# Tensor cores keep 11 bits of each factor, and the errors of a hundred layers add up.
+# Tensor cores keep 11 bits of each operand, and the errors of a hundred layers add up.
 TOLERANCES = {"fp32": 1e-3, "tf32": 5e-2, "fp16": 5e-2}
 UPDATES = 3
 
@@ -41,18 +43,18 @@ def milliseconds(run: Run, least: float) -> float:
 def ours(job: Job, graph: Graph | None, target: Target) -> tuple[list[Any], Run]:
     """What the job gives, and the function to time. Updates give their losses, and how the weights moved."""
     if graph is None:
-        solver, batch = job.solver(Path.cwd(), target), job.batch
+        solver, batch = job.solver(target), job.batch
         losses, weights = [], []
         for _ in range(UPDATES):
             losses.append(solver.step(batch))
             weights.append(np.concatenate([x.ravel() for arrays in solver.blobs.values() for x in arrays]))
         return [np.array(losses), np.linalg.norm(weights[-1] - weights[0])], partial(solver.step, batch)
-    program, x = target.build(graph), job.batch["data"]
-    results = [*program.run({"data": x}).values()]
+    program, ((name, x),) = target.build(graph), job.batch.items()
+    results = [*program.run({name: x}).values()]
     if target.device == "cpu":
-        return results, partial(program.run, {"data": x})
+        return results, partial(program.run, {name: x})
     (buffer := CudaDevice(0).allocate(x.shape)).upload(x)
-    return results, partial(program.run, {"data": buffer.tensor})
+    return results, partial(program.run, {name: buffer.tensor})
 
 
 def pytorch(job: Job, precision: str) -> list[Run]:
@@ -62,12 +64,10 @@ def pytorch(job: Job, precision: str) -> list[Run]:
     device, half = "cuda" if torch.cuda.is_available() else "cpu", precision == "fp16"
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
-    net = TorchNet(
-        job.net(Path.cwd()).proto.layer, {name: x[:2] for name, x in job.batch.items()}, job.trains
-    )
+    net = TorchNet(job.model.layers(job.trains), {name: x[:2] for name, x in job.batch.items()}, job.trains)
     batch, kind = net.tensors(job.batch, device), torch.half if half and not job.trains else torch.float
     net.weights.to(device, kind).requires_grad_(job.trains)
-    batch["data"], optimizer = batch["data"].to(kind), net.optimizer()
+    batch[net.picture], optimizer = batch[net.picture].to(kind), net.optimizer()
 
     def run() -> None:
         with torch.autocast(device, torch.half, enabled=half and job.trains, cache_enabled=False):
@@ -91,8 +91,9 @@ def pytorch(job: Job, precision: str) -> list[Run]:
 def main() -> int:
     plan, wrong = json.loads(Path("plan.json").read_text()), 0
     print("| Job | Batch | Precision | Error | netc, ms | PyTorch, ms | as a graph, ms |\n|" + "---|" * 7)
-    for job in (Job(**{**fields, "shape": tuple(fields["shape"])}) for fields in plan["jobs"]):
-        graph = None if job.trains else job.graph(Path.cwd())
+    for name, file, shape, trains in plan["jobs"]:
+        job = Job(name, Model(Path(file).absolute(), tuple(shape)), trains)
+        graph = job.graph()
         expected, _ = ours(job, graph, Target(arch=plan["cpu"]))
         for precision in plan["precisions"]:
             actual, run = ours(job, graph, Target(device="cuda", precision=precision, arch=plan["arch"]))
@@ -100,9 +101,11 @@ def main() -> int:
             if error > TOLERANCES[precision]:
                 wrong, cells = wrong + 1, ["WRONG"]
             else:
-                runs = [run, *(pytorch(job, precision) if find_spec("torch") else ())]
+                runs = [run]
+                with suppress(NotImplementedError):
+                    runs += pytorch(job, precision) if find_spec("torch") else []
                 cells = [f"{milliseconds(each, plan['seconds']):.3f}" for each in runs]
-            row = job.name, str(job.shape[0]), precision, f"{error:.1e}", *cells, *"-" * (3 - len(cells))
+            row = job.name, str(shape[0]), precision, f"{error:.1e}", *cells, *"-" * (3 - len(cells))
             print("|", " | ".join(row), "|", flush=True)
     if "torch" in sys.modules and not sys.modules["torch"].cuda.is_available():
         print("PyTorch found no GPU, and ran on the CPU.")

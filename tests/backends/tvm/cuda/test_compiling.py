@@ -11,7 +11,8 @@ import pytest
 
 import netc
 from benchmarks.gpu.__main__ import compile_only, fill_cache
-from benchmarks.gpu.jobs import JOBS, Target
+from benchmarks.gpu.jobs import Job, Target
+from benchmarks.nets import Model
 from netc.backends import PRECISIONS, tvm
 from netc.backends.tvm.cuda import nvrtc
 from netc.graph import Graph, ops
@@ -61,14 +62,24 @@ TARGETS = [
 
 @pytest.mark.parametrize(("arch", "precision"), TARGETS)
 @pytest.mark.parametrize(
-    "name",
-    ["YOLOv3", "ResNet-50", "LeNet update", pytest.param("YOLOv3-tiny update", marks=pytest.mark.exhaustive)],
-)
-def test_a_net_compiles_to_tensor_cores_without_spills(name, arch, precision, compiled, shared, tmp_path):
-    job = next(job for job in JOBS if job.name == name)
-    (tmp_path / job.file).write_text(job.definition((shared / job.source).read_text(), tiny=False))
+    ("file", "shape", "trains"),
+    [
+        pytest.param("zoo/darknet/yolov3/yolov3.cfg", (1, 3, 416, 416), False, id="YOLOv3"),
+        pytest.param("zoo/caffe/resnet50/deploy.prototxt", (1, 3, 224, 224), False, id="ResNet-50"),
+        pytest.param("tasks/lenet/lenet_train_test.prototxt", (64, 1, 28, 28), True, id="LeNet update"),
+        pytest.param(
+            "zoo/darknet/yolov3-tiny/yolov3-tiny.cfg", (16, 3, 416, 416), True,
+            id="YOLOv3-tiny update", marks=pytest.mark.exhaustive,
+        ),
+    ],
+)  # fmt: skip
+def test_a_net_compiles_to_tensor_cores_without_spills(
+    file, shape, trains, arch, precision, compiled, shared, tmp_path
+):
+    """These are the modules that the benchmark takes to a GPU."""
+    job = Job(file, Model(shared / file, shape), trains).copied_to(tmp_path)
 
-    fill_cache(job, tmp_path, [Target(device="cuda", precision=precision, arch=arch, start=compile_only)])
+    fill_cache(job, [Target(device="cuda", precision=precision, arch=arch, start=compile_only)])
 
     ((cubin, log),) = compiled
     frames = re.findall(r"(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads", log)

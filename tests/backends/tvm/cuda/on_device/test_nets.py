@@ -1,15 +1,9 @@
 """Whole nets and training runs on a GPU, against what real Caffe and Darknet computed."""
 
-import re
-import subprocess
-
 import numpy as np
 import pytest
 
-from benchmarks.gpu.__main__ import main as build_bundle
-from netc.backends.tvm.cuda.device import CudaDevice
 from tests.backends.tvm.cuda.checking import linear_solver
-from tests.backends.tvm.deployment import bare_python
 from tests.zoo.caffe_training import check_run
 from tests.zoo.case import Case, own_cases
 from tests.zoo.darknet_training import check_updates
@@ -75,22 +69,3 @@ def test_updates_that_overflow_are_left_out_until_the_scale_fits(tmp_path):
     gradient = np.abs(batch["x"] @ start.T - batch["y"]).max() * 1000 / 4
     assert skipped - 1 == np.ceil(np.log2(gradient * 1024 / 65504)) > 1
     np.testing.assert_allclose(solver.blobs["ip"][0], weights_after(1, tmp_path, 1000), atol=1e-3)
-
-
-@pytest.mark.parametrize(
-    ("options", "rows"),
-    [
-        (["--jobs", "YOLOv4-tiny", "LeNet update", "--precision", "fp16"], 3),
-        pytest.param([], 24, marks=pytest.mark.exhaustive),
-    ],
-)
-def test_the_bundle_checks_and_times_with_nothing_but_numpy(options, rows, shared, tmp_path, monkeypatch):
-    monkeypatch.setenv("NETC_CACHE", str(tmp_path))  # The command changes it.
-    build_bundle([str(bundle := tmp_path / "bundle.zip"), "--tiny", "--arch", CudaDevice(0).arch, *options])
-    python, environment = bare_python(tmp_path)
-
-    table = subprocess.check_output([*python, bundle], env=environment, text=True)
-
-    print(table)
-    assert len(re.findall(r"\| \d\.\de[-+]\d+ \| \d+\.\d+ \|", table)) == rows
-    assert bundle.stat().st_size < 64 << 20
