@@ -23,7 +23,8 @@ ZOO = Path(__file__).parent
 SAMPLES_PER_BLOB = 256
 SAMPLES_PER_OUTPUT = 2048
 TOLERANCE = 1e-3
-DARKNET_DIALECTS = {"alexeyab": "alexeyab", "pjreddie": "pjreddie-cpu"}
+# By a case's own name for its dialect. Caffe's forks are told from the file.
+DIALECTS = {"alexeyab": "alexeyab", "pjreddie": "pjreddie-cpu", "bvlc": "bvlc"}
 
 
 def own_cases(pattern: str) -> list[Any]:
@@ -80,7 +81,7 @@ class Case:
             inputs=shapes or {name: spec["shape"] for name, spec in self.spec["inputs"].items()},
             outputs=outputs,
             stages=self.spec.get("stages", ()),
-            dialect=DARKNET_DIALECTS.get(self.spec["dialect"]),
+            dialect=DIALECTS.get(self.spec["dialect"]),
         )
 
     def blobs(self) -> list[str]:
