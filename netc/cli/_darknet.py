@@ -17,9 +17,9 @@ from netc.cli._arguments import add_flag, fraction, positive
 from netc.errors import Error, Location
 
 if TYPE_CHECKING:
+    from netc.eval.evaluator import Evaluator
     from netc.net import Net
     from netc.train import Engine
-    from netc.train.darknet.scoring import Examination
 
 # The flags that some jobs follow and others do not.
 _OF_SOME_JOBS = (
@@ -135,11 +135,11 @@ def train(args: Namespace, data: str, cfg: str, weights: str | None) -> None:
     _training.train(args, make, pictures_in_a_run(cfg) >= _options.PICTURES_THAT_REPAY_COMPILING)
 
 
-def load(args: Namespace, data: str, cfg: str, weights: str | None) -> tuple[Examination, Net]:
+def load(args: Namespace, data: str, cfg: str, weights: str | None) -> tuple[Evaluator, Net]:
     """A trained net with its data set."""
     from netc.data.darknet import DataFile
+    from netc.eval.evaluator import Evaluator
     from netc.frontends import is_darknet, model_source
-    from netc.train.darknet.scoring import Examination
 
     keys = DataFile(data)
     if not is_darknet(model_source(cfg)):
@@ -152,15 +152,15 @@ def load(args: Namespace, data: str, cfg: str, weights: str | None) -> tuple[Exa
     if len(shape) > 3 and shape[2] * shape[3] > 1:
         cause = f"this net gives maps of {list(shape[1:])}, which are neither boxes nor the scores of classes"
         raise Error(cause, Location(cfg), "Use netc run.")
-    exam = Examination(keys, net.model, shape[2] - 5 if len(shape) == 3 else shape[1])
-    if args.hier is not None and not exam.has_tree:
+    evaluator = Evaluator(keys, net.model, shape[2] - 5 if len(shape) == 3 else shape[1])
+    if args.hier is not None and not evaluator.has_tree:
         raise Error("--hier means nothing to a net without a tree of classes", Location(cfg), "Leave it out.")
-    return exam, net
+    return evaluator, net
 
 
-def expect(exam: Examination, net: Net, *, detector: bool) -> None:
-    if exam.detects != detector:
-        cause, command = ("is a", "detector") if exam.detects else ("is not a", "classifier")
+def expect(evaluator: Evaluator, net: Net, *, detector: bool) -> None:
+    if evaluator.detects != detector:
+        cause, command = ("is a", "detector") if evaluator.detects else ("is not a", "classifier")
         raise Error(f"this net {cause} detector", Location(net.model.file), f"Use netc {command}.")
 
 

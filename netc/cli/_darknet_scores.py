@@ -11,45 +11,47 @@ from netc.cli import _darknet, printable
 from netc.errors import Error
 
 if TYPE_CHECKING:
+    from netc.eval.detection_map import Matches
+    from netc.eval.evaluator import Evaluator
     from netc.net import Net
-    from netc.train.darknet.precision import Judged
-    from netc.train.darknet.scoring import Examination
 
 _OF_MAP = "json iou_thresh thresh points letter_box hier"
 
 
-def report(args: Namespace, exam: Examination, net: Net) -> None:
+def report(args: Namespace, evaluator: Evaluator, net: Net) -> None:
     """Print a detector's mAP, or a classifier's accuracy."""
     if args.points == 1 or not 0 <= args.points <= 10_000:
         raise Error(
             f"cannot average over {args.points} recalls", remedy="Give --points 11 or 101, or 0 for all."
         )
-    kind, flags = ("detector", _OF_MAP) if exam.detects else ("classifier", "json top")
+    kind, flags = ("detector", _OF_MAP) if evaluator.detects else ("classifier", "json top")
     _darknet.refuse_other_flags(args, f"scoring a {kind}", flags)
-    exam.check()
-    options = _darknet.options(args, len(exam.listing), "hier")
+    evaluator.check()
+    options = _darknet.options(args, len(evaluator.listing), "hier")
     scores: dict[str, Any]
-    if exam.detects:
-        scores = _detection_scores(args, exam.names, exam.detection(net, args.iou_thresh, **options))
+    if evaluator.detects:
+        scores = _detection_scores(
+            args, evaluator.names, evaluator.detection(net, args.iou_thresh, **options)
+        )
         text = "\n".join(_detection_lines(scores))
     else:
-        scores = exam.classification(net, args.top, **options)
+        scores = evaluator.classification(net, args.top, **options)
         text = ", ".join(f"top {name.removeprefix('top')}: {share:f}" for name, share in scores.items())
-    if skipped := exam.listing.damage.count:
+    if skipped := evaluator.listing.damage.count:
         scores["skipped"] = skipped
     print(json.dumps(scores) if args.json else printable(text))
 
 
-def _detection_scores(args: Namespace, names: Sequence[str], judged: Judged) -> dict[str, Any]:
+def _detection_scores(args: Namespace, names: Sequence[str], matches: Matches) -> dict[str, Any]:
     thresh = 0.25 if args.thresh is None else args.thresh
-    precisions, (true, false, overlap) = judged.average_precisions(args.points), judged.counts(thresh)
-    tp, fp, truths = int(true.sum()), int(false.sum()), int(judged.truths.sum())
+    precisions, (true, false, overlap) = matches.average_precisions(args.points), matches.counts(thresh)
+    tp, fp, truths = int(true.sum()), int(false.sum()), int(matches.truths.sum())
     by_class = zip(names, precisions.tolist(), true.tolist(), false.tolist(), strict=False)
     return {
         "map": float(precisions.mean()),
         "iou_thresh": args.iou_thresh,
         "points": args.points,
-        "detections": len(judged.scores),
+        "detections": len(matches.scores),
         "truths": truths,
         "thresh": thresh,
         "tp": tp,

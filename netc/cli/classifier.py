@@ -20,17 +20,17 @@ def run(args: Namespace) -> None:
     if args.mode == "train":
         _darknet.train(args, *files)
         return
-    exam, net = _darknet.load(args, *files[:3])
-    _darknet.expect(exam, net, detector=False)
+    evaluator, net = _darknet.load(args, *files[:3])
+    _darknet.expect(evaluator, net, detector=False)
     if args.mode == "valid":
-        _darknet_scores.report(args, exam, net)
+        _darknet_scores.report(args, evaluator, net)
         return
     _darknet.refuse_other_flags(args, "classifier predict", "top")
     classifier, faults = Classifier(net, **_darknet.options(args, pictures=1)), list[Error]()
     for frame, picture in frames(_darknet.picture_paths(files[3]), faults):
         scores = classifier(picture)
-        best = ranking(scores)[: args.top or exam.data.keys.count("top")]
-        lines = [f"{frame}:", *(f"{exam.names[i]}: {scores[i]:f}" for i in best)]
+        best = ranking(scores)[: args.top or evaluator.data.keys.count("top")]
+        lines = [f"{frame}:", *(f"{evaluator.names[i]}: {scores[i]:f}" for i in best)]
         print(printable("\n".join(lines)), flush=True)
     if faults:
         raise Errors(faults)

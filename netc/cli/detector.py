@@ -17,8 +17,8 @@ from netc.files import AnyPath, reading, writing
 
 if TYPE_CHECKING:
     from netc.detect import Found
+    from netc.eval.evaluator import Evaluator
     from netc.net import Net
-    from netc.train.darknet.scoring import Examination
 
 _MODES = {
     "train": "DATA CFG [WEIGHTS]",
@@ -59,13 +59,13 @@ def run(args: Namespace) -> None:
     elif args.mode == "calc_anchors":
         _calc_anchors(args, *files)
     else:
-        exam, net = _darknet.load(args, *files[:3])
-        _darknet.expect(exam, net, detector=True)
+        evaluator, net = _darknet.load(args, *files[:3])
+        _darknet.expect(evaluator, net, detector=True)
         modes: dict[str, Any] = {"test": _test, "valid": _valid, "recall": _recall}
-        modes.get(args.mode, _darknet_scores.report)(args, exam, net, *files[3:])
+        modes.get(args.mode, _darknet_scores.report)(args, evaluator, net, *files[3:])
 
 
-def _test(args: Namespace, exam: Examination, net: Net, image: str | None) -> None:
+def _test(args: Namespace, evaluator: Evaluator, net: Net, image: str | None) -> None:
     import numpy as np
 
     from netc import media
@@ -73,15 +73,15 @@ def _test(args: Namespace, exam: Examination, net: Net, image: str | None) -> No
     from netc.data.darknet.labels import label_files
     from netc.detect import Detector
 
-    usual = {"thresh": 0.5 if exam.pjreddie else 0.25}
+    usual = {"thresh": 0.5 if evaluator.pjreddie else 0.25}
     detector = Detector(net, **usual | _darknet.options(args, 1, "thresh", "hier"))
-    as_json = args.out and (args.out.lower().endswith(".json") or not exam.pjreddie)
+    as_json = args.out and (args.out.lower().endswith(".json") or not evaluator.pjreddie)
     drawing = "predictions.jpg" if as_json or not args.out else f"{args.out}.jpg"
-    inputs = [*exam.data.files, *_options.files_of(net)]
+    inputs = [*evaluator.data.files, *_options.files_of(net)]
     outputs = [drawing, args.out] if as_json else [drawing]
     for output in outputs:
         _options.refuse_to_overwrite(output, inputs)
-    hidden = [label for label, name in enumerate(exam.names) if name.startswith("dont_show")]
+    hidden = [label for label, name in enumerate(evaluator.names) if name.startswith("dont_show")]
 
     records, faults = list[dict[str, Any]](), list[Error]()
     for frame, picture in frames(_sparing(outputs, _darknet.picture_paths(image)), faults):
@@ -89,11 +89,11 @@ def _test(args: Namespace, exam: Examination, net: Net, image: str | None) -> No
         print(printable(f"{path}: Predicted in {1000 * (time.perf_counter() - began):f} milli-seconds."))
         if args.save_labels:
             try:
-                _save_labels(label_files(path, exam.pjreddie), found, inputs, args.overwrite)
+                _save_labels(label_files(path, evaluator.pjreddie), found, inputs, args.overwrite)
             except Error as error:
                 faults.append(error)
         found = found[np.isin(found.classes, hidden, invert=True)]
-        names = [exam.names[label] for label in found.classes]
+        names = [evaluator.names[label] for label in found.classes]
         captions = [f"{name}: {score:.0%}" for name, score in zip(names, found.scores, strict=True)]
         for caption, box in zip(captions, found.boxes * (picture.shape[1::-1] * 2), strict=True):
             place = _PLACE.format(*box[:2] - box[2:] / 2, *box[2:]) if args.ext_output else ""
@@ -156,19 +156,19 @@ def _write(path: AnyPath, contents: bytes) -> None:
         file.write(contents)
 
 
-def _valid(args: Namespace, exam: Examination, net: Net) -> None:
-    from netc.train.darknet.results import write_results
+def _valid(args: Namespace, evaluator: Evaluator, net: Net) -> None:
+    from netc.eval.voc_coco import write_results
 
-    options = _darknet.options(args, len(exam.listing), "thresh", "hier")
-    written = write_results(exam, net, args.out, args.overwrite, **options)
+    options = _darknet.options(args, len(evaluator.listing), "thresh", "hier")
+    written = write_results(evaluator, net, args.out, args.overwrite, **options)
     say(f"Wrote {written[0]}" + (f" and {len(written) - 1} more" if written[1:] else ""))
 
 
-def _recall(args: Namespace, exam: Examination, net: Net) -> None:
-    exam.check()
-    options = _darknet.options(args, len(exam.listing), "thresh")
+def _recall(args: Namespace, evaluator: Evaluator, net: Net) -> None:
+    evaluator.check()
+    options = _darknet.options(args, len(evaluator.listing), "thresh")
     proposals, correct, truths, overlap = 0, 0, 0, 0.0
-    for number, (count, overlaps) in enumerate(exam.recall(net, **options)):
+    for number, (count, overlaps) in enumerate(evaluator.recall(net, **options)):
         proposals, truths = proposals + count, truths + len(overlaps)
         correct, overlap = correct + int((overlaps > args.iou_thresh).sum()), overlap + overlaps.sum()
         shares = f"IOU: {overlap / max(truths, 1):.2%}\tRecall:{correct / max(truths, 1):.2%}"

@@ -1,4 +1,4 @@
-"""Training and scoring the nets of Darknet's cfgs."""
+"""Training the nets of Darknet's cfgs."""
 
 from netc.train.darknet.solver import DarknetSolver
 

@@ -18,6 +18,7 @@ from netc.data import Batch, Shapes, shapes_of
 from netc.data.darknet import ClassificationLoader, DataFile, DetectionLoader, Loader
 from netc.data.prefetch import Prefetch
 from netc.errors import Error, Location, warn
+from netc.eval.evaluator import Evaluator
 from netc.files import AnyPath, Contents
 from netc.frontends import darknet, model_source, weights_source
 from netc.frontends.darknet.weights import Fit
@@ -29,7 +30,6 @@ from netc.net import Net
 from netc.train.darknet.average import MovingAverage
 from netc.train.darknet.backups import Backups
 from netc.train.darknet.inputs import Inputs
-from netc.train.darknet.scoring import Examination
 from netc.train.darknet.settings import Settings
 from netc.train.log import log
 from netc.train.loop import Solver, report_loading
@@ -75,8 +75,8 @@ class DarknetSolver(Solver):
         self._subdivisions = network.options.count("subdivisions")
         with _telling_new_warnings(network):
             self.settings = Settings(network, self._inputs.rows * self._subdivisions, self._seed)
-            self._exam = keys and Examination(keys, network.model, self._inputs.classes)
-            self._loader = self._exam and self._open(self._exam)
+            self._evaluator = keys and Evaluator(keys, network.model, self._inputs.classes)
+            self._loader = self._evaluator and self._open(self._evaluator)
 
         self._batches: Prefetch[Batch] | None = None
         backups = Backups.of(network.model.file, stored.name if stored else None, keys, self.settings)
@@ -138,8 +138,8 @@ class DarknetSolver(Solver):
             warn(cause, options.at("burn_in"), "Lower burn_in, or raise max_batches.")
         if self.engine.ranks.first:
             self._data_set.check()
-            if self._exam and self._test_epochs:
-                self._exam.check()
+            if self._evaluator and self._test_epochs:
+                self._evaluator.check()
         rule = settings.learning_rate, settings.momentum, settings.decay
         log.info("Learning Rate: %g, Momentum: %g, Decay: %g", *rule)
         if self.iteration:
@@ -224,10 +224,10 @@ class DarknetSolver(Solver):
 
     def _test(self) -> None:
         self._tested = self.iteration
-        if not (self._exam and self.engine.ranks.first):
+        if not (self._evaluator and self.engine.ranks.first):
             return
         self._check(self._weights)
-        name, score = self._exam.score(self.net(), self.engine, self._iou_thresh)
+        name, score = self._evaluator.score(self.net(), self._iou_thresh, **self.engine.keywords)
         label = (
             f"mean_average_precision (mAP@{self._iou_thresh:.2f})"
             if self.settings.head
@@ -236,17 +236,19 @@ class DarknetSolver(Solver):
         log.info(" %s = %f", label, score)
         self.record({f"test/{name}": score})
         if self._best == -inf and (earlier := self._earlier(self.snapshots.best)):
-            _, self._best = self._exam.score(self._net_with(earlier[0]), self.engine, self._iou_thresh)
+            _, self._best = self._evaluator.score(
+                self._net_with(earlier[0]), self._iou_thresh, **self.engine.keywords
+            )
         if score >= self._best:
             self.snapshots.restore_folder()
             self._back_up(self.snapshots.best, self.blobs)
             self._best = score
 
-    def _open(self, exam: Examination) -> Loader:
+    def _open(self, evaluator: Evaluator) -> Loader:
         options, head = self.settings.options, self.settings.head
         if head:
-            return DetectionLoader(exam.boxes("train"), options, head, self._inputs.shapes["boxes"][1])
-        return ClassificationLoader(exam.labels("train"), options, self._inputs.targets)
+            return DetectionLoader(evaluator.boxes("train"), options, head, self._inputs.shapes["boxes"][1])
+        return ClassificationLoader(evaluator.labels("train"), options, self._inputs.targets)
 
     @property
     def _data_set(self) -> Loader:

@@ -11,15 +11,15 @@ import numpy as np
 from netc.data.darknet import Listing
 from netc.data.darknet.outputs import check_replaceable
 from netc.detect import Detector
+from netc.eval.evaluator import Evaluator
 from netc.files import make_folder, writing
 from netc.net import Net
-from netc.train.darknet.scoring import Examination
 
 # COCO numbers its 80 categories from 1 to 90.
 _COCO_IDS = [n for n in range(1, 91) if n not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
 
-# For each kind, the usual name of its files and how they start.
 _FIGURES = r"( -?\d+\.\d{6}){5}\r?\n"
+# For each kind, the usual name of its files and how they start.
 _KINDS = {
     "voc": ("comp4_det_test_", rf"\Z|.+{_FIGURES}"),
     "coco": ("coco_results", r'\[?\s*(\]\s*\Z|\{"image_id":.*"score":)'),
@@ -30,28 +30,28 @@ Row = tuple[int, int, float, list[float]]  # The picture's index, a class, a sco
 
 
 def write_results(
-    exam: Examination, net: Net, name: str | None = None, overwrite: bool = False, **options: Any
+    evaluator: Evaluator, net: Net, name: str | None = None, overwrite: bool = False, **options: Any
 ) -> list[Path]:
     """Write the files that `eval` in the .data file asks for, into its `results` folder.
 
     They replace only earlier results, unless told to `overwrite`. The `options` are a Detector's.
     """
-    kind, listing = exam.data.keys.choice("eval", _KINDS, "voc"), exam.listing
-    if exam.has_tree:
-        exam.data.refuse("map", "Remove the line, to get the classes of the cfg's tree.")
-    (usual, form), folder = _KINDS[kind], Path(exam.data.path("results", "results"))
-    # VOC has a file for each class.
-    classes = exam.data.names(exam.classes, for_paths=True)[: exam.classes] if kind == "voc" else [""]
+    data, listing, count = evaluator.data, evaluator.listing, evaluator.classes
+    if evaluator.has_tree:
+        data.refuse("map", "Remove the line, to get the classes of the cfg's tree.")
+    kind, folder = data.keys.choice("eval", _KINDS, "voc"), Path(data.path("results", "results"))
+    usual, form = _KINDS[kind]
+    classes = data.names(count, for_paths=True)[:count] if kind == "voc" else [""]  # VOC has a file for each.
     endings = (re.sub(r"[/\\\0]", "_", each) + (".json" if kind == "coco" else ".txt") for each in classes)
     paths = [folder / f"{name or usual}{ending}" for ending in endings]
     make_folder(folder)
     for path in () if overwrite else paths:
         check_replaceable(path, form)
 
-    settings = {"thresh": 0.005, "nms": 0.45} if exam.pjreddie else {"thresh": 0.001, "nms": 0.6}
-    rows = _rows(exam, Detector(net, **settings | options), first_pixel=int(kind == "voc"))
+    settings = {"thresh": 0.005, "nms": 0.45} if evaluator.pjreddie else {"thresh": 0.001, "nms": 0.6}
+    rows = _rows(evaluator, Detector(net, **settings | options), first_pixel=int(kind == "voc"))
     if kind == "coco":
-        texts = {paths[0]: _coco(rows, listing, exam.classes)}
+        texts = {paths[0]: _coco(rows, listing, count)}
     elif kind == "imagenet":
         lines = (f"{index + 1} {label + 1} {_figures(score, box)}\n" for index, label, score, box in rows)
         texts = {paths[0]: lines}
@@ -66,8 +66,8 @@ def write_results(
     return list(texts)
 
 
-def _rows(exam: Examination, detector: Detector, first_pixel: int) -> Iterator[Row]:
-    for index, sides, found in exam.results(detector, label=int):
+def _rows(evaluator: Evaluator, detector: Detector, first_pixel: int) -> Iterator[Row]:
+    for index, sides, found in evaluator.results(detector, label=int):
         centres, halves = found.boxes[:, :2] * sides + first_pixel, found.boxes[:, 2:] * sides / 2
         corners = np.hstack([np.maximum(centres - halves, first_pixel), np.minimum(centres + halves, sides)])
         for label, score, box in zip(

@@ -10,13 +10,12 @@ from netc.boxes import iou
 from netc.classify import Classifier, ranking
 from netc.data.darknet import BoxLabels, ClassLabels, DataFile, Listing
 from netc.detect import Detector, Found, suppress
+from netc.eval.detection_map import Matches, match_to_truth
 from netc.graph import Array
 from netc.ir import Model
 from netc.net import Net
 from netc.pictures import Placement
 from netc.recognize import Recognizer
-from netc.train.darknet.precision import Judged, judge
-from netc.train.step import Engine
 
 T = TypeVar("T")
 Label = TypeVar("Label")
@@ -24,7 +23,7 @@ Label = TypeVar("Label")
 _LEAST_SCORE = 0.005  # Darknet's mAP counts the detections above it.
 
 
-class Examination:
+class Evaluator:
     """A data set as a net of so many classes sees it. Scores come from `valid`, or else from `train`.
 
     Damaged pictures are left out of them. The `options` of its methods are a Recognizer's, such as `backend`.
@@ -43,9 +42,8 @@ class Examination:
     @cached_property
     def listing(self) -> Listing:
         """The pictures that are scored."""
-        return self.data.listing(
-            "valid" if self.data.has("valid") or "train" not in self.data.keys else "train"
-        )
+        own = self.data.has("valid") or "train" not in self.data.keys
+        return self.data.listing("valid" if own else "train")
 
     def boxes(self, key: str) -> BoxLabels:
         return BoxLabels(self.data.listing(key), self.classes, self.pjreddie)
@@ -63,14 +61,14 @@ class Examination:
         if self.detects and self._difficult:
             self._difficult.check()
 
-    def score(self, net: Net, engine: Engine, iou_thresh: float) -> tuple[str, float]:
+    def score(self, net: Net, iou_thresh: float, **options: Any) -> tuple[str, float]:
         """The one figure by which the best weights of a run are chosen, and its name."""
         if self.detects:
-            judged = self.detection(net, iou_thresh, **engine.keywords)
-            return "mAP", float(judged.average_precisions().mean())
-        return self.classification(net, **engine.keywords).popitem()
+            matches = self.detection(net, iou_thresh, **options)
+            return "mAP", float(matches.average_precisions().mean())
+        return self.classification(net, **options).popitem()
 
-    def detection(self, net: Net, iou_thresh: float = 0.5, **options: Any) -> Judged:
+    def detection(self, net: Net, iou_thresh: float = 0.5, **options: Any) -> Matches:
         boxes, difficult, rows, counts = self._boxes, self._difficult, [], np.zeros(self.classes, int)
 
         def label(index: int) -> tuple[Array, Array]:
@@ -79,9 +77,9 @@ class Examination:
 
         for (truths, hard), _, found in self.results(Detector(net, thresh=_LEAST_SCORE, **options), label):
             counts += np.bincount(truths[:, 4].astype(int), minlength=self.classes)
-            rows.append(judge(found, truths, hard, iou_thresh))
+            rows.append(match_to_truth(found, truths, hard, iou_thresh))
         classes, scores, overlaps = map(np.concatenate, zip(*rows, strict=True))
-        return Judged(classes, scores, overlaps, counts)
+        return Matches(classes, scores, overlaps, counts)
 
     def recall(self, net: Net, thresh: float = 0.001, **options: Any) -> Iterator[tuple[int, Array]]:
         """For each picture, the number of boxes of any class, and each truth's best IoU with them."""

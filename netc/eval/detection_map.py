@@ -10,7 +10,7 @@ from netc.graph import Array
 
 
 @dataclass(frozen=True)
-class Judged:
+class Matches:
     """Detections, each with the IoU of the truth that it hit, or 0. `truths` counts those of each class."""
 
     classes: Array
@@ -45,7 +45,9 @@ class Judged:
         return true, false, float(overlaps.sum()) / max(len(overlaps), 1)
 
 
-def judge(found: Found, truths: Array, difficult: Array, iou_thresh: float) -> tuple[Array, Array, Array]:
+def match_to_truth(
+    found: Found, truths: Array, difficult: Array, iou_thresh: float
+) -> tuple[Array, Array, Array]:
     """The classes, scores and overlaps of one picture's detections, which come best first.
 
     Each claims the truth of its class that it overlaps most, and only a truth's first claimant is a hit.
