@@ -1,9 +1,8 @@
 """A batch goes through the layers with large maps one item at a time."""
 
-from netc.backends.tvm.cpu import pointwise
 from netc.graph import Graph, Window, ops
 from tests.backends.tvm.checking import check
-from tests.backends.tvm.graphs import noise
+from tests.backends.tvm.graphs import noise, pointwise
 from tests.backends.tvm.machines import steps_of
 
 

@@ -3,11 +3,10 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from netc.backends.tvm.cpu import pointwise
 from netc.graph import Graph, ops
 from netc.graph.autodiff import backward
 from tests.backends.tvm.checking import check, check_updates_that_read_each_other
-from tests.backends.tvm.graphs import grow, noise
+from tests.backends.tvm.graphs import grow, noise, pointwise
 from tests.backends.tvm.machines import machines, steps_of
 
 
