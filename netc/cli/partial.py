@@ -33,6 +33,9 @@ def run(args: Namespace) -> None:
         if prod(slot.stored_shape) and not network.model.weights.blobs[slot.layer]:
             cause = f"{args.weights} has no weights for {slot.layer}"
             raise slot.section.error(cause, remedy="Keep fewer layers.")
+        if slot.layer in network.model.weights.not_finite:
+            cause = f"{args.weights} has NaN or infinity in {slot.layer}"
+            raise slot.section.error(cause, remedy="Keep fewer layers, or take an earlier backup.")
         values += prod(slot.stored_shape)
 
     # The header keeps its version, of 12 bytes, and its count of pictures goes back to 0.

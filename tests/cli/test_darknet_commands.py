@@ -441,6 +441,12 @@ def test_a_misspelt_valid_does_not_give_the_training_pictures_score(trained, net
     assert f'has "{key}", but no "valid"' in netc("detector", "map", *TRAINED, *FAST, status=1).err
 
 
+def test_nor_does_a_valid_without_its_equals_sign(trained, netc):
+    Path("obj.data").write_text(Path("obj.data").read_text().replace("valid =", "valid:"))
+
+    assert 'obj.data:3: error: this line has no "="' in netc("test", *TRAINED, *FAST, status=1).err
+
+
 def cut(path):
     Path(path).write_bytes(Path(path).read_bytes()[:60])
 
@@ -577,6 +583,17 @@ def test_the_first_layers_alone_give_no_results(trained, netc, command):
     netc("partial", "net.cfg", TRAINED[2], "net.conv.3", 3)
 
     assert not netc(*command.split(), "obj.data", "net.cfg", "net.conv.3", *FAST, status=1).out
+
+
+@pytest.mark.parametrize("mode", ["map", "valid", "recall", "test"])
+def test_weights_with_nan_give_no_results_but_their_sound_layers_can_be_kept(trained, netc, mode):
+    Path(TRAINED[2]).write_bytes(Path(TRAINED[2]).read_bytes()[:-4] + np.float32("nan").tobytes())
+
+    printed = netc("detector", mode, *TRAINED, *FAST, status=1)
+
+    assert "NaN" in printed.err and not printed.out and not list(Path().glob("results/*"))
+    assert "NaN or infinity in layer3" in netc("partial", *TRAINED[1:], "part", 4, status=1).err
+    netc("partial", *TRAINED[1:], "part", 3)
 
 
 def test_names_in_another_encoding_keep_their_result_files_apart(trained, netc, monkeypatch):

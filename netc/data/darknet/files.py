@@ -65,6 +65,8 @@ class DataFile:
 
     def has(self, key: str) -> bool:
         """Whether a key is there. If it only seems misspelt, going on without it would be a guess."""
+        if key not in self.keys and key in self.keys.passed_over:
+            raise Error('this line has no "="', self.keys.passed_over[key], f"Write {key}=...")
         for other in () if key in self.keys else self._unknown:
             if did_you_mean(other, [key]) or other.lower().startswith(key[:3]):
                 remedy = f'Write "{key}" if that is meant, and remove the line if it is not.'
