@@ -1,15 +1,17 @@
 """What the commands that look at pictures share: their options, their input and their JSON."""
 
 import json
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from math import isfinite
 from typing import Any
 
 from netc import media, pictures
 from netc.cli import _options, say
-from netc.errors import Error, Location, warn
+from netc.errors import Error, Location
 from netc.graph import Array
+from netc.media import video
 from netc.names import read_names
 from netc.net import Net
 
@@ -32,7 +34,13 @@ def add_preparation(parser: ArgumentParser) -> None:
     group.add_argument(
         "--mean", metavar="B,G,R|FILE", help="to subtract from pixels of 0 to 255, or a .binaryproto"
     )
-    group.add_argument("--scale", type=float, help="to multiply by, after the mean")
+    group.add_argument("--scale", type=_finite, help="to multiply by, after the mean")
+
+
+def _finite(text: str) -> float:
+    if not isfinite(number := float(text)):
+        raise ArgumentTypeError(f"{text} is not a finite number")
+    return number
 
 
 def load(args: Namespace) -> tuple[Net, list[str]]:
@@ -57,6 +65,8 @@ def preparation(args: Namespace) -> dict[str, Any]:
             given |= {"mean": tuple(map(float, args.mean.split(","))), "mean_file": ""}
         except ValueError:
             given["mean_file"] = args.mean
+        if not all(map(isfinite, given.get("mean", ()))):
+            raise Error(f"--mean {args.mean} is not finite")
     return given
 
 
@@ -81,7 +91,7 @@ def class_names(args: Namespace, classes: int, exact: bool = False) -> list[str]
     names = read_names(path, classes) if path else [str(index) for index in range(classes)]
     if exact and len(names) > classes:
         cause = f"this has {len(names)} names, but the net has {classes} classes"
-        warn(cause, Location(str(path)), "Give the list that the net was trained with.")
+        raise Error(cause, Location(str(path)), "Give --names the list that the net was trained with.")
     return names
 
 
@@ -106,7 +116,7 @@ def frames(files: Iterable[str], faults: list[Error]) -> Iterator[tuple[Frame, A
     for file in files:
         try:
             numbered = (
-                enumerate(media.frames(file)) if media.is_video(file) else [(None, pictures.read(file))]
+                enumerate(video.frames(file)) if media.is_video(file) else [(None, pictures.read(file))]
             )
             for number, picture in numbered:
                 yield Frame(file, number, picture), picture
@@ -115,9 +125,11 @@ def frames(files: Iterable[str], faults: list[Error]) -> Iterator[tuple[Frame, A
 
 
 def print_json(records: Iterable[dict[str, Any]]) -> None:
-    """One list, with a record on each line, printed as they come."""
+    """One list, with a record on each line, printed as they come. Whatever ends them, it is closed."""
     opening = "[\n"
-    for record in records:
-        print(opening, json.dumps(record), end="")
-        opening = ",\n"
-    print("[]" if opening == "[\n" else "\n]")
+    try:
+        for record in records:
+            print(f"{opening} {json.dumps(record, allow_nan=False)}", end="")
+            opening = ",\n"
+    finally:
+        print("[]" if opening == "[\n" else "\n]")

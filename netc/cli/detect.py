@@ -3,7 +3,7 @@
 import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -15,6 +15,8 @@ from netc.cli._pictures import Frame
 from netc.detect import Detector, Found
 from netc.errors import Error, Errors, Location
 from netc.files import make_folder
+from netc.media import video
+from netc.net import Net
 
 Results = Iterable[tuple[Frame, Found]]
 
@@ -23,19 +25,24 @@ def configure(parser: ArgumentParser) -> None:
     _pictures.configure(parser)
     add = parser.add_argument
     add("--thresh", "-thresh", type=fraction, default=0.25, help="the score to pass (default: 0.25)")
-    add("--nms", type=fraction, default=0.45, help="the overlap that a YOLO's boxes may have (default: 0.45)")
+    add("--nms", type=fraction, help="the overlap that a YOLO's boxes may have (default: 0.45)")
     add("-o", "--output", metavar="OUT", help="draw the boxes into this file or, for several, this folder")
+    add("--overwrite", action="store_true", help="replace files in that folder")
 
 
 def run(args: Namespace) -> None:
     net, files = _pictures.load(args)
     outputs = _outputs(args, files) if args.output else {}
-    detector = Detector(net, thresh=args.thresh, nms=args.nms, **_pictures.compile_options(args, net, files))
+    options = _pictures.compile_options(args, net, files)
+    if args.nms is not None:
+        _refuse_an_ssd(net)
+        options["nms"] = args.nms
+    detector = Detector(net, thresh=args.thresh, **options)
     names = _pictures.class_names(args, detector.classes, exact=True)
 
     faults: list[Error] = []
     results: Results = detector.stream(_pictures.frames(files, faults))
-    results = _drawn(results, names, outputs) if outputs else results
+    results = _drawn(results, names, outputs, faults) if outputs else results
     if args.json:
         _pictures.print_json(record for frame, found in results for record in _records(frame, found, names))
     else:
@@ -43,6 +50,13 @@ def run(args: Namespace) -> None:
             print(printable(_summary(frame, found, names)))
     if faults:
         raise Errors(faults)
+
+
+def _refuse_an_ssd(net: Net) -> None:
+    for layer, origin in net.model.layers:
+        if layer.type == "DetectionOutput":
+            where = origin.of("detection_output_param.nms_param")
+            raise Error("--nms is for a YOLO, and an SSD has its own", where, "Set its nms_threshold.")
 
 
 def _records(frame: Frame, found: Found, names: list[str]) -> Iterator[dict[str, object]]:
@@ -68,7 +82,8 @@ def _summary(frame: Frame, found: Found, names: list[str]) -> str:
 
 def _outputs(args: Namespace, files: list[str]) -> dict[str, str]:
     """The file to draw each input into, checked before the work starts."""
-    if files == args.images[:1] and not os.path.isdir(args.output) and not args.output.endswith("/"):  # noqa: PTH112
+    named = files == args.images[:1] and not (os.path.isdir(args.output) or args.output.endswith("/"))  # noqa: PTH112
+    if named:
         outputs = {files[0]: args.output}
     else:
         if Path(args.output).suffix.lower() in media.SUFFIXES:
@@ -82,16 +97,26 @@ def _outputs(args: Namespace, files: list[str]) -> dict[str, str]:
             )
         make_folder(args.output)
     for file, output in outputs.items():
-        media.check_writable(output, media.is_video(file))
+        media.check_writable(output, file)
         _options.refuse_to_overwrite(output, [file])
+        if not (named or args.overwrite) and os.path.lexists(output):
+            remedy = "Give -o another folder, or pass --overwrite."
+            raise Error("drawing into this folder would replace this file", Location(output), remedy)
     return outputs
 
 
-def _drawn(results: Results, names: list[str], outputs: dict[str, str]) -> Iterator[tuple[Frame, Found]]:
+class _StoppedShort(Exception):
+    """A video could not be read to its end, so what was drawn of it replaces nothing."""
+
+
+def _drawn(results: Results, names: list[str], outputs: dict[str, str], faults: list[Error]) -> Results:
     """Pass the results on, and write their pictures on the way."""
     for file, group in groupby(results, lambda result: result[0].file):
         still = nullcontext(partial(media.write_picture, outputs[file]))
-        with media.writing_video(outputs[file], file) if media.is_video(file) else still as write:
+        writer = video.writing_like(outputs[file], file) if media.is_video(file) else still
+        with suppress(_StoppedShort), writer as write:
             for frame, found in group:
                 write(media.draw(frame.picture, found.boxes, found.classes.tolist(), _captions(found, names)))
                 yield frame, found
+            if media.is_video(file) and any(fault.where == Location(file) for fault in faults):
+                raise _StoppedShort

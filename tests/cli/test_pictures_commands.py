@@ -1,8 +1,10 @@
 """netc detect and netc classify."""
 
 import json
-import os
 import re
+import resource
+import signal
+import struct
 import subprocess
 from pathlib import Path
 from unittest.mock import Mock
@@ -15,8 +17,10 @@ from numpy.testing import assert_allclose
 from netc import backends, media, pictures
 from netc.cli import main
 from netc.frontends.caffe import write_caffemodel
+from netc.media import video
 from netc.proto.schema import BlobProto, NetParameter
 from tests.frontends.darknet.nets import cfg, weights_for
+from tests.train.job import NETC
 
 SIZE = "width=32 height=24 channels=3"
 TRUNK = "[conv] filters=8 size=3 stride=4 activation=leaky [max] stride=2"
@@ -94,7 +98,7 @@ def write_video(path, frames, codec="MJPG"):
 def test_a_video_is_read_and_drawn_frame_by_frame(netc):
     write_video("a.avi", 3)
     assert {box["frame"] for box in netc("detect --json yolo.cfg a.avi -o b.mp4")} == {0, 1, 2}
-    assert [frame.shape for frame in media.frames("b.mp4")] == [(40, 64, 3)] * 3
+    assert [frame.shape for frame in video.frames("b.mp4")] == [(40, 64, 3)] * 3
 
 
 def test_a_folder_may_mix_videos_and_pictures_under_any_names(netc):
@@ -114,23 +118,94 @@ def test_a_folder_may_mix_videos_and_pictures_under_any_names(netc):
     assert media.length("out/été 1.MP4") == 2
 
 
+def halve(data):
+    return data[: len(data) // 2]
+
+
+def cut_the_end(data):
+    return data[: len(data) * 9 // 10]
+
+
+def blank_some_frames(data):
+    start, end = len(data) * 7 // 10, len(data) * 8 // 10
+    return data[:start] + bytes(end - start) + data[end:]
+
+
 @pytest.mark.parametrize(
-    ("name", "frames", "status", "message"),
+    ("name", "frames", "damage", "message"),
     [
-        ("a.avi", 0, 1, "a.avi: error: this .*video"),
-        ("a.mp4", 20, 1, "a.mp4: error: this is not a video"),
-        ("a.avi", 20, 0, r"a.avi: warning: this video ends after \d+ of its 20 frames"),
+        ("a.avi", 0, bytes, "a.avi: error: this .*video"),
+        ("a.mp4", 60, halve, "a.mp4: error: this is not a video"),
+        ("a.mp4", 60, blank_some_frames, r"a.mp4: error: this video is damaged after \d+ frames"),
+        ("a.avi", 60, cut_the_end, r"a.avi: error: this video ends after \d+ of its 60 frames"),
+        ("a.mkv", 60, cut_the_end, r"a.mkv: error: this video ends after \d+ of its 60 frames"),
     ],
 )
-def test_a_video_that_is_empty_or_cut_short_is_named(name, frames, status, message, capsys):
-    write_video(name, frames, media.VIDEO_CODECS[Path(name).suffix])
-    if frames:
-        os.truncate(name, Path(name).stat().st_size // 2)
+def test_a_video_that_stops_short_fails_and_replaces_nothing(name, frames, damage, message, capsys):
+    write_video(name, frames, video.CODECS[Path(name).suffix])
+    Path(name).write_bytes(damage(Path(name).read_bytes()))
+    Path("out").mkdir()
+    Path("out", name).write_text("earlier")
 
-    assert main(["detect", "yolo.cfg", name, "in/0.png"]) == status
+    assert main(["detect", "yolo.cfg", name, "in/0.png", "-o", "out", "--overwrite"]) == 1
 
     printed = capsys.readouterr()
     assert re.search(message, printed.err) and "in/0.png:" in printed.out
+    assert Path("out", name).read_text() == "earlier" and Path("out/0.png").exists()
+
+
+def test_a_video_whose_edit_list_hides_its_start_is_whole():
+    write_video("a.mp4", 20, "mp4v")
+    data = bytearray(Path("a.mp4").read_bytes())
+    ticks_a_second = struct.unpack_from(">I", data, data.rindex(b"mdhd") + 16)[0]
+    struct.pack_into(">II", data, data.rindex(b"elst") + 12, 3000, ticks_a_second)  # Three seconds of four.
+    struct.pack_into(">I", data, data.rindex(b"tkhd") + 24, 3000)
+    Path("a.mp4").write_bytes(data)
+
+    assert (video.length("a.mp4"), len(list(video.frames("a.mp4")))) == (20, 15)
+
+
+@pytest.mark.parametrize("name", ["b.avi", "b.mkv", "b.mp4"])
+def test_a_video_that_does_not_fit_on_the_disk_fails_and_replaces_nothing(netc, name):
+    write_video("a.avi", 30)
+    netc(f"detect yolo.cfg a.avi -o {name}")
+    earlier = Path(name).read_bytes()
+
+    def limit():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (len(earlier) * 9 // 10,) * 2)
+
+    command = [*NETC, "detect", "yolo.cfg", "a.avi", "-o", name]
+    run = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit)
+
+    assert run.returncode == 1 and "could not write all 30 frames" in run.stderr
+    assert Path(name).read_bytes() == earlier
+
+
+def test_drawing_into_a_folder_replaces_none_of_its_files_unless_told(netc):
+    Path("out").mkdir()
+    Path("out/1.png").write_text("mine")
+
+    assert "--overwrite" in netc("detect yolo.cfg in -o out", status=1)
+    assert Path("out/1.png").read_text() == "mine"
+    netc("detect yolo.cfg in -o out --overwrite")
+    assert pictures.read("out/1.png").shape == (40, 64, 3)
+
+
+def test_json_is_closed_when_a_run_is_interrupted(monkeypatch, capsys):
+    monkeypatch.setattr(media, "draw", Mock(side_effect=[pictures.read("in/0.png"), KeyboardInterrupt]))
+
+    assert main(["detect", "yolo.cfg", "in", "-o", "out", "--json"]) == 130
+
+    assert {box["image"] for box in json.loads(capsys.readouterr().out)} == {"in/0.png"}
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_scores_that_overflow_are_an_error_and_no_result(capsys):
+    assert main(["classify", "classifier.cfg", "in/0.png", "--scale", "1e38", "--json"]) == 1
+
+    printed = capsys.readouterr()
+    assert json.loads(printed.out) == [] and "in/0.png: error: the net gives NaN" in printed.err
 
 
 def test_a_run_that_is_interrupted_leaves_the_earlier_video(netc, monkeypatch):
@@ -167,12 +242,12 @@ def test_names_are_found_beside_a_model_of_any_spelling(netc, model, names):
     assert netc(f"detect {model} in/0.png") == expected
 
 
-def test_a_detector_warns_of_another_nets_names(capsys):
+def test_a_detector_refuses_another_nets_names(capsys):
     Path("yolo.names").write_text("ant\nbee\ncow\ndog")
 
-    assert main(["detect", "yolo.cfg", "in/0.png"]) == 0
+    assert main(["detect", "yolo.cfg", "in/0.png"]) == 1
 
-    assert "yolo.names: warning: this has 4 names, but the net has 3 classes" in capsys.readouterr().err
+    assert "yolo.names: error: this has 4 names, but the net has 3 classes" in capsys.readouterr().err
 
 
 def test_the_plain_output(netc):
@@ -213,6 +288,7 @@ def test_an_ssd_is_a_detector_too(netc):
                 detection_output_param { num_classes: 2 nms_param { nms_threshold: 0.4 } } }""")
     [box] = netc("detect --json a.prototxt in/0.png")
     assert (box["class"], box["score"], box["box"]) == (1, 0.75, [0.5] * 4)
+    assert "nms_threshold" in netc("detect a.prototxt in/0.png --nms 0.3", status=1)
 
 
 @pytest.mark.parametrize(
@@ -228,6 +304,7 @@ def test_an_ssd_is_a_detector_too(netc):
         ("detect yolo.cfg in -o in", "would replace a file that is being read"),
         ("detect yolo.cfg in/0.png -o out.txt", "cannot write a picture under this name"),
         ("detect yolo.cfg in --mean 1,2", "mean has 2 values"),
+        ("detect yolo.cfg in --mean nan", "not finite"),
     ],
 )
 def test_a_wrong_command_line(netc, line, message):

@@ -1,0 +1,94 @@
+"""Files of pictures and videos: finding and naming them, and drawing on pictures and writing them."""
+
+import colorsys
+import os
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from netc.errors import Error, Location, require
+from netc.files import reading, writing
+from netc.graph import Array
+from netc.media import video
+
+WRITTEN_PICTURES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".jp2"}
+SUFFIXES = {*WRITTEN_PICTURES, ".pgm", ".jfif", ".avif", *video.SUFFIXES}
+
+
+def is_video(path: str) -> bool:
+    return Path(path).suffix.lower() in video.SUFFIXES
+
+
+def find(paths: Iterable[str]) -> list[str]:
+    """The files, with each folder replaced by the pictures and videos directly in it, sorted by name."""
+    files = []
+    for path in paths:
+        if not os.path.isdir(path):  # noqa: PTH112  (it never raises)
+            with reading(path):
+                files.append(path)
+            continue
+        inside = sorted(each for each in Path(path).glob("[!.]*") if each.is_file())
+        media = [str(each) for each in inside if each.suffix.lower() in SUFFIXES]
+        if not media:
+            raise Error("there are no pictures or videos in this folder", Location(path))
+        files += media
+    return files
+
+
+def length(path: str) -> float:
+    """How many pictures a file says that it holds."""
+    return video.length(path) if is_video(path) else 1
+
+
+def _writable(source: str) -> Collection[str]:
+    return video.CODECS if is_video(source) else WRITTEN_PICTURES
+
+
+def writable_name(path: str) -> str:
+    """The file's name, with one more suffix if netc cannot write its format."""
+    more = "" if Path(path).suffix.lower() in _writable(path) else ".mp4" if is_video(path) else ".png"
+    return Path(path).name + more
+
+
+def check_writable(path: str, source: str) -> None:
+    """Refuse a name under which netc cannot write what the file `source` holds."""
+    if Path(path).suffix.lower() not in _writable(source):
+        cause = f"cannot write a {'video' if is_video(source) else 'picture'} under this name"
+        raise Error(cause, Location(path), f"End it in one of {', '.join(sorted(_writable(source)))}.")
+
+
+def write_picture(path: str, picture: Array) -> None:
+    cv2 = require("cv2")
+    done, encoded = cv2.imencode(Path(path).suffix, cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
+    if not done:
+        raise Error("this format cannot hold the picture", Location(path), "Try .png.")
+    with writing(path) as file:
+        file.write(encoded)
+
+
+def corners(boxes: Array, picture: Array) -> Array:
+    """The left, top, right and bottom of boxes in pixels, within the picture."""
+    limits = np.tile(picture.shape[1::-1], 2)
+    edges = np.hstack([boxes[:, :2] - boxes[:, 2:] / 2, boxes[:, :2] + boxes[:, 2:] / 2])
+    return np.asarray((edges * limits).clip(0, limits - 1).round().astype(int))
+
+
+def draw(picture: Array, boxes: Array, classes: Sequence[int], captions: Sequence[str]) -> Array:
+    """A copy of the picture with each box in its class's colour. Earlier boxes lie on top."""
+    cv2, picture = require("cv2"), picture.copy()
+    thickness = max(1, round(max(picture.shape) / 400))
+    font = cv2.FONT_HERSHEY_SIMPLEX, 0.25 + 0.15 * thickness
+    for edges, label, caption in reversed(
+        list(zip(corners(boxes, picture).tolist(), classes, captions, strict=True))
+    ):
+        # Steps of the golden ratio keep the hues of neighbouring classes apart.
+        colour = [round(255 * part) for part in colorsys.hsv_to_rgb(label * 0.618034 % 1, 0.7, 1)]
+        cv2.rectangle(picture, edges[:2], edges[2:], colour, thickness)
+        (width, height), descent = cv2.getTextSize(caption, *font, 1)
+        left, bottom = max(min(edges[0], picture.shape[1] - width), 0), max(edges[1], height + descent + 2)
+        cv2.rectangle(
+            picture, (left, bottom - height - descent - 2), (left + width + 2, bottom), colour, cv2.FILLED
+        )
+        cv2.putText(picture, caption, (left + 1, bottom - descent), *font, (0, 0, 0), 1, cv2.LINE_AA)
+    return picture
