@@ -53,6 +53,14 @@ def read_datasets(source: Source) -> dict[str, Array]:
         raise Error("this HDF5 file is damaged", where, "Download or copy it again.") from None
 
 
+def check_hdf5_names(blobs: Mapping[str, Sequence[Array]], where: Location) -> None:
+    """HDF5 takes a name with a slash for a path. Caffe would silently skip that layer's weights."""
+    for name, arrays in blobs.items():
+        if arrays and ("/" in name or name in ("", ".")):
+            cause = f'Caffe cannot read the weights of a layer called "{name}" from HDF5'
+            raise Error(cause, where, "Use the binary format, a .caffemodel, or rename the layer.")
+
+
 def write_hdf5(file: BinaryIO, blobs: Mapping[str, Sequence[Array]]) -> None:
     with require("h5py").File(file, "w") as root:
         layers = root.create_group("data")

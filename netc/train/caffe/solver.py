@@ -17,6 +17,7 @@ from netc.data.caffe import Feed
 from netc.errors import Error, Location, warn
 from netc.files import AnyPath, Contents, writing
 from netc.frontends import caffe, weights_source
+from netc.frontends.caffe.hdf5 import check_hdf5_names
 from netc.frontends.caffe.solverstate import State, read_state, write_state
 from netc.graph import Array, Shape
 from netc.ir import Model, Weights
@@ -106,6 +107,7 @@ class CaffeSolver(Solver):
         """Write a caffemodel or, if the name ends in .h5, HDF5."""
         with writing(path) as file:
             if str(path).endswith(".h5"):
+                check_hdf5_names(self.blobs, Location(str(path)))
                 caffe.write_hdf5(file, self.blobs)
             else:
                 caffe.write_caffemodel(file, self._net.model.proto, self.blobs)
@@ -146,6 +148,8 @@ class CaffeSolver(Solver):
         self._net.survey()
         for tester in self._testers.values():
             tester.net.survey()
+        if self.proto.snapshot_format == self.proto.HDF5:
+            check_hdf5_names(self.blobs, self.settings.origin.of("snapshot_format"))
         _ = self._optimizer  # It checks the snapshot's histories.
         if not any(weight for layer in self._net.lowered.layers for weight in layer.loss_weights):
             warn("this net has no loss, so nothing will be learnt", Location(self._net.model.file))
