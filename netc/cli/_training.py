@@ -5,24 +5,22 @@ from __future__ import annotations
 import ctypes
 import logging
 import os
-import shutil
 import signal
 import sys
 import time
 import warnings
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager, redirect_stderr, suppress
 from itertools import count, takewhile
-from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, TextIO
 
 from netc.cli import _options, say
 from netc.cli._arguments import add_flag
-from netc.errors import Error, InputWarning, require, warn
+from netc.errors import Error, InputWarning, Location, warn
 
 if TYPE_CHECKING:
-    from netc.train import Engine, Solver
+    from netc.train import Engine, Ranks, Solver
 
 _EFFECTS = "stop", "snapshot", "none"
 
@@ -30,7 +28,7 @@ _EFFECTS = "stop", "snapshot", "none"
 def add_engine(parser: ArgumentParser) -> None:
     _options.add_backend(parser)
     parser.set_defaults(device=None)
-    help = "GPUs by number, or all; several start a rank each. Without a GPU, they run on the CPU"
+    help = "GPUs by number, or all; several start a rank each, also under --device cpu"
     add_flag(parser, "gpu", "gpus", type=_gpus, metavar="0,1", help=help)
 
 
@@ -51,23 +49,39 @@ def _gpus(text: str) -> list[str]:
     return numbers
 
 
-def engine(args: Namespace, long_job: bool, together: bool = False) -> Engine:
-    """Where to compute. Processes that work `together` are started here if several GPUs are named."""
+def engine(args: Namespace, long_job: bool, ranks: Ranks | None = None) -> Engine:
+    """Where to compute. For a job that takes `ranks`, naming several GPUs starts one for each."""
+    from netc.cli._launching import start_ranks
     from netc.train import Engine, Ranks
 
-    ranks, gpus = Ranks.detect() if together else Ranks(), args.gpu
+    gpus, device = args.gpu or [], args.device
     if gpus == ["all"]:
         gpus = list(takewhile(lambda gpu: not _why_not(args, gpu), map(str, count()))) or ["0"]
-    if together and gpus and len(gpus) > ranks.size == 1:
-        _start_ranks(len(gpus), args.argv)
-    if gpus and not args.device:
-        gpu = gpus[ranks.local_rank % len(gpus)]
-        if not (reason := _why_not(args, gpu)):
-            args.device = f"cuda:{gpu}"
-        elif ranks.first:
-            warn(f"GPU {gpu} was asked for, but this runs on the CPU. {reason}")
-    args.device = args.device or "cpu"
-    return Engine(_options.backend(args, long_job), args.device, args.threads, ranks, args.precision)
+    elif ranks and ranks.size > 1 and len(gpus) > ranks.local_size:
+        cause = f"--gpu names {len(gpus)} GPUs, but this machine has {ranks.local_size} of the ranks"
+        raise Error(cause, remedy="Start one rank for each.")
+    if gpus and device != "cpu":
+        if device not in (None, "cuda"):
+            raise Error(f"--gpu and --device {device} both choose the device", remedy="Give one of them.")
+        gpu = gpus[ranks.local_rank % len(gpus) if ranks else 0]
+        if reason := _why_not(args, gpu):
+            raise Error(f"cannot use GPU {gpu}. {reason}", remedy="To run on the CPU, add --device cpu.")
+        device = f"cuda:{gpu}"
+    if ranks and len(gpus) > ranks.size == 1:
+        start_ranks(len(gpus), args.argv)
+    args.device = device or "cpu"
+    backend = _options.backend(args, long_job)
+    return Engine(backend, args.device, args.threads, ranks or Ranks(), args.precision)
+
+
+def prefer_gpu(args: Namespace, gpu: int, where: Location) -> None:
+    """Follow a file's wish for a GPU if no flag chooses the device. Most were written on another machine."""
+    if args.gpu or args.device:
+        return
+    if reason := _why_not(args, str(gpu)):
+        warn(f"GPU {gpu} was asked for, but this runs on the CPU. {reason}", where)
+    else:
+        args.gpu = [str(gpu)]
 
 
 def _why_not(args: Namespace, gpu: str) -> str:
@@ -88,49 +102,21 @@ def _why_not(args: Namespace, gpu: str) -> str:
     return ""
 
 
-def _start_ranks(ranks: int, argv: list[str]) -> NoReturn:
-    """Become mpiexec, running this command line on this machine alone."""
-    require("mpi4py", "mpi")
-    folders = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
-    if hydra := shutil.which("mpiexec.hydra", path=folders):
-        loopback = "lo0" if sys.platform == "darwin" else "lo"
-        launcher = [hydra, "-launcher", "fork", "-hosts", "127.0.0.1", "-iface", loopback]
-    elif other := shutil.which("mpiexec", path=folders):
-        launcher = [other]
-    else:
-        raise Error("several GPUs need mpiexec", remedy='Install netc with its "mpi" extra.')
-    command = [*launcher, "-n", str(ranks), sys.executable, "-m", "netc", *argv]
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # A hangup would kill mpiexec, and the ranks with it.
-    os.execve(command[0], command, {"UCX_TLS": "self,sm", **os.environ})
-
-
 def train(
     args: Namespace, make_solver: Callable[[Engine], Solver], long_job: bool, glog: bool = False
 ) -> None:
     """Run a solver to its end, or until a signal stops it."""
-    chosen = engine(args, long_job, together=True)
-    with ExitStack() as stack:
-        if chosen.ranks.size > 1:
-            stack.enter_context(_failing_together())
-        if chosen.ranks.first:
-            stack.enter_context(logging_to_stderr(glog))
-        else:
-            warnings.simplefilter("ignore", InputWarning)
-        solver = make_solver(chosen)
+    from netc.cli._launching import joined
+
+    with joined() as ranks, ExitStack() as stack:
+        stack.enter_context(logging_to_stderr(glog, logging.INFO if ranks.first else logging.WARNING))
+        if not ranks.first:  # The first rank tells all but the damage in another's share of the pictures.
+            warnings.filterwarnings("ignore", category=InputWarning, module=r"(?!netc\.data\.damage)")
+        solver = make_solver(engine(args, long_job, ranks))
         stack.enter_context(_obeying_signals(solver, args))
-        shown = chosen.ranks.first and sys.stderr.isatty()
+        shown = ranks.first and sys.stderr.isatty()
         progress = stack.enter_context(_progress_bar(solver)) if shown else None
         solver.solve(overwrite=args.overwrite, chart=args.chart, progress=progress)
-
-
-@contextmanager
-def _failing_together() -> Iterator[None]:
-    """The other ranks would wait for this one for ever. Have MPI end them once the error is told."""
-    try:
-        yield
-    except BaseException:
-        require("mpi4py.run", "mpi").set_abort_status(1)
-        raise
 
 
 class _Lines(logging.Handler):
@@ -138,21 +124,46 @@ class _Lines(logging.Handler):
         say(self.format(record))
 
 
+class _Unfailing:
+    """A stream that drops what it cannot write: its pipe or terminal may have closed, or its disk filled."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        with suppress(OSError):
+            self._stream.write(text)
+        return len(text)
+
+    def flush(self) -> None:
+        with suppress(OSError):
+            self._stream.flush()
+
+    def close(self) -> None:
+        """Python's own flush at exit must not fail, or the exit status would."""
+        try:
+            self._stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+
+
 @contextmanager
-def logging_to_stderr(glog: bool = False) -> Iterator[None]:
+def logging_to_stderr(glog: bool = False, level: int = logging.INFO) -> Iterator[None]:
     """Show the training log. Under `glog` its lines start as Caffe's do, since its parsers read the time."""
     log, handler = logging.getLogger("netc.train"), _Lines()
     if glog:
-        line = "I{asctime}.{msecs:03.0f}000 {process:5} {filename}:{lineno}] {message}"
+        line = "{levelname:.1}{asctime}.{msecs:03.0f}000 {process:5} {filename}:{lineno}] {message}"
         handler.setFormatter(logging.Formatter(line, "%m%d %H:%M:%S", "{"))
-    level = log.level
-    log.addHandler(handler)
-    log.setLevel(logging.INFO)
-    try:
-        yield
-    finally:
-        log.removeHandler(handler)
+    with ExitStack() as stack:
+        stack.enter_context(redirect_stderr(stack.enter_context(closing(_Unfailing(sys.stderr)))))
+        stack.callback(log.setLevel, log.level)
+        stack.callback(log.removeHandler, handler)
+        log.addHandler(handler)
         log.setLevel(level)
+        yield
 
 
 @contextmanager

@@ -49,7 +49,7 @@ def run(args: Namespace) -> None:
 
 def _test_caffe(args: Namespace) -> None:
     from netc.train.caffe import Scorer, describe
-    from netc.train.loop import log
+    from netc.train.log import log
     from netc.train.lowering import OBJECTIVE
 
     net = _options.load(args, need_weights=True)

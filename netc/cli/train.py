@@ -39,9 +39,9 @@ def _train_caffe(args: Namespace, path: str) -> None:
     from netc.frontends.caffe import read_solver
     from netc.train.caffe import CaffeSolver
 
-    proto, _ = read_solver(path)
-    if not args.gpu and proto.HasField("solver_mode") and proto.solver_mode == proto.GPU:
-        args.gpu = [str(proto.device_id)]
+    proto, origin = read_solver(path)
+    if proto.HasField("solver_mode") and proto.solver_mode == proto.GPU:
+        _training.prefer_gpu(args, proto.device_id, origin.of("solver_mode"))
     weights = comma_separated(args.weights) if args.weights else None
     options = {"snapshot": args.snapshot, "stages": args.stage, "level": args.level, "dialect": args.dialect}
     make = partial(CaffeSolver, path, weights, **options)
