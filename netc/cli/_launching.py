@@ -13,7 +13,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from netc.errors import Error, require
-from netc.train.ranks import Ranks, launched
+from netc.train.ranks import Ranks, RanksLost, launched
+
+_SECONDS_FOR_ANOTHER_RANK_TO_TELL = 10
 
 
 def start_ranks(ranks: int, argv: list[str]) -> NoReturn:
@@ -44,7 +46,9 @@ def joined() -> Iterator[Ranks]:
     ranks = replace(Ranks.detect(), abandoned=abandoned)
     try:
         yield ranks
-    except BaseException:
+    except BaseException as error:
+        if isinstance(error, RanksLost):  # Ending the job now could cut off the error that is the cause.
+            abandoned.wait(_SECONDS_FOR_ANOTHER_RANK_TO_TELL)
         require("mpi4py.run", "mpi").set_abort_status(1)
         raise
 
@@ -71,5 +75,5 @@ def _stop_when_closed(pipe: int, abandoned: threading.Event) -> NoReturn:
     os.read(pipe, 1)
     abandoned.set()
     while True:
-        os.kill(os.getpid(), signal.SIGTERM)
         time.sleep(1)
+        os.kill(os.getpid(), signal.SIGTERM)

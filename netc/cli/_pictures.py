@@ -108,7 +108,8 @@ class Frame:
 
     def record(self, label: int, name: str, score: float) -> dict[str, Any]:
         frame = {} if self.number is None else {"frame": self.number}
-        return {"image": self.file, **frame, "class": label, "name": name, "score": round(score, 6)}
+        number = round(score, 6) if isfinite(score) else None  # JSON has no infinity.
+        return {"image": self.file, **frame, "class": label, "name": name, "score": number}
 
 
 def frames(files: Iterable[str], faults: list[Error]) -> Iterator[tuple[Frame, Array]]:

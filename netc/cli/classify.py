@@ -1,14 +1,11 @@
 """Print the classes that a net finds most likely for pictures."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
-
-import numpy as np
 
 from netc.classify import Classifier, ranking
 from netc.cli import _pictures, printable
 from netc.cli._arguments import positive
-from netc.errors import Error, Errors, Location
+from netc.errors import Error, Errors
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -24,19 +21,14 @@ def run(args: Namespace) -> None:
     names = _pictures.class_names(args, classifier.classes)
 
     faults: list[Error] = []
-
-    def ranked() -> Iterator[tuple[_pictures.Frame, list[tuple[int, str, float]]]]:
-        for frame, scores in classifier.stream(_pictures.frames(files, faults)):
-            if np.isfinite(scores).all():
-                yield frame, [(int(i), names[i], float(scores[i])) for i in ranking(scores)[: args.top]]
-            else:
-                cause, remedy = "the net gives NaN or infinity for this picture", "Check --mean and --scale."
-                faults.append(Error(cause, Location(str(frame)), remedy))
-
+    results = (
+        (frame, [(int(i), names[i], float(scores[i])) for i in ranking(scores)[: args.top]])
+        for frame, scores in classifier.stream(_pictures.frames(files, faults))
+    )
     if args.json:
-        _pictures.print_json(frame.record(*entry) for frame, best in ranked() for entry in best)
+        _pictures.print_json(frame.record(*entry) for frame, best in results for entry in best)
     else:
-        for frame, best in ranked():
+        for frame, best in results:
             print(printable("\n".join([f"{frame}:", *(f"  {score:.4f}  {name}" for _, name, score in best)])))
     if faults:
         raise Errors(faults)

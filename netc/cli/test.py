@@ -43,6 +43,9 @@ def run(args: Namespace) -> None:
         return _darknet_scores.report(args, *_darknet.load(args, data, cfg, weights or args.weights))
     if len(files) not in (1, 2) or _darknet.is_cfg(files[0]):
         raise Error("test takes a Caffe net, or Darknet's DATA CFG WEIGHTS", remedy="See netc test --help.")
+    if files[1:] and args.weights:
+        raise Error(f'there are two files of weights, "{files[1]}" and "{args.weights}"', remedy="Give one.")
+    _darknet.refuse_other_flags(args, "a Caffe net", "stage level iterations json")
     args.model, args.weights = files[0], args.weights or (files[1] if files[1:] else None)
     return _test_caffe(args)
 

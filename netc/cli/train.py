@@ -39,6 +39,8 @@ def _train_caffe(args: Namespace, path: str) -> None:
     from netc.frontends.caffe import read_solver
     from netc.train.caffe import CaffeSolver
 
+    followed = "stage level snapshot overwrite sigint_effect sighup_effect"
+    _darknet.refuse_other_flags(args, "a Caffe solver", followed)
     proto, origin = read_solver(path)
     if proto.HasField("solver_mode") and proto.solver_mode == proto.GPU:
         _training.prefer_gpu(args, proto.device_id, origin.of("solver_mode"))

@@ -22,8 +22,6 @@ from netc.train.signals import Signals
 from netc.train.snapshots import Snapshots, unused_name
 from netc.train.step import Engine
 
-__all__ = ["Solver", "log", "report_loading"]
-
 # A floored loss, such as SoftmaxWithLoss's, can stay finite after the weights have stopped being so.
 UPDATES_BETWEEN_CHECKS = 100
 _SECONDS_FOR_ANOTHER_RANK_TO_SAVE = 600

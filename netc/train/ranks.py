@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -22,6 +23,7 @@ BUCKET = 1 << 20  # Values in one exchange: enough to hide its latency, and litt
 
 # Where MPICH's mpiexec, Open MPI's and Slurm's srun tell how many processes they have started.
 _SIZE_VARIABLES = "PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"
+_SECONDS_BETWEEN_LOOKS = 0.1
 _LEAVING = 1  # The tag of the message with which a rank tells the others not to wait for it.
 
 
@@ -50,6 +52,7 @@ class Ranks:
     local_rank: int = 0
     local_size: int = 1
     abandoned: Event = field(default_factory=Event, compare=False)
+    _thread: ThreadPoolExecutor = field(default_factory=partial(ThreadPoolExecutor, 1), compare=False)
 
     @classmethod
     def detect(cls) -> Ranks:
@@ -57,15 +60,18 @@ class Ranks:
         variable, size = launched()
         if size == 1:
             return cls()
+        # MPICH would abort as it starts under Open MPI's launcher, so it starts only after that is ruled out.
+        require("mpi4py", "mpi").rc(initialize=False, finalize=True)
         mpi = _mpi()
-        if (world := mpi.COMM_WORLD).size != size:
-            cause = (
-                f"the launcher has started {size} processes, as {variable} says, but the MPI that netc uses,"
-                f" {mpi.get_vendor()[0]}, has joined {world.size}"
-            )
+        vendor, world = mpi.get_vendor()[0], mpi.COMM_WORLD
+        fitting = vendor == "Open MPI" or not variable.startswith("OMPI")
+        if fitting and not mpi.Is_initialized():
+            mpi.Init_thread()
+        if not fitting or world.size != size:
+            cause = f"a launcher has started {size} processes, says {variable}, but {vendor} cannot join them"
             remedy = (
-                "Use that MPI's own mpiexec or, under Slurm, srun --mpi=pmi2 for MPICH and --mpi=pmix for"
-                " Open MPI. Or set MPI4PY_LIBMPI to the launcher's libmpi."
+                f"Use {vendor}'s own mpiexec, or set MPI4PY_LIBMPI to the path of the launcher's libmpi."
+                " Under Slurm, srun needs the MPI type pmi2 for MPICH, and pmix for Open MPI."
             )
             raise Error(cause, remedy=remedy)
         local = world.Split_type(mpi.COMM_TYPE_SHARED)
@@ -108,15 +114,22 @@ class Ranks:
     def leave(self) -> None:
         """Tell the other ranks that this one takes part in no more exchanges."""
         for other in set(range(self.size)) - {self.rank}:
-            with suppress(_mpi().Exception):
-                self.comm.Isend(b"", other, _LEAVING).Free()
+            with suppress(RanksLost):
+                self._exchange(partial(self.comm.Isend, b"", other, _LEAVING))
 
     def _exchange(self, begin: Callable[[], Any]) -> None:
-        """MPI's blocking calls would wait for ever for a rank that has gone, so this one polls."""
+        """Once a rank has died, any call of MPI's may hang. So they are made by a thread that can be left."""
+        exchange = self._thread.submit(self._complete, begin)
+        while not wait([exchange], _SECONDS_BETWEEN_LOOKS).done:
+            if self.abandoned.is_set():
+                raise RanksLost(f"rank {self.rank} stops, since the launcher has ended the job")
+        exchange.result()
+
+    def _complete(self, begin: Callable[[], Any]) -> None:
         try:
             request = begin()
             while not request.Test():
                 if self.abandoned.is_set() or self.comm.Iprobe(tag=_LEAVING):
-                    raise RanksLost(f"rank {self.rank} stops, since another rank or the launcher has")
+                    raise RanksLost(f"rank {self.rank} stops, since another has")
         except _mpi().Exception as error:
             raise RanksLost(f"rank {self.rank} has lost touch with another: {error}") from None

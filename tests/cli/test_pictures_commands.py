@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose
 from netc import backends, media, pictures
 from netc.cli import main
 from netc.frontends.caffe import write_caffemodel
-from netc.media import video
+from netc.media import containers, video
 from netc.proto.schema import BlobProto, NetParameter
 from tests.frontends.darknet.nets import cfg, weights_for
 from tests.train.job import NETC
@@ -154,6 +154,17 @@ def test_a_video_that_stops_short_fails_and_replaces_nothing(name, frames, damag
     assert Path("out", name).read_text() == "earlier" and Path("out/0.png").exists()
 
 
+@pytest.mark.parametrize("name", ["a.mkv", "a.mp4"])
+def test_a_damaged_container_never_asks_for_more_frames_than_it_declares(name):
+    write_video(name, 2, "mp4v")
+    clean, rng = np.fromfile(name, np.uint8), np.random.default_rng(0)
+
+    for _ in range(300):
+        noise = rng.choice(np.uint8([0, 1, 255]), len(clean))
+        np.where(rng.random(len(clean)) < 0.02, noise, clean).tofile(name)
+        assert containers.least_frames(name, 2, 5) <= 2
+
+
 def test_a_video_whose_edit_list_hides_its_start_is_whole():
     write_video("a.mp4", 20, "mp4v")
     data = bytearray(Path("a.mp4").read_bytes())
@@ -198,14 +209,6 @@ def test_json_is_closed_when_a_run_is_interrupted(monkeypatch, capsys):
     assert main(["detect", "yolo.cfg", "in", "-o", "out", "--json"]) == 130
 
     assert {box["image"] for box in json.loads(capsys.readouterr().out)} == {"in/0.png"}
-
-
-@pytest.mark.filterwarnings("ignore:overflow")
-def test_scores_that_overflow_are_an_error_and_no_result(capsys):
-    assert main(["classify", "classifier.cfg", "in/0.png", "--scale", "1e38", "--json"]) == 1
-
-    printed = capsys.readouterr()
-    assert json.loads(printed.out) == [] and "in/0.png: error: the net gives NaN" in printed.err
 
 
 def test_a_run_that_is_interrupted_leaves_the_earlier_video(netc, monkeypatch):

@@ -4,11 +4,14 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 
 import netc
+from tests.train.launchers import TWO_RANKS
 from tests.train.squares import DETECTOR, seen, write_cfg, write_data
-from tests.train.test_ranks import TWO_RANKS, mpi  # noqa: F401
+
+pytest.importorskip("mpi4py")
 
 SCRIPT = """
 import netc, numpy as np

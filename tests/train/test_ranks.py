@@ -1,24 +1,17 @@
-"""Data parallelism, on shared memory."""
+"""Data parallelism, and the launchers that start it."""
 
 import os
+import shutil
 import signal
-import sys
+import time
 from pathlib import Path
 
 import pytest
 
 from tests.train.job import distance, start_training, train, wait_for, write_job
+from tests.train.launchers import OPEN_MPI, TWO_RANKS, workers
 
-MPIEXEC = [
-    Path(sys.executable).with_name("mpiexec"),
-    "-launcher",
-    "fork",
-    "-hosts",
-    "127.0.0.1",
-    "-iface",
-    "lo",
-]
-TWO_RANKS = {"launcher": [*MPIEXEC, "-n", "2"], "env": {**os.environ, "UCX_TLS": "self,sm"}}
+needs_open_mpi = pytest.mark.skipif(not shutil.which(OPEN_MPI[0]), reason="needs Debian's openmpi-bin")
 
 
 @pytest.fixture(autouse=True)
@@ -63,6 +56,61 @@ def test_one_ranks_failure_ends_the_job():
     run = start_training(**TWO_RANKS)
 
     assert 'no folder "lost"' in finish(run) and run.returncode != 0
+
+
+FAILING_RANK = """
+from netc.train.caffe import CaffeSolver
+
+def before_step(solver):
+    if (solver.engine.ranks.rank, solver.iteration) == (1, 4):
+        raise ZeroDivisionError
+
+CaffeSolver.before_step = before_step
+"""
+
+
+def test_an_exception_in_another_rank_leaves_the_first_ranks_snapshot():
+    write_job(snapshot=4, snapshot_prefix='"whole"')
+    finish(start_training(**TWO_RANKS))
+    write_job()
+    Path("failing.py").write_text(FAILING_RANK)
+
+    run = start_training("--plugin", "failing.py", **TWO_RANKS)
+
+    assert "ZeroDivisionError" in finish(run) and run.returncode != 0
+    assert Path("out_iter_4.caffemodel").read_bytes() == Path("whole_iter_4.caffemodel").read_bytes()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        pytest.param({"launcher": [*OPEN_MPI, "-n", "2"], "env": TWO_RANKS["env"]}, marks=needs_open_mpi),
+        {"env": {**TWO_RANKS["env"], "SLURM_STEP_NUM_TASKS": "2"}},
+    ],
+    ids=["Open MPI", "Slurm's variable"],
+)
+def test_a_launcher_that_mpi_cannot_join_is_refused(options):
+    write_job()
+
+    run = start_training("--gpu", "0,1", "--device", "cpu", **options)
+
+    assert "MPICH cannot join them" in finish(run) and run.returncode == 1
+    assert not list(Path().glob("out*"))
+
+
+@needs_open_mpi
+def test_open_mpis_launcher_works_with_its_library_and_a_survivor_saves():
+    write_job(max_iter=10**9, display=10)
+    run = start_training(launcher=[*OPEN_MPI, "-n", "2"], env={**os.environ, "MPI4PY_LIBMPI": "libmpi.so.40"})
+    wait_for(run, "Iteration 10, lr")
+
+    os.kill(workers(run.pid)[0], signal.SIGKILL)
+
+    finish(run)
+    deadline = time.monotonic() + 30  # This launcher does not wait for the rank that saves.
+    while not list(Path().glob("out_iter_*.solverstate")):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])

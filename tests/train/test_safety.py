@@ -21,6 +21,7 @@ import pytest
 import netc
 from netc.frontends.caffe.solverstate import read_state
 from netc.train import metrics
+from netc.wire import fields
 from tests.train.job import blobs, start_training, train, wait_for, write_database, write_job
 
 FOR_EVER = 10**9
@@ -134,6 +135,44 @@ def test_a_new_run_leaves_anothers_snapshots_alone_unless_told(capsys):
 
     assert train("--overwrite") == 0
     assert contents()["out_iter_3.caffemodel"] != earlier["out_iter_3.caffemodel"]
+
+
+def test_a_snapshot_that_a_kill_cut_in_half_hinders_no_resumption():
+    write_job(snapshot=3)
+    train()
+    Path("out_iter_6.solverstate").rename("elsewhere")
+    assert train("--snapshot", "out_iter_3.solverstate") == 1
+
+    Path("elsewhere").rename(".netc-0.part")
+    assert train("--snapshot", "out_iter_3.solverstate") == 0
+
+
+@pytest.mark.parametrize("resume", [[], ["--snapshot", "out_iter_3.solverstate"]], ids=["anew", "resumed"])
+def test_the_metrics_of_another_course_are_set_aside(resume):
+    write_job(snapshot=3, display=1)
+    train()
+    earlier = Path("out_metrics.csv").read_bytes()
+    for path in Path().glob("out_iter_6.*" if resume else "out_iter_*"):
+        path.unlink()
+
+    assert train(*resume) == 0
+
+    assert Path("out_metrics.old.csv").read_bytes() == earlier
+    assert Path("out_metrics.csv").read_text().count("train/loss") == 7
+
+
+@pytest.mark.parametrize("ending", ["caffemodel", "solverstate"])
+def test_no_part_of_a_snapshot_is_resumed(ending):
+    write_job(width=2, max_iter=2)
+    train()
+    write_job(width=2)
+    path = Path(f"out_iter_2.{ending}")
+    whole = path.read_bytes()
+    ends = [field.start for field in fields(memoryview(whole))]  # Cut there, it is still a valid message.
+
+    for size in *ends[:-1], len(whole) // 2:
+        path.write_bytes(whole[:size])
+        assert train("--snapshot", "out_iter_2.solverstate") == 1 and states() == [2]
 
 
 def test_two_runs_at_once_cannot_share_a_prefix(capsys):

@@ -13,7 +13,9 @@ import pytest
 import netc
 from netc.cli import main
 from netc.data.caffe.pictures import read, read_list
+from netc.frontends.caffe import write_caffemodel
 from netc.frontends.caffe.solverstate import read_state
+from netc.proto.schema import NetParameter
 from tests.train.job import QUICK, blobs, distance, error, run_caffe, train, write_job
 
 LINE = """net_param {{
@@ -215,6 +217,9 @@ def test_a_snapshot_that_does_not_fit_is_refused(settings, snapshot, complaint, 
         ({"test_iter": 1, "test_interval": 0}, "test_interval", "must be 1 or more"),
         ({"train_net": '"net.prototxt"'}, "net", "train_net and net"),
         ({"net": '"lost.prototxt"'}, "net", "does not exist"),
+        ({"debug_info": "true"}, "debug_info", "Remove it"),
+        ({"snapshot_diff": "true"}, "snapshot_diff", "Remove it"),
+        ({"eval_type": '"detection"'}, "eval_type", "no eval_type"),
         ({"max_itr": 3}, "max_itr", 'Did you mean "max_iter"'),
         ({"snapshot_prefix": '"lost/out"'}, "snapshot_prefix", 'no folder "lost"'),
     ],
@@ -230,18 +235,95 @@ def test_a_fault_in_the_solver_is_named_with_its_line(settings, field, complaint
     assert not list(Path().glob("out*"))
 
 
-def test_caffes_flags_choose_the_state_and_a_missing_gpu_is_mentioned(capsys):
-    write_job(display=6, snapshot_prefix=None)
+def test_caffes_flags_choose_the_state_and_the_solvers_gpu_is_only_a_wish(capsys):
+    write_job(display=6, snapshot_prefix=None, solver_mode="GPU", device_id=99)
     extra = (
         'layer { name: "x" type: "Reduction" bottom: "scores" top: "x" include { stage: "b" min_level: 2 } }'
     )
     Path("net.prototxt").write_text(Path("net.prototxt").read_text() + extra)
 
-    assert main(["train", "-solver=solver.prototxt", "-stage", "a,b", "--level=2", "-gpu", "99", *QUICK]) == 0
+    assert main(["train", "-solver=solver.prototxt", "-stage", "a,b", "--level=2", *QUICK]) == 0
 
     log = capsys.readouterr().err
     assert "Train net output #1: x = " in log and "GPU 99 was asked for, but this runs on the CPU" in log
     assert Path("solver_iter_6.caffemodel").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [
+        ("train solver.prototxt --gpu 99", "cannot use GPU 99"),
+        ("train solver.prototxt --gpu 0 --device cuda:1", "both choose the device"),
+        ("train solver.prototxt --seed 1", "--seed means nothing"),
+        (
+            "train solver.prototxt --weights start.caffemodel,other.caffemodel",
+            "other.caffemodel: error: no layer",
+        ),
+        ("test net.prototxt start.caffemodel --points 11", "--points means nothing"),
+        ("test net.prototxt start.caffemodel -w start.caffemodel", "two files of weights"),
+        ("test net.prototxt", "no weights beside"),
+    ],
+)
+def test_a_flag_that_cannot_be_followed_is_refused(line, complaint, capsys):
+    with Path("other.caffemodel").open("wb") as file:
+        write_caffemodel(file, NetParameter(layer=[{"name": "fc"}]), {"fc": [np.ones(1, np.float32)]})
+    write_job()
+    solver().save("start.caffemodel")
+
+    assert main(line.split()) == 1
+
+    printed = capsys.readouterr()
+    assert complaint in printed.err and not printed.out and not list(Path().glob("out*"))
+
+
+def test_a_test_net_of_no_iterations_is_left_out(caffe):
+    write_job(test_iter=[0, 2], test_interval=3, debug_info="false")
+
+    assert "Testing net (#1)" in run_caffe(caffe, "train", "-solver", "solver.prototxt")
+    assert train("--overwrite") == 0
+
+    metrics = Path("out_metrics.csv").read_text()
+    assert "test1/accuracy" in metrics and "test/accuracy" not in metrics
+
+
+def test_hdf5_with_a_slash_in_a_name_is_read_from_caffe_but_never_written(caffe, capsys):
+    """Caffe writes such a layer inside the one that its name starts with, and cannot read it back."""
+
+    def job(**settings):
+        write_job(**settings)
+        net = Path("net.prototxt")
+        net.write_text(net.read_text().replace('name: "hidden"', 'name: "conv/hidden"'))
+
+    for format in "BINARYPROTO", "HDF5":
+        job(snapshot_format=format, snapshot_prefix='"caffe"')
+        run_caffe(caffe, "train", "-solver", "solver.prototxt")
+    assert distance("caffe_iter_6.caffemodel.h5", "caffe_iter_6.caffemodel") < 1e-6
+    with pytest.raises(AssertionError, match="Incompatible number of blobs"):
+        run_caffe(caffe, "test", "-model", "net.prototxt", "-weights", "caffe_iter_6.caffemodel.h5")
+
+    job(snapshot_format="HDF5")
+    assert train() == 1 and '"conv/hidden" from HDF5' in capsys.readouterr().err
+    with pytest.raises(netc.Error, match="conv/hidden"):
+        solver().save("out.h5")
+    assert not list(Path().glob("out*"))
+
+
+def test_netc_test_scores_the_pictures_that_it_can_read(capsys):
+    for number in range(10):
+        cv2.imwrite(f"{number}.png", np.random.default_rng(number).integers(0, 256, (6, 6), np.uint8))
+    Path("4.png").write_text("<html>")
+    source = 'image_data_param { source: "list.txt" batch_size: 3 } transform_param { scale: 0.004 }'
+    write_job(data=f'layer {{ name: "d" type: "ImageData" top: "data" top: "label" {source} }}')
+
+    def scores(numbers):
+        Path("list.txt").write_text("".join(f"{number}.png {number % 3}\n" for number in numbers))
+        assert train("--overwrite") == 0
+        assert main(["test", "net.prototxt", "out_iter_6.caffemodel", "--iterations", "3"]) == 0
+        return capsys.readouterr()
+
+    damaged, clean = scores(range(10)), scores([*range(4), *range(5, 10)])
+
+    assert damaged.out == clean.out and "4.png" in damaged.err and "1 of 10" in damaged.err
 
 
 def test_netc_test_reports_what_caffe_test_does(caffe, backend, capsys):
