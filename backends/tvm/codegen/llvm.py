@@ -1,6 +1,6 @@
-"""From kernels to a shared library, through TVM's LLVM code generator.
+"""Object files, through TVM's LLVM code generator, and the driver that calls a module's kernels.
 
-The library has one function, `run(memory, table, first, last)`, which makes the calls in that range.
+The driver, `run(memory, table, first, last)`, is a library's one entry, and makes the calls in that range.
 Addresses count floats from `memory`, and at `table` stands the address of each region. A GPU's
 regions lie in the same space of addresses, and there a call only starts a kernel.
 """
@@ -31,9 +31,8 @@ def driver(code: HostBuilder, key: CodeKey, target: Any) -> Any:
     for _ in code.parallel_region():
         for number, kernel, places in calls:
             for _ in code.when(first <= number, last > number):
-                code.call(
-                    kernel_name(kernel), [code.region(table, region) + offset for region, offset in places]
-                )
+                addresses = [code.region(table, region) + offset for region, offset in places]
+                code.call(kernel_name(kernel), addresses)
     packed = tirx.transform.MakePackedAPI()(module_of({"run": code.function()}, target))
     return tirx.transform.LowerTVMBuiltin()(packed)
 

@@ -41,6 +41,7 @@ def run_passes(graph: Graph, machine: Machine) -> Graph:
 
 
 def write_objects(key: CodeKey, folder: Path) -> list[Path]:
+    # That imports TVM's compiler, which a cached module does without.
     from netc.backends.tvm.cpu import codegen
 
     return codegen.write_objects(key, folder)

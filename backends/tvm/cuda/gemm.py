@@ -106,14 +106,14 @@ class Gemm:
 
     def _mma(self, code: CudaBuilder, acc: Local, rows: Address, columns: Address, lane: Index) -> None:
         """An instruction takes eight words of depth. For ldmatrix, each lane names one row of four words."""
-        high, low, line = code.unravel(lane, (2, 2, 8))
+        high, low, row = code.unravel(lane, (2, 2, 8))
         for half in code.unrolled(WORDS // 8):
             a, b = code.local(4 * self.tile.tall, element="uint32"), code.local(2 * WIDE, element="uint32")
             for i in code.unrolled(self.tile.tall):
-                source = rows + (i * ROWS + low * 8 + line) * PITCH + half * 8 + high * 4
+                source = rows + (i * ROWS + low * 8 + row) * PITCH + half * 8 + high * 4
                 code.ptx(LDMATRIX, *(a.slot(4 * i + e) for e in range(4)), source)
             for j in code.unrolled(WIDE // 2):
-                source = columns + ((2 * j + high) * COLUMNS + line) * PITCH + half * 8 + low * 4
+                source = columns + ((2 * j + high) * COLUMNS + row) * PITCH + half * 8 + low * 4
                 code.ptx(LDMATRIX, *(b.slot(4 * j + e) for e in range(4)), source)
             for i, j, first in self._fragments(code):
                 operands = *(a.slot(4 * i + e) for e in range(4)), b.slot(2 * j), b.slot(2 * j + 1)
@@ -125,7 +125,7 @@ class Gemm:
     ) -> None:
         """Accumulators pass through the warp's `staging` in shared memory, so that a lane stores a column."""
         (k_slice, item, top, column), shape, pitch = corner, self.epilogue.shape, WARP + COLUMNS
-        g, t = code.unravel(lane, (8, 4))
+        (g, t), pooled = code.unravel(lane, (8, 4)), self.pool_size
         for fragment_row in code.rolled(self.tile.tall):
             for i, j, first in self._fragments(code):
                 for _ in code.when(code.equal(i, fragment_row)):
@@ -133,15 +133,10 @@ class Gemm:
                         pair = acc[first + 2 * half], acc[first + 2 * half + 1]
                         code.store_several(staging + (g + 8 * half) * pitch + j * COLUMNS + 2 * t, pair)
             code.barrier()
-            start = code.divide(top + fragment_row * ROWS, self.pool_size)
+            start = code.divide(top + fragment_row * ROWS, pooled)
             for _ in code.when(column < self.b.rows):
-                for r in code.interleaved(
-                    code.min(ROWS // self.pool_size, self.a.rows // self.pool_size - start)
-                ):
-                    cells = [
-                        code.load(staging + (r * self.pool_size + c) * pitch + lane)
-                        for c in range(self.pool_size)
-                    ]
+                for r in code.interleaved(code.min(ROWS // pooled, self.a.rows // pooled - start)):
+                    cells = [code.load(staging + (r * pooled + c) * pitch + lane) for c in range(pooled)]
                     index = k_slice, item, *code.unravel(start + r, shape[2:-1]), column
                     self.epilogue.store(code, index, 1, code.largest(cells))
             code.barrier()

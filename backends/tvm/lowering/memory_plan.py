@@ -11,9 +11,7 @@ from netc.backends.tvm.lowering.copies import copy
 from netc.graph.integers import round_up
 
 ALIGNMENT = 32  # Floats. Half of it is a cache line, and the widest vector.
-PRIVATE_GAP = (
-    1 << 17
-)  # The processor's prefetcher runs on past one thread's part, and must not reach the next.
+PRIVATE_GAP = 1 << 17  # The hardware prefetcher runs past one thread's part, and must not reach the next.
 SLACK = 256  # A GEMM's last panel may read so far past the end of its tensor.
 
 

@@ -34,11 +34,9 @@ class Placement:
         innermost = [axis for axis in order or range(value.rank) if value.shape[axis] > 1 or strict][-1:]
         fits = destination and all(map(destination.is_dense_along, innermost))
         unread = self.graph.uses[value] == 1 or value in self.updates
-        return (
-            destination
-            if destination and (fits or (unread and not strict))
-            else Tensor.new(value.shape, order)
-        )
+        if destination and (fits or (unread and not strict)):
+            return destination
+        return Tensor.new(value.shape, order)
 
     def whole(self, value: Value, order: Order, depth: int = 0) -> Tensor:
         """The place of a value that is written in parts, as the first of them settled it."""
@@ -62,8 +60,6 @@ class Placement:
                     return whole.restrided(value.shape, whole.strides, whole.at(*before) - whole.offset)
                 case Value(ops.reshape) if outer := self._destination(reader, None, depth + 1):
                     return outer.reshape(value.shape)
-                case Value(ops.transpose, _, {"order": axes}) if outer := self._destination(
-                    reader, None, depth + 1
-                ):
-                    return outer.transpose(*map(axes.index, range(value.rank)))
+                case Value(ops.transpose) if outer := self._destination(reader, None, depth + 1):
+                    return outer.transpose(*map(reader.attrs["order"].index, range(value.rank)))
         return None

@@ -105,12 +105,10 @@ class Winograd:
             for row_block in code.range(code.divide(work.stop - work.start + (height - 1), height)):
                 top, rate = code.let(work.start + row_block * height), self.worklist.rate
                 prefetches = [Prefetch(self.u.at(*panel) + work.prefetch + row_block * channels * rate, rate)]
-                if (
-                    v.size > code.machine.cache and width <= 2 * CACHE_LINE
-                ):  # A wider panel leaves time to wait.
-                    prefetches.append(
-                        Prefetch(v.at(following.start + row_block * height, following.point), height)
-                    )
+                # Input that overflows L2 is prefetched too, unless a wide panel leaves time to wait for it.
+                if v.size > code.machine.cache and width <= 2 * CACHE_LINE:
+                    next_rows = v.at(following.start + row_block * height, following.point)
+                    prefetches.append(Prefetch(next_rows, height))
                 rows = [v.at(top + r, work.point) for r in range(height)]
                 acc = self._accumulate(code, rows, (*panel, work.matrix), prefetches)
                 for r, i in product(range(height), range(vectors)):

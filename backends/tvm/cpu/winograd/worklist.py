@@ -58,11 +58,8 @@ class WorkList:
 
     @classmethod
     def of(cls, plan: Plan) -> WorkList:
-        tiling, height, width = (
-            plan.tiling,
-            plan.microkernel.rows,
-            plan.microkernel.vectors * plan.problem.machine.lanes,
-        )
+        tiling, height = plan.tiling, plan.microkernel.rows
+        width = plan.microkernel.vectors * plan.problem.machine.lanes
         points, matrices = tiling.order
         first, last = chunk_bounds(np.arange(plan.chunks)[:, None], plan.chunks, tiling.tiles, height)
         starts, stops = np.clip(tiling.tiles_by_point()[:, None, points], first, last) - first
