@@ -58,7 +58,7 @@ def _test_caffe(args: Namespace) -> None:
     net = _options.load(args, need_weights=True)
     engine = _training.engine(args, args.iterations >= _BATCHES_THAT_REPAY_COMPILING)
     scorer = Scorer(net.model, engine, lambda shapes, seed: net.lower(shapes, seed=seed))
-    scorer.net.survey()
+    scorer.net.check_labels()
 
     def logged() -> Iterator[dict[str, "Array"]]:
         for number, outputs in enumerate(scorer.batches(args.iterations)):

@@ -330,7 +330,7 @@ def test_a_list_without_labels_gives_caffes_batch_but_feeds_no_loss(caffe):
 
     assert all(np.array_equal(ours[name], caffes[name]) for name in ("data", "label"))
     with pytest.raises(netc.Error, match=r"list.txt:1: .* its label"):
-        list(Feed(netc.load(list_layer().encode()).model).survey("label"))
+        list(Feed(netc.load(list_layer().encode()).model).peek("label"))
 
 
 def test_a_setting_that_caffe_ignores_is_named():

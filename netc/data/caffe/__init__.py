@@ -46,11 +46,11 @@ class Feed:
                 self._readers.pop(number, None)
             raise
 
-    def survey(self, top: str) -> Iterator[tuple[Array, Location]]:
+    def peek(self, top: str) -> Iterator[tuple[Array, Location]]:
         """A quick look at the values that a top will have, with their places."""
         for number, tops in enumerate(self._tops):
             if top in tops:
-                yield from self._reader(number).survey(tops.index(top))
+                yield from self._reader(number).peek(tops.index(top))
 
     def pause(self) -> None:
         for runs in self._loading.values():

@@ -41,11 +41,11 @@ class Rows(NamedTuple):
 class Reader(NamedTuple):
     """Endless batches, and a quick look at the values of a top, by its number.
 
-    `survey` gives all of them, or as many as can be had in a moment, each run with its place.
+    `peek` gives all of them, or as many as can be had in a moment, each run with its place.
     """
 
     batches: Iterator[Rows]
-    survey: Callable[[int], Iterator[tuple[Array, Location]]]
+    peek: Callable[[int], Iterator[tuple[Array, Location]]]
     damage: Damage
 
 

@@ -45,7 +45,7 @@ def read_list(file: str, root: str = "", need_labels: bool = True) -> list[Entry
 
 
 def listed_labels(file: str, entries: Sequence[Entry], top: int) -> Iterator[tuple[Array, Location]]:
-    """The survey of a layer whose second top has the labels: each, with the first line that gives it."""
+    """The `peek` of a layer whose second top has the labels: each, with the first line that gives it."""
     first_lines = {entry.label: entry.line for entry in reversed(entries)} if top == 1 else {}
     if None in first_lines:
         raise _unlabelled(Location(file, first_lines[None]))

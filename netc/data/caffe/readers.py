@@ -19,7 +19,7 @@ from netc.graph import Array
 
 T = TypeVar("T")
 
-_SURVEYED_BYTES = 64 << 20
+_PEEKED_BYTES = 64 << 20
 _BLOCK_BYTES = 8 << 20
 
 
@@ -55,13 +55,13 @@ def data(layer: DataLayer) -> Reader:
                 each = pool.map if any(datum.encoded for datum in datums) else map
                 yield Rows.of(list(each(item, records)), transform)
 
-    def survey(top: int) -> Iterator[tuple[Array, Location]]:
+    def peek(top: int) -> Iterator[tuple[Array, Location]]:
         records, size = databases.records(path), 0
-        while top == 1 and size < _SURVEYED_BYTES and (run := list(islice(records, 64))):
+        while top == 1 and size < _PEEKED_BYTES and (run := list(islice(records, 64))):
             size += sum(len(value) for _, value in run)
             yield np.array([datum.label for datum in pictures.datums_among(run)]), Location(str(path))
 
-    return Reader(batches(), survey, damage)
+    return Reader(batches(), peek, damage)
 
 
 def image_data(layer: DataLayer) -> Reader:
@@ -133,11 +133,11 @@ def hdf5_data(layer: DataLayer) -> Reader:
             yield Rows(arrays, [True] * settings.batch_size)
             held = [array[size:] for array in held]
 
-    def survey(top: int) -> Iterator[tuple[Array, Location]]:
+    def peek(top: int) -> Iterator[tuple[Array, Location]]:
         most = _BLOCK_BYTES // len(files) // max(int(np.prod(row_shapes[top])), 1) + 1
         return ((_hdf5_rows(file, [tops[top]], slice(most))[0], Location(file)) for file in files)
 
-    return Reader(batches(), survey, Damage(sum(counts)))
+    return Reader(batches(), peek, Damage(sum(counts)))
 
 
 @contextmanager

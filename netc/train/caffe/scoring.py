@@ -9,7 +9,7 @@ from netc.errors import Error, Location
 from netc.graph import Array, Shape
 from netc.ir import Model
 from netc.layers import Lowered
-from netc.train.caffe.fed import FedNet
+from netc.train.caffe.net_with_data import NetWithData
 from netc.train.lowering import OBJECTIVE, with_objective
 from netc.train.step import Engine
 
@@ -20,7 +20,7 @@ class Scorer:
     def __init__(
         self, model: Model, engine: Engine, start: Callable[[dict[str, Shape], int], Lowered], seed: int = 0
     ) -> None:
-        self.net = FedNet(
+        self.net = NetWithData(
             model, Feed(model, seed), seed, start, lambda net: engine.build(with_objective(net))
         )
 

@@ -22,7 +22,7 @@ from netc.frontends.caffe.solverstate import State, read_state, write_state
 from netc.graph import Array, Shape
 from netc.ir import Model, Weights
 from netc.layers import Lowered, lower
-from netc.train.caffe.fed import FedNet
+from netc.train.caffe.net_with_data import NetWithData
 from netc.train.caffe.scoring import Scorer, describe
 from netc.train.caffe.settings import Settings
 from netc.train.log import log
@@ -76,7 +76,9 @@ class CaffeSolver(Solver):
         ranks = engine.ranks
         seed = ranks.agree(proto.random_seed if proto.random_seed >= 0 else secrets.randbits(62))
         feed = Feed(model, seed, ranks.rank, ranks.size)
-        self._net = FedNet(model, feed, seed + (ranks.rank << 64), partial(self._start, model), self._compile)
+        self._net = NetWithData(
+            model, feed, seed + (ranks.rank << 64), partial(self._start, model), self._compile
+        )
         self._testers = {
             number: Scorer(net, engine, partial(self._start_test, net), seed + number + 1)
             for number, net in test_nets.items()
@@ -145,9 +147,9 @@ class CaffeSolver(Solver):
             warn(f"there is nothing to train: iteration {self.iteration} is max_iter", where)
         elif not self.proto.base_lr:
             warn("base_lr is 0, so nothing will be learnt", self.settings.origin.of("base_lr"))
-        self._net.survey()
+        self._net.check_labels()
         for tester in self._testers.values():
-            tester.net.survey()
+            tester.net.check_labels()
         if self.proto.snapshot_format == self.proto.HDF5:
             check_hdf5_names(self.blobs, self.settings.origin.of("snapshot_format"))
         _ = self._optimizer  # It checks the snapshot's histories.

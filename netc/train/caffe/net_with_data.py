@@ -38,7 +38,7 @@ class _Labels(NamedTuple):
             raise Error(cause, where or self.layer.origin.where, remedy)
 
 
-class FedNet(Generic[Compiled]):
+class NetWithData(Generic[Compiled]):
     """Batches, each with the net compiled for its shapes. All shapes share one set of arrays.
 
     `start(shapes, seed)` makes the first lowering, once a batch has told the shapes.
@@ -81,11 +81,11 @@ class FedNet(Generic[Compiled]):
     def lowered_for(self, batch: Batch) -> Lowered:
         return self._lowered(shapes_of(batch))
 
-    def survey(self) -> None:
+    def check_labels(self) -> None:
         """Check that the net feeds itself, and as many labels as can be had in a moment."""
         self._check_inputs(self.lowered, self.feed.tops)
         for each in _labels(self.lowered):
-            for labels, where in self.feed.survey(each.blob):
+            for labels, where in self.feed.peek(each.blob):
                 each.check(labels, where)
 
     def _lower(self, shapes: Shapes) -> Lowered:
