@@ -55,7 +55,8 @@ def test_a_solver_takes_the_contents_of_its_files(definition, kind):
 
 def test_threads_may_share_a_detector():
     write_data()
-    detector = Detector(netc.load(write_cfg(DETECTOR.replace("batch_normalize=1", ""))), thresh=0, **ENGINE)
+    solver = netc.solver(write_cfg(DETECTOR.replace("batch_normalize=1", "")), **ENGINE)
+    detector = Detector(solver.net(), thresh=0, **ENGINE)
     files = [path.read_bytes() for path in Path("pictures").glob("*.png")] * 4
 
     def boxes(file):

@@ -170,7 +170,7 @@ def test_caffe_and_netc_resume_from_each_others_snapshots(format, ending, caffe)
 
         assert distance(f"ours_iter_6.caffemodel{ending}", f"theirs_iter_6.caffemodel{ending}") < 1e-3
         ours, theirs = (read_state(f"{x}_iter_6.solverstate{ending}").histories for x in ("ours", "theirs"))
-        assert max(error(*pair) for pair in zip(ours, theirs, strict=True)) < 1e-3
+        assert np.max([error(*pair) for pair in zip(ours, theirs, strict=True)]) < 1e-3
 
 
 def test_a_snapshot_that_was_moved_finds_its_weights():
