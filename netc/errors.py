@@ -11,6 +11,15 @@ from types import ModuleType
 
 MOST_REPORTED = 30
 
+# The extra that brings each package, but for those of "run". The light extras leave two to the user.
+_EXTRAS = {
+    "train": ("filelock", "h5py", "lmdb", "matplotlib"),
+    "mpi": ("mpi4py",),
+    "leveldb": ("plyvel",),
+    "nvrtc": ("cuda",),
+}
+_OUTSIDE_EXTRAS = {"cv2": "opencv-python (or opencv-python-headless)", "pygraphviz": "pygraphviz"}
+
 
 @dataclass(frozen=True, slots=True)
 class Location:
@@ -106,10 +115,18 @@ def check_choice(kind: str, word: object, known: Collection[str]) -> None:
         raise Error(f'there is no {kind} called "{word}"', remedy=remedy)
 
 
-def require(module: str, extra: str = "cpu") -> ModuleType:
-    """Import an optional dependency, or name the extra that brings it."""
+class MissingPackageError(Error):
+    """An optional dependency is not installed. That is no fault of the file in hand."""
+
+
+def require(module: str) -> ModuleType:
+    """Import an optional dependency, or say how to get it."""
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as missing:
+        package = module.partition(".")[0]
+        extra = next((extra for extra, packages in _EXTRAS.items() if package in packages), "run")
         remedy = f'Install netc with its "{extra}" extra: pip install ".[{extra}]" in its folder.'
-        raise Error(f"this needs the {missing.name} package", remedy=remedy) from None
+        if package in _OUTSIDE_EXTRAS:
+            remedy = f"Install it: pip install {_OUTSIDE_EXTRAS[package]}."
+        raise MissingPackageError(f"this needs the {missing.name} package", remedy=remedy) from None

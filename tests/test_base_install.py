@@ -40,4 +40,4 @@ def test_other_work_names_the_extra(command):
 
     run = netc(*command)
 
-    assert run.returncode == 1 and 'pip install ".[cpu]"' in run.stderr and "Traceback" not in run.stderr
+    assert run.returncode == 1 and 'pip install ".[train]"' in run.stderr and "Traceback" not in run.stderr

@@ -41,7 +41,10 @@ class Session:
             # The session takes a copy.
             tensors = [runtime.OrtValue.ortvalue_from_numpy(array) for array in weights.values()]
             options.add_external_initializers([*weights], tensors)
-        self._session = runtime.InferenceSession(model, options, providers, enable_fallback=False)
+        # Older versions fold a Pad into the pooling after it, whose own padding counts differently.
+        self._session = runtime.InferenceSession(
+            model, options, providers, enable_fallback=False, disabled_optimizers=["Pad_Fusion"]
+        )
         if device != "cpu" and CUDA not in self._session.get_providers():
             raise _no_cuda("its CUDA provider did not start")
         self.inputs: dict[str, tuple[int | str, ...]] = {

@@ -20,7 +20,7 @@ _SECONDS_FOR_ANOTHER_RANK_TO_TELL = 10
 
 def start_ranks(ranks: int, argv: list[str]) -> NoReturn:
     """Become mpiexec, running this command line on this machine alone."""
-    require("mpi4py", "mpi")
+    require("mpi4py")
     folders = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
     if hydra := shutil.which("mpiexec.hydra", path=folders):
         loopback = "lo0" if sys.platform == "darwin" else "lo"
@@ -49,7 +49,7 @@ def joined() -> Iterator[Ranks]:
     except BaseException as error:
         if isinstance(error, RanksLost):  # Ending the job now could cut off the error that is the cause.
             abandoned.wait(_SECONDS_FOR_ANOTHER_RANK_TO_TELL)
-        require("mpi4py.run", "mpi").set_abort_status(1)
+        require("mpi4py.run").set_abort_status(1)
         raise
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import TypeVar
 
-from netc.errors import Error, warn
+from netc.errors import Error, MissingPackageError, warn
 
 T = TypeVar("T")
 
@@ -42,6 +42,8 @@ class Damage:
             return None
         try:
             return read()
+        except MissingPackageError:
+            raise
         except Error as error:
             self.skip(key, error)
             return None

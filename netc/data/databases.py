@@ -90,7 +90,7 @@ def _opened_lmdb(path: Path) -> Iterator[Any]:
 
 def _leveldb_epochs(path: Path) -> Iterator[Iterator[Record]]:
     """LevelDB locks and rewrites the folder that it opens, so it gets one of links to the user's files."""
-    plyvel = require("plyvel", "leveldb")
+    plyvel = require("plyvel")
 
     def epoch(view: str) -> Iterator[Record]:
         try:
@@ -111,7 +111,7 @@ def write(path: Path, kind: str, contents: Iterable[Record]) -> int:
     """Make a new database, which takes its name only once it is complete, and count its records."""
     if os.path.lexists(path):
         raise Error("this already exists", Location(str(path)), "Remove it, or choose another name.")
-    library = require("lmdb") if kind == "lmdb" else require("plyvel", "leveldb")
+    library = require("lmdb") if kind == "lmdb" else require("plyvel")
     counter = count()
     remaining = (record for record, _ in zip(contents, counter, strict=False))
     commits = iter(lambda: list(islice(remaining, _RECORDS_IN_A_COMMIT)), [])
@@ -138,7 +138,7 @@ def _write_lmdb(path: Path, commits: Iterable[list[Record]]) -> None:
 
 
 def _write_leveldb(path: Path, commits: Iterable[list[Record]]) -> None:
-    with require("plyvel", "leveldb").DB(str(path), create_if_missing=True) as database:
+    with require("plyvel").DB(str(path), create_if_missing=True) as database:
         for commit in commits:
             with database.write_batch() as batch:
                 for key, value in commit:

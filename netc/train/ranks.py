@@ -38,7 +38,7 @@ def launched() -> tuple[str, int]:
 
 
 def _mpi() -> ModuleType:
-    return require("mpi4py.MPI", "mpi")
+    return require("mpi4py.MPI")
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Ranks:
         if size == 1:
             return cls()
         # MPICH would abort as it starts under Open MPI's launcher, so it starts only after that is ruled out.
-        require("mpi4py", "mpi").rc(initialize=False, finalize=True)
+        require("mpi4py").rc(initialize=False, finalize=True)
         mpi = _mpi()
         vendor, world = mpi.get_vendor()[0], mpi.COMM_WORLD
         fitting = vendor == "Open MPI" or not variable.startswith("OMPI")

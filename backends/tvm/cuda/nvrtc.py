@@ -8,7 +8,7 @@ from netc.errors import Error, require
 
 def compile_cubin(source: str, arch: str, *options: str) -> tuple[bytes, str]:
     """The cubin, and the compiler's log."""
-    api = require("cuda.bindings.nvrtc", "nvrtc")
+    api = require("cuda.bindings.nvrtc")
     folders = [path for folder in toolkit_folders("include") for path in (folder, folder / "cccl")]
     flags = [
         os.fsencode(flag) for flag in (f"-arch={arch}", "-w", *(f"-I{path}" for path in folders), *options)
