@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 import netc
+from netc.frontends import darknet, model_source
 from netc.ir import Weights
 
 HELP = """A MODEL is a cfg or a prototxt, perhaps with the end of its input's shape: yolov3.cfg:416,
@@ -62,6 +63,30 @@ class Model:
             return _load(self.path, weights, inputs=inputs)
         return _seeded(_load(self.path, inputs=inputs))
 
+    def write_weights(self, folder: Path) -> Path:
+        """The weights of `net`, in the framework's own format."""
+        net, path = self.net(), folder / ("net.weights" if self.is_cfg else "net.caffemodel")
+        if self.is_cfg:
+            darknet.load(model_source(self.path)).save(path, net.lower().blobs, 0)
+        else:
+            netc.to_caffe.save(net, folder / "net.prototxt", path)
+        return path
+
+    def write_pictures(self, folder: Path) -> Path:
+        """A Darknet data set of noise with a box in each picture, by its .data file."""
+        import cv2
+
+        rng, paths = np.random.default_rng(0), [folder / f"{number}.jpg" for number in range(64)]
+        for path in paths:
+            cv2.imwrite(str(path), cv2.blur(rng.integers(0, 255, (*self.shape[2:], 3), np.uint8), (5, 5)))
+            path.with_suffix(".txt").write_text(" ".join(map(str, [0, *rng.uniform(0.2, 0.6, 4)])))
+        (folder / "train.txt").write_text("\n".join(map(str, paths)))
+        classes = re.findall(r"(?m)^classes\s*=\s*(\d+)", self.path.read_text())[-1]
+        (data := folder / "timed.data").write_text(
+            f"classes={classes}\ntrain={folder}/train.txt\nbackup={folder}"
+        )
+        return data
+
     def layers(self, training: bool) -> Any:
         return _load(self.path, phase="train" if training else "test").proto.layer
 
@@ -74,7 +99,7 @@ class Model:
             return batch | {"boxes": boxes.astype(np.float32)}
         return batch | dict.fromkeys(["labels"] if truths and self.is_cfg else truths, labels)
 
-    def write_solver(self, folder: Path) -> Path:
+    def write_solver(self, folder: Path, max_batches: int = 10**6) -> Path:
         """A cfg or a solver.prototxt for plain SGD at this shape."""
         if not self.is_cfg:
             settings = 'base_lr: 0.01 momentum: 0.9 weight_decay: 0.0005 lr_policy: "fixed" random_seed: 0'
@@ -82,6 +107,7 @@ class Model:
             return path
         batch, _, height, width = self.shape
         keys = f"batch={batch} subdivisions=1 height={height} width={width} burn_in=0 learning_rate=1e-5"
+        keys += f" max_batches={max_batches}"
         text = re.sub(r"(?m)^random\s*=.*", "", self.path.read_text())
         # Of two equal keys, the first wins.
         (path := folder / "timed.cfg").write_text(text.replace("[net]", "\n".join(["[net]", *keys.split()])))
