@@ -3,13 +3,17 @@
 import importlib
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
 from typing import Protocol
 
-from netc.backends.residence import Residence
+from netc.backends.device_state import DeviceState
 from netc.errors import Error, check_choice
+from netc.files import AnyPath
 from netc.graph import Array, Graph
 
-BACKENDS = "tvm", "onnxruntime"
 PRECISIONS = "fp32", "tf32", "fp16"
 _DLPACK_CUDA = 2
 
@@ -29,39 +33,97 @@ def on_gpu(tensor: object) -> bool:
     return hasattr(tensor, "__dlpack_device__") and tensor.__dlpack_device__()[0] == _DLPACK_CUDA
 
 
-def gpu_number(device: str) -> int | None:
-    """Which GPU a device is, or None for the CPU."""
-    if not (named := re.fullmatch(r"cpu|cuda(?::(\d{1,4}))?", device)):
-        raise Error(f'there is no device called "{device}"', remedy="Choose cpu, cuda or cuda:N.")
-    return None if device == "cpu" else int(named[1] or 0)
+@dataclass(frozen=True)
+class Backend:
+    """A row of `BACKENDS`. Its `module` has `build(graph, target, state)` and `load(path, target)`.
 
-
-def check_precision(precision: str, backend: str, device: str) -> None:
-    check_choice("precision", precision, PRECISIONS)
-    if precision != "fp32" and device == "cpu":
-        raise Error(f"the CPU computes in fp32, not {precision}", remedy="Use --device cuda.")
-    if precision == "fp16" and backend != "tvm":
-        remedy = "Use --backend tvm, or run a file from netc compile --precision fp16."
-        raise Error("ONNX Runtime does not compute a float32 graph in fp16", remedy=remedy)
-
-
-def build(
-    graph: Graph,
-    backend: str,
-    device: str = "cpu",
-    threads: int | None = None,
-    precision: str = "fp32",
-    residence: Residence | None = None,
-) -> Program:
-    """Simplify and compile a graph. With no count of `threads` it runs on all cores.
-
-    On a GPU, variables stay in the `residence`. Without one, each run copies them there and back.
+    `suffix` ends the name of its compiled files. With `dynamic`, it takes graphs that have dynamic sizes.
+    With `profiles`, it can time each of its kernels on the CPU.
     """
-    check_choice("back end", backend, BACKENDS)
-    if threads is not None and threads < 1:
-        raise Error(f"cannot run on {threads} threads", remedy="Ask for one or more.")
-    check_precision(precision, backend, device)
-    options = {} if gpu_number(device) is None else {"precision": precision, "residence": residence}
-    module = importlib.import_module(f"{__name__}.{backend}")
-    program: Program = module.build(graph, device, threads, **options)
+
+    name: str
+    title: str
+    suffix: str
+    precisions: tuple[str, ...]
+    dynamic: bool = False
+    profiles: bool = False
+
+    @property
+    def module(self) -> ModuleType:
+        return importlib.import_module(f"{__name__}.{self.name}")
+
+
+TVM = Backend("tvm", "TVM", ".so", PRECISIONS, profiles=True)
+ONNX_RUNTIME = Backend("onnxruntime", "ONNX Runtime", ".onnx", ("fp32", "tf32"), dynamic=True)
+BACKENDS = {backend.name: backend for backend in (TVM, ONNX_RUNTIME)}
+
+
+def backend_of(path: AnyPath) -> Backend | None:
+    """The back end whose compiled files have such a name."""
+    return next((each for each in BACKENDS.values() if each.suffix == Path(path).suffix.lower()), None)
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where and how a graph is to run. None means "not chosen".
+
+    backend: a key of `BACKENDS`; by default, what `resolved` picks.
+    device: "cpu", "cuda" or "cuda:N"; by default the CPU, or the device that a loaded module is built for.
+    threads: by default, all cores.
+    precision: what a GPU multiplies in.
+    arch: the processor or GPU to compile for, such as "avx2" or "sm_90"; by default the device's own.
+    """
+
+    backend: str | None = None
+    device: str | None = None
+    threads: int | None = None
+    precision: str = "fp32"
+    arch: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.backend:
+            check_choice("back end", self.backend, [*BACKENDS])
+        if self.threads is not None and self.threads < 1:
+            raise Error(f"cannot run on {self.threads} threads", remedy="Ask for one or more.")
+        if self.device is not None and not re.fullmatch(r"cpu|cuda(:\d{1,4})?", self.device):
+            raise Error(f'there is no device called "{self.device}"', remedy="Choose cpu, cuda or cuda:N.")
+        check_choice("precision", self.precision, PRECISIONS)
+        if self.precision != "fp32" and self.gpu is None:
+            raise Error(f"the CPU computes in fp32, not {self.precision}", remedy="Use --device cuda.")
+        if self.backend and self.precision not in (row := BACKENDS[self.backend]).precisions:
+            remedy = f"Use --backend tvm, or run a file from netc compile --precision {self.precision}."
+            raise Error(f"{row.title} does not compute a float32 graph in {self.precision}", remedy=remedy)
+
+    @property
+    def gpu(self) -> int | None:
+        """The number of the GPU, or None for the CPU."""
+        kind, _, number = (self.device or "cpu").partition(":")
+        return None if kind == "cpu" else int(number or 0)
+
+    def resolved(self, long_job: bool = True) -> "Target":
+        """With a back end: the one that was asked for, or else the faster for the job.
+
+        TVM wins only if the job repays compiling. Its kernels for GPUs have yet to run on hardware, so
+        nobody gets them unasked.
+        """
+        if self.backend:
+            return self
+        wanted = self.gpu is None and (long_job or not find_spec("onnxruntime"))
+        return replace(self, backend=(TVM if wanted and TVM.module.available() else ONNX_RUNTIME).name)
+
+    @property
+    def runner(self) -> Backend:
+        """The back end's row of the table."""
+        return BACKENDS[self.backend] if self.backend else self.resolved().runner
+
+
+DEFAULT_TARGET = Target()
+
+
+def build(graph: Graph, target: Target, state: DeviceState | None = None) -> Program:
+    """Simplify and compile a graph.
+
+    On a GPU, variables stay in the `state`. Without one, each run copies them there and back.
+    """
+    program: Program = target.runner.module.build(graph, target, None if target.gpu is None else state)
     return program

@@ -19,6 +19,7 @@ import netc.export
 from benchmarks.nets import Model, parser_for
 from benchmarks.peers import PEERS, Run
 from benchmarks.race import race
+from netc.backends import Target
 from netc.comparison import relative_error
 
 TOLERANCE = 1e-3
@@ -29,7 +30,7 @@ def ours(model: Model, x: Any, threads: int, arch: str | None) -> Run:
     from netc.backends import tvm
 
     graph = model.net().lower().graph
-    program, feed = tvm.build(graph, "cpu", threads, arch), dict.fromkeys(graph.inputs, x)
+    program, feed = tvm.build(graph, Target(threads=threads, arch=arch)), dict.fromkeys(graph.inputs, x)
     return lambda: list(program.run(feed).values())
 
 
@@ -40,7 +41,8 @@ def on_onnxruntime(net: Any, x: Any) -> list[Any]:
 
 def error(actual: Any, expected: Any) -> float:
     """The worst over all outputs. A NaN counts as infinite."""
-    return max(relative_error(np.ravel(a), np.ravel(e)) for a, e in zip(actual, expected, strict=True))
+    errors = [relative_error(np.ravel(a), np.ravel(e)) for a, e in zip(actual, expected, strict=True)]
+    return float(np.max(errors))
 
 
 def measure(model: Model, args: argparse.Namespace) -> dict[int, dict[str, float]]:

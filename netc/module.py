@@ -5,13 +5,13 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from netc import backends
+from netc.backends import Target
 from netc.errors import Error, Location
 from netc.files import AnyPath
 from netc.graph import Array, Dim, Graph, Shape
@@ -26,10 +26,10 @@ class Module:
     """
 
     def __init__(
-        self, inputs: Shapes, run: Callable[[dict[str, Array]], dict[str, Array]], device: str = "cpu"
+        self, inputs: Shapes, run: Callable[[dict[str, Array]], dict[str, Array]], takes_dlpack: bool = False
     ) -> None:
         self.inputs, self._run, self._lock = inputs, run, threading.Lock()
-        self._takes_dlpack = device != "cpu"
+        self._takes_dlpack = takes_dlpack
 
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
         """The output blobs, by name. Inputs of any real type are taken as float32.
@@ -88,49 +88,27 @@ def _remedy(name: str, shape: Sequence[int | str], given: Shape) -> str:
     )
 
 
-def default_backend(device: str) -> str:
-    """TVM's kernels for GPUs have yet to run on hardware, so nobody gets them unasked."""
-    from netc.backends import tvm
-
-    return "tvm" if device == "cpu" and tvm.available() else "onnxruntime"
-
-
-def compile_graph(
-    graph: Graph,
-    lower: Callable[[Shapes], Graph],
-    backend: str,
-    device: str,
-    threads: int | None,
-    precision: str = "fp32",
-) -> Module:
+def compile_graph(graph: Graph, lower: Callable[[Shapes], Graph], target: Target) -> Module:
     """Compile a graph. One with dynamic sizes only tells the inputs, and `lower` gives it for each run's."""
     inputs = {
         name: tuple(size.name if isinstance(size, Dim) else size for size in value.shape)
         for name, value in graph.inputs.items()
     }
-    build = partial(backends.build, backend=backend, device=device, threads=threads, precision=precision)
+    target = target.resolved()
+    build, on_gpu = partial(backends.build, target=target), target.gpu is not None
     if not any(isinstance(size, str) for shape in inputs.values() for size in shape):
         # Only the program is kept, so the weights that were read can be freed.
-        return Module(inputs, build(graph).run, device)
+        return Module(inputs, build(graph).run, on_gpu)
     build(Graph({}, {}))  # What cannot be built is refused now, and not at the first run.
-    return Module(inputs, DynamicProgram(inputs, lower, build, general=backend != "tvm").run, device)
+    return Module(inputs, DynamicProgram(inputs, lower, build, general=target.runner.dynamic).run, on_gpu)
 
 
 def load_compiled(
     path: AnyPath, device: str | None = None, threads: int | None = None, precision: str = "fp32"
 ) -> Module:
     """A .so or an .onnx that netc wrote. A .so is machine code: load only one that you trust."""
-    if Path(path).suffix.lower() == ".so":
-        if precision != "fp32":
-            raise Error(
-                "a .so has its own precision", Location(str(path)), "Give --precision to netc compile."
-            )
-        from netc.backends import tvm
-
-        library = tvm.load(path, threads, device)
-        return Module(library.inputs, library.run, library.device)
-    from netc.backends import onnxruntime
-
-    backends.check_precision(precision, "onnxruntime", device or "cpu")
-    session = onnxruntime.load(path, device or "cpu", threads, precision)
-    return Module(session.inputs, session.run, device or "cpu")
+    backend = backends.backend_of(path) or backends.ONNX_RUNTIME
+    if backend is backends.TVM and precision != "fp32":
+        raise Error("a .so has its own precision", Location(str(path)), "Give --precision to netc compile.")
+    loaded = backend.module.load(path, Target(backend.name, device, threads, precision))
+    return Module(loaded.inputs, loaded.run, loaded.device != "cpu")

@@ -11,6 +11,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from netc import frontends, passes
+from netc.backends import Target
 from netc.errors import Error, refuse
 from netc.files import AnyPath, Contents
 from netc.frontends.caffe import refuse_unknown
@@ -20,7 +21,7 @@ from netc.layers import REGISTRY, Lowered, lower, wiring
 from netc.layers.caffe.sources import dummy_shapes
 from netc.layers.inputs import Shapes
 from netc.layers.registry import is_replaced, type_of
-from netc.module import Module, compile_graph, default_backend
+from netc.module import Module, compile_graph
 from netc.proto.schema import LayerParameter, NetParameter, NetState
 
 if TYPE_CHECKING:
@@ -111,17 +112,13 @@ class Net:
         precision: str = "fp32",
     ) -> Module:
         """Compile for "tvm", the default on a CPU, or for "onnxruntime", the default on a GPU."""
+        return self.compile_for(Target(backend, device, threads, precision))
+
+    def compile_for(self, target: Target) -> Module:
         lowered = self.lower(blank=bool(self.dynamic_sizes))
         lowered.warn_if_untrained()
         lower = partial(self.lower, states={})
-        return compile_graph(
-            lowered.graph,
-            lambda shapes: lower(shapes).graph,
-            backend or default_backend(device),
-            device,
-            threads,
-            precision,
-        )
+        return compile_graph(lowered.graph, lambda shapes: lower(shapes).graph, target)
 
 
 def load(

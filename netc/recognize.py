@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from netc import pictures
+from netc.backends import DEFAULT_TARGET, Target
 from netc.data.prefetch import Prefetch
 from netc.errors import Error, Location
 from netc.graph import Array, Shape
@@ -19,17 +20,18 @@ Result = TypeVar("Result")
 
 
 class Recognizer(ABC, Generic[Result]):
-    """A net with one input, compiled for one picture at a time. `preprocessing` replaces the net's own."""
+    """A net with one input, compiled for one picture at a time. `preprocessing` replaces the net's own.
+
+    It runs on the `target`, whose fields may also be given as keywords: `backend`, `device` and so on.
+    """
 
     def __init__(
         self,
         net: Net,
         output: str | None,
-        backend: str | None = None,
-        device: str = "cpu",
-        threads: int | None = None,
+        target: Target = DEFAULT_TARGET,
         preprocessing: Preprocessing | None = None,
-        precision: str = "fp32",
+        **fields: Any,
     ) -> None:
         lowered = net.lower(outputs=[output] if output else None, blank=True)
         lowered.refuse_untrained()
@@ -45,7 +47,7 @@ class Recognizer(ABC, Generic[Result]):
         self.preprocessing = pictures.with_mean(preprocessing or net.model.preprocessing)
         single = replace(net, inputs={self.input: (1, *self.shape)}, outputs=(self.output,))
         self._file = net.model.file
-        self.module = single.compile(backend, device, threads, precision)
+        self.module = single.compile_for(replace(target, **fields))
 
     @abstractmethod
     def interpret(self, output: Array, placement: pictures.Placement) -> Result:

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from netc.backends import gpu_number, on_gpu
+from netc.backends import Target, on_gpu
 from netc.errors import Error, require
 from netc.graph import Array
 
 Tensor = Any  # An OrtValue, or an array.
 
 
-def location(device: str) -> tuple[str, int]:
-    return device.partition(":")[0], gpu_number(device) or 0
+def location(target: Target) -> tuple[str, int]:
+    return ("cpu", 0) if target.gpu is None else ("cuda", target.gpu)
 
 
 def taken(name: str, given: Any) -> Tensor:
@@ -31,10 +31,10 @@ def on_host(tensor: Tensor) -> Array:
     return np.array(tensor if isinstance(tensor, np.ndarray) else tensor.numpy())
 
 
-def on_device(tensor: Tensor, device: str) -> Tensor:
+def on_device(tensor: Tensor, target: Target) -> Tensor:
     """A new OrtValue."""
     shape = tensor.shape if isinstance(tensor, np.ndarray) else tensor.shape()
-    new = require("onnxruntime").OrtValue.ortvalue_from_shape_and_type(shape, np.float32, *location(device))
+    new = require("onnxruntime").OrtValue.ortvalue_from_shape_and_type(shape, np.float32, *location(target))
     new.update_inplace(tensor)
     return new
 
@@ -43,11 +43,11 @@ def on_device(tensor: Tensor, device: str) -> Tensor:
 class Slot:
     """A variable's memory. Nothing writes into its `value`: an update puts another in its place."""
 
-    device: str
+    target: Target
     value: Tensor = None
 
     def upload(self, array: Array) -> None:
-        self.value = on_device(array, self.device)
+        self.value = on_device(array, self.target)
 
     def download(self, array: Array) -> None:
         array[...] = on_host(self.value)

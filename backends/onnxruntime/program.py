@@ -7,10 +7,10 @@ from functools import partial
 
 import numpy as np
 
-from netc.backends import on_gpu
+from netc.backends import Target, on_gpu
+from netc.backends.device_state import DeviceState, Mirror
 from netc.backends.onnxruntime.binding import Slot, Tensor, on_device, on_host, taken
 from netc.backends.onnxruntime.session import Session
-from netc.backends.residence import Copy, Residence
 from netc.graph import Array, Dim, Graph, Value, ops
 from netc.graph.dim import symbols
 from netc.graph.simplify import simplify
@@ -47,18 +47,18 @@ class Program:
 
 
 class BoundProgram:
-    """A program whose values stay on the device, and its `variables` too if it has a residence."""
+    """A program whose values stay on the device, and its `variables` too if it is given a `state`."""
 
     def __init__(
-        self, program: Program, variables: Collection[int], device: str, residence: Residence | None
+        self, program: Program, variables: Collection[int], target: Target, state: DeviceState | None
     ) -> None:
-        self._program, self._device = program, device
-        self._residence, self._lodging = residence or Residence(), residence is None
-        self._copies = {slot: self._copy_of(program.stored[slot]) for slot in variables}
-        self._updates = [(self._copy_of(array), slot) for array, slot in program.updates]
+        self._program, self._target = program, target
+        self._state, self._owns_state = state or DeviceState(), state is None
+        self._mirrors = {slot: self._mirror_of(program.stored[slot]) for slot in variables}
+        self._updates = [(self._mirror_of(array), slot) for array, slot in program.updates]
 
-    def _copy_of(self, array: Array) -> Copy:
-        return self._residence.copy_of(array, lambda _: Slot(self._device))
+    def _mirror_of(self, array: Array) -> Mirror:
+        return self._state.mirror_of(array, lambda _: Slot(self._target))
 
     def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
         program = self._program
@@ -66,30 +66,24 @@ class BoundProgram:
             **program.stored,
             **{slot: taken(name, inputs[name]) for name, slot in program.inputs.items()},
         }
-        known |= {slot: copy.acquire().value for slot, copy in self._copies.items()}
+        known |= {slot: mirror.acquire().value for slot, mirror in self._mirrors.items()}
         for function, reads, writes in program.steps:
             known.update(zip(writes, function(*(known[slot] for slot in reads)), strict=True))
-        for copy, slot in self._updates:
-            copy.memory.value = (
-                on_device(known[slot], self._device) if slot in program.borrowed else known[slot]
+        for mirror, slot in self._updates:
+            mirror.memory.value = (
+                on_device(known[slot], self._target) if slot in program.borrowed else known[slot]
             )
-            copy.current = copy.changed = True
-        if self._lodging:
-            self._residence.release()
+            mirror.current = mirror.changed = True
+        if self._owns_state:
+            self._state.sync_to_host()
         stay = any(on_gpu(inputs[name]) for name in program.inputs)
-        give = partial(on_device, device=self._device) if stay else on_host
+        give = partial(on_device, target=self._target) if stay else on_host
         return {name: give(known[slot]) for name, slot in program.outputs.items()}
 
 
-def build(
-    graph: Graph,
-    device: str,
-    threads: int | None,
-    precision: str = "fp32",
-    residence: Residence | None = None,
-) -> Program | BoundProgram:
-    """With a GPU or a `residence`, the program uses IO binding."""
-    graph, bound = simplify(graph), device != "cpu" or residence is not None
+def build(graph: Graph, target: Target, state: DeviceState | None = None) -> Program | BoundProgram:
+    """With a GPU or a `state`, the program uses IO binding."""
+    graph, bound = simplify(graph), target.gpu is not None or state is not None
     rounds = _rounds(graph)
     members: dict[int, list[Value]] = defaultdict(list)
     wanted = {*graph.results}
@@ -109,7 +103,7 @@ def build(
                 x for value in inside for x in value.inputs if x not in inside and x.op is not ops.constant
             )
             feeds = [*dict.fromkeys([*telling, *read])]
-            session = _session(_piece(feeds, [*inside], results), device, threads, precision)
+            session = _session(_piece(feeds, [*inside], results), target)
             steps.append((session.run_bound if bound else partial(_run, session), feeds, results))
         telling += counted
 
@@ -127,7 +121,7 @@ def build(
         {name: slots[value] for name, value in graph.outputs.items()},
     )
     variables = [slots[value] for value in direct if value.op is ops.variable]
-    return BoundProgram(program, variables, device, residence) if bound else program
+    return BoundProgram(program, variables, target, state) if bound else program
 
 
 def _rounds(graph: Graph) -> dict[Value, int]:
@@ -158,14 +152,14 @@ def _piece(feeds: list[Value], values: list[Value], results: list[Value]) -> Gra
     return Graph(inputs, {f"y{i}": new[value] for i, value in enumerate(results)})
 
 
-def _session(graph: Graph, device: str, threads: int | None, precision: str) -> Session:
+def _session(graph: Graph, target: Target) -> Session:
     from netc.backends.onnx import Style, convert  # Slow to import, and a finished file does without.
 
     # The weights go in as arrays, which saves encoding them and has no limit of 2 GB.
-    file = convert(graph, Style(OPSET, prelu=device != "cpu"))
+    file = convert(graph, Style(OPSET, prelu=target.gpu is not None))
     weights = {name: file.array(name) for name in file.large}
     model = file.proto({name: {"location": "memory"} for name in weights})
-    return Session(model.SerializeToString(), device, threads, weights, precision)
+    return Session(model.SerializeToString(), target, weights)
 
 
 def _run(session: Session, *arrays: Array) -> list[Array]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from netc.backends import gpu_number, on_gpu
+from netc.backends import DEFAULT_TARGET, Target, on_gpu
 from netc.backends.onnxruntime.binding import Tensor, location, taken
 from netc.errors import Error, Location, require, warn
 from netc.files import AnyPath, reading
@@ -23,18 +23,14 @@ class Session:
     """`model` is a path or an encoded model, and `weights` stand in for its external data."""
 
     def __init__(
-        self,
-        model: str | bytes,
-        device: str,
-        threads: int | None,
-        weights: Mapping[str, Array] | None = None,
-        precision: str = "fp32",
+        self, model: str | bytes, target: Target, weights: Mapping[str, Array] | None = None
     ) -> None:
         runtime = require("onnxruntime")
-        self._device, providers = device, _providers(device, precision)
+        self._target, providers = target, _providers(target)
+        self.device = location(target)[0]
         options = runtime.SessionOptions()
         options.log_severity_level = ONLY_FATAL
-        options.intra_op_num_threads = threads or 0
+        options.intra_op_num_threads = target.threads or 0
         # Between runs the cores are wanted for NumPy, for loading, and for other sessions.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         if weights:
@@ -45,7 +41,7 @@ class Session:
         self._session = runtime.InferenceSession(
             model, options, providers, enable_fallback=False, disabled_optimizers=["Pad_Fusion"]
         )
-        if device != "cpu" and CUDA not in self._session.get_providers():
+        if target.gpu is not None and CUDA not in self._session.get_providers():
             raise _no_cuda("its CUDA provider did not start")
         self.inputs: dict[str, tuple[int | str, ...]] = {
             x.name: tuple(f"{x.name}{axis}" if size is None else size for axis, size in enumerate(x.shape))
@@ -77,7 +73,7 @@ class Session:
                 else:
                     binding.bind_ortvalue_input(name, tensor)
             for name in self.outputs:
-                binding.bind_output(name, *location(self._device))
+                binding.bind_output(name, *location(self._target))
             binding.synchronize_inputs()
             self._session.run_with_iobinding(binding)
         binding.clear_binding_inputs()  # The outputs keep the binding alive.
@@ -92,11 +88,11 @@ def _running() -> Iterator[None]:
         raise Error(f"ONNX Runtime cannot run the model on these inputs: {_reason(error)}") from error
 
 
-def load(path: AnyPath, device: str = "cpu", threads: int | None = None, precision: str = "fp32") -> Session:
+def load(path: AnyPath, target: Target = DEFAULT_TARGET) -> Session:
     """A finished .onnx file."""
     with reading(path):
         try:
-            session = Session(str(Path(path)), device, threads, precision=precision)
+            session = Session(str(Path(path)), target)
         except Error:
             raise
         except Exception as error:
@@ -107,8 +103,8 @@ def load(path: AnyPath, device: str = "cpu", threads: int | None = None, precisi
     return session
 
 
-def _providers(device: str, precision: str) -> list[object]:
-    if (number := gpu_number(device)) is None:
+def _providers(target: Target) -> list[object]:
+    if target.gpu is None:
         return [CPU]
     runtime = require("onnxruntime")
     if CUDA not in runtime.get_available_providers():
@@ -121,7 +117,7 @@ def _providers(device: str, precision: str) -> list[object]:
     with redirect_stdout(io.StringIO()):  # It prints what it cannot find.
         runtime.preload_dlls()
     # Left alone it would use TF32, whose 10 bits of each number do not give the original's results.
-    return [(CUDA, {"device_id": number, "use_tf32": int(precision == "tf32")}), CPU]
+    return [(CUDA, {"device_id": target.gpu, "use_tf32": int(target.precision == "tf32")}), CPU]
 
 
 def _no_cuda(reason: str) -> Error:

@@ -6,8 +6,8 @@ know no device. `cpu` and `cuda` each give a `Device`, and this module chooses b
 
 from importlib.util import find_spec
 
-from netc.backends import check_precision, gpu_number
-from netc.backends.residence import Residence
+from netc.backends import DEFAULT_TARGET, Target
+from netc.backends.device_state import DeviceState
 from netc.backends.tvm import cpu, cuda
 from netc.backends.tvm.codegen.cache import library_for
 from netc.backends.tvm.codegen.link import linker
@@ -35,70 +35,49 @@ def available() -> bool:
         return False
 
 
-def prepare(
-    graph: Graph,
-    device: str = "cpu",
-    threads: int | None = None,
-    arch: str | None = None,
-    precision: str = "fp32",
-) -> Executable:
-    """The plan for an `arch`, which by default is the device's own."""
-    check_precision(precision, "tvm", device)
+def prepare(graph: Graph, target: Target = DEFAULT_TARGET) -> Executable:
+    """The plan: a graph's kernels and memory, before any code is generated."""
     for name, x in graph.inputs.items():
         if symbols(x.shape):
             raise Error(
                 f'TVM compiles for one shape, but "{name}" has a dynamic axis', remedy="Give each its size."
             )
-    if (number := gpu_number(device)) is None:
-        return Executable(lower(graph, machine_for(arch, threads), cpu))
-    return Executable(lower(graph, machine_with_gpu(arch or CudaDevice(number).arch, precision), cuda))
+    if target.gpu is None:
+        return Executable(lower(graph, machine_for(target.arch, target.threads), cpu))
+    machine = machine_with_gpu(target.arch or CudaDevice(target.gpu).arch, target.precision)
+    return Executable(lower(graph, machine, cuda))
 
 
-def start(executable: Executable, device: str = "cpu", residence: Residence | None = None) -> Program:
+def start(
+    executable: Executable, target: Target = DEFAULT_TARGET, state: DeviceState | None = None
+) -> Program:
     """Compile a plan, unless the cache has it, and load it."""
-    machine, number = executable.key.machine, gpu_number(device)
-    gpu = machine.gpu and CudaDevice(number or 0).running(machine.gpu.arch)
+    machine = executable.key.machine
+    gpu = machine.gpu and CudaDevice(target.gpu or 0).running(machine.gpu.arch)
     parts = library_for(executable), executable.signature, executable.arrays, executable.weights
     if gpu:
-        return Program(
-            executable, CudaLibrary(*parts, gpu, executable.variables, executable.updated, residence)
-        )
+        return Program(executable, CudaLibrary(*parts, gpu, executable.variables, executable.updated, state))
     return Program(executable, CpuLibrary(*parts, machine.threads))
 
 
-def build(
-    graph: Graph,
-    device: str = "cpu",
-    threads: int | None = None,
-    arch: str | None = None,
-    precision: str = "fp32",
-    residence: Residence | None = None,
-) -> Program:
-    return start(prepare(graph, device, threads, arch, precision), device, residence)
+def build(graph: Graph, target: Target = DEFAULT_TARGET, state: DeviceState | None = None) -> Program:
+    return start(prepare(graph, target), target, state)
 
 
-def export(
-    graph: Graph,
-    path: AnyPath,
-    device: str = "cpu",
-    arch: str | None = None,
-    threads: int | None = None,
-    precision: str = "fp32",
-    trained: bool = True,
-) -> None:
-    """Write a module that `load` runs without compiling, on up to so many `threads`."""
-    executable = prepare(graph, device, threads, arch, precision)
+def export(graph: Graph, path: AnyPath, target: Target = DEFAULT_TARGET, trained: bool = True) -> None:
+    """Write a module that `load` runs without compiling, on up to the target's threads."""
+    executable = prepare(graph, target)
     save(executable, library_for(executable), path, trained)
 
 
-def load(path: AnyPath, threads: int | None = None, device: str | None = None) -> Library:
+def load(path: AnyPath, target: Target = DEFAULT_TARGET) -> Library:
     """Load a module, by default on the first device of its kind. It is machine code: you must trust it."""
     saved, where = read(path), Location(str(path))
     parts, arch = (saved.library, saved.signature, saved.arrays, saved.weights), saved.gpu_arch
-    number = gpu_number(device or ("cuda" if arch else "cpu"))
+    device, number = target.device, 0 if arch and not target.device else target.gpu
     if arch and number is not None:
         return CudaLibrary(*parts, CudaDevice(number).running(arch, where))
     if not arch and number is None:
-        return CpuLibrary(*parts, min(threads or saved.threads, saved.threads))
+        return CpuLibrary(*parts, min(target.threads or saved.threads, saved.threads))
     cause = f"this module is built for {'a GPU' if arch else 'the CPU'}, not for {device}"
     raise Error(cause, where, f"Leave out --device, or compile it with --device {device}.")

@@ -6,6 +6,7 @@ from math import prod
 
 import numpy as np
 
+from netc.backends import Target
 from netc.backends.tvm import build, prepare, start
 from netc.backends.tvm.ir.kernel import tensors_of
 from netc.backends.tvm.ir.tensor import Tensor
@@ -46,7 +47,7 @@ def profile(
     Those are timed between its runs, since a machine's speed drifts: on a GEMM that fits the cache, and on
     one that does nothing but stream its weights.
     """
-    executable = prepare(graph, threads=threads)
+    executable = prepare(graph, Target(threads=threads))
     program, setup = start(executable), executable.signature.setup
     multiplying, streaming = _timed_gemm(*_MULTIPLYING, threads), _timed_gemm(*_STREAMING, threads)
 
@@ -70,7 +71,10 @@ def _timed_gemm(rows: int, depth: int, columns: int, threads: int | None) -> Cal
     noise = np.random.default_rng(0).random
     x, w = ops.input(name="x", shape=(1, rows, depth)), ops.as_value(noise((columns, depth, 1), np.float32))
     y = ops.conv(x.transpose(0, 2, 1), w, window=Window.of((1,))).transpose(0, 2, 1)
-    program, feed = build(Graph({"x": x}, {"y": y}), threads=threads), {"x": noise(x.shape, np.float32)}
+    program, feed = (
+        build(Graph({"x": x}, {"y": y}), Target(threads=threads)),
+        {"x": noise(x.shape, np.float32)},
+    )
     return lambda: min(sum(program.profile(feed)) for _ in range(2))
 
 

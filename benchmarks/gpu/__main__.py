@@ -14,13 +14,13 @@ from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
-from benchmarks.gpu.jobs import Job, Target
+from benchmarks.gpu.jobs import BundleEngine, Job
 from benchmarks.nets import Model, parser_for
-from netc.backends import PRECISIONS
+from netc.backends import PRECISIONS, Target
 from netc.backends.tvm.codegen.cache import library_for
 from netc.backends.tvm.cuda.device import toolkit_folders
+from netc.backends.tvm.engine import native_architectures
 from netc.backends.tvm.lowering.executable import Executable
-from netc.backends.tvm.target import native_architectures
 
 PACKAGES = "netc", "netc.proto", "netc.frontends", "netc.backends", "benchmarks", "tvm_ffi", "google"
 
@@ -48,14 +48,15 @@ def compile_only(executable: Executable, *_: object) -> None:
     raise Compiled
 
 
-def fill_cache(job: Job, targets: list[Target]) -> None:
+def fill_cache(job: Job, engines: list[BundleEngine]) -> None:
     graph, batch = job.graph(), job.model.shape[0]
-    for target in targets:
+    for engine in engines:
         print(
-            f"Compiling {job.name}, batch {batch}, for {target.arch} in {target.precision}", file=sys.stderr
+            f"Compiling {job.name}, batch {batch}, for {engine.target.arch} in {engine.target.precision}",
+            file=sys.stderr,
         )
         with suppress(Compiled):
-            target.build(graph) if graph else job.solver(target).step(job.batch)
+            engine.build(graph) if graph else job.solver(engine).step(job.batch)
 
 
 def place_of(name: str) -> Path:
@@ -100,9 +101,10 @@ def main(argv: list[str] | None = None) -> None:
     if not jobs:
         parser.error("name a model with --run or --train")
     cpu = next(arch for arch in native_architectures() if arch != "avx512")
-    targets = [Target(arch=cpu, start=compile_only)]
-    targets += [
-        Target(device="cuda", precision=each, arch=args.arch, start=compile_only) for each in args.precision
+    engines = [BundleEngine(Target(arch=cpu), start=compile_only)]
+    engines += [
+        BundleEngine(Target(device="cuda", precision=each, arch=args.arch), start=compile_only)
+        for each in args.precision
     ]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -110,7 +112,7 @@ def main(argv: list[str] | None = None) -> None:
         add_runtime(folder)
         jobs = [job.copied_to(folder, args.tiny) for job in jobs]
         for job in jobs:
-            fill_cache(job, targets)
+            fill_cache(job, engines)
         rows = [(job.name, job.model.path.name, job.model.shape, job.trains) for job in jobs]
         plan = {"cpu": cpu, "arch": args.arch, "precisions": args.precision, "jobs": rows}
         (folder / "plan.json").write_text(json.dumps({**plan, "seconds": 0 if args.tiny else 1}))

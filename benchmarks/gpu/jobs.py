@@ -20,17 +20,16 @@ THREADS = 8  # Of the CPU's modules, which only give the expected results.
 
 
 @dataclass(frozen=True)
-class Target(Engine):
-    """An engine for a stated `arch`. The builder has another way to `start` what it has planned."""
+class BundleEngine(Engine):
+    """An engine on TVM. The builder has another way to `start` what it has planned."""
 
-    arch: str = ""
     start: Callable[..., Any] = tvm.start
 
     def plan(self, graph: Graph) -> Executable:
-        return tvm.prepare(graph, self.device, THREADS, self.arch, self.precision)
+        return tvm.prepare(graph, replace(self.target, threads=THREADS))
 
     def build(self, graph: Graph) -> Any:
-        return self.start(self.plan(graph), self.device, self.residence)
+        return self.start(self.plan(graph), self.target, self.device_state)
 
 
 @dataclass(frozen=True)
@@ -59,12 +58,12 @@ class Job:
         """That of a forward pass. A solver makes its own."""
         return None if self.trains else self.model.net().lower().graph
 
-    def solver(self, target: Target) -> Solver:
+    def solver(self, engine: BundleEngine) -> Solver:
         definition = self.model.write_solver(self.model.path.parent)
         with warnings.catch_warnings(action="ignore"):
             if self.model.is_cfg:
-                return DarknetSolver(definition, None, target, seed=0)
-            return CaffeSolver(definition, None, target)
+                return DarknetSolver(definition, None, engine, seed=0)
+            return CaffeSolver(definition, None, engine)
 
 
 def _narrowed(channels: int) -> int:

@@ -17,9 +17,10 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.gpu.jobs import Job, Target
+from benchmarks.gpu.jobs import BundleEngine, Job
 from benchmarks.nets import Model
 from benchmarks.torch_nets import TorchNet
+from netc.backends import Target
 from netc.backends.tvm.cuda.device import CudaDevice
 from netc.comparison import relative_error
 from netc.graph import Graph
@@ -40,18 +41,18 @@ def milliseconds(run: Run, least: float) -> float:
     return 1e3 * median(seconds[1:])
 
 
-def ours(job: Job, graph: Graph | None, target: Target) -> tuple[list[Any], Run]:
+def ours(job: Job, graph: Graph | None, engine: BundleEngine) -> tuple[list[Any], Run]:
     """What the job gives, and the function to time. Updates give their losses, and how the weights moved."""
     if graph is None:
-        solver, batch = job.solver(target), job.batch
+        solver, batch = job.solver(engine), job.batch
         losses, weights = [], []
         for _ in range(UPDATES):
             losses.append(solver.step(batch))
             weights.append(np.concatenate([x.ravel() for arrays in solver.blobs.values() for x in arrays]))
         return [np.array(losses), np.linalg.norm(weights[-1] - weights[0])], partial(solver.step, batch)
-    program, ((name, x),) = target.build(graph), job.batch.items()
+    program, ((name, x),) = engine.build(graph), job.batch.items()
     results = [*program.run({name: x}).values()]
-    if target.device == "cpu":
+    if engine.target.gpu is None:
         return results, partial(program.run, {name: x})
     (buffer := CudaDevice(0).allocate(x.shape)).upload(x)
     return results, partial(program.run, {name: buffer.tensor})
@@ -94,11 +95,13 @@ def main() -> int:
     for name, file, shape, trains in plan["jobs"]:
         job = Job(name, Model(Path(file).absolute(), tuple(shape)), trains)
         graph = job.graph()
-        expected, _ = ours(job, graph, Target(arch=plan["cpu"]))
+        expected, _ = ours(job, graph, BundleEngine(Target(arch=plan["cpu"])))
         for precision in plan["precisions"]:
-            actual, run = ours(job, graph, Target(device="cuda", precision=precision, arch=plan["arch"]))
-            error = max(map(relative_error, actual, expected))
-            if error > TOLERANCES[precision]:
+            actual, run = ours(
+                job, graph, BundleEngine(Target(device="cuda", precision=precision, arch=plan["arch"]))
+            )
+            error = np.max([*map(relative_error, actual, expected)])
+            if not error <= TOLERANCES[precision]:
                 wrong, cells = wrong + 1, ["WRONG"]
             else:
                 runs = [run]

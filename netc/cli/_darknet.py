@@ -167,7 +167,9 @@ def expect(evaluator: Evaluator, net: Net, *, detector: bool) -> None:
 def options(args: Namespace, pictures: int, *flags: str) -> dict[str, Any]:
     """The keywords of a Recognizer for so many pictures: where it runs, and those of `flags` that are set."""
     engine = _training.engine(args, pictures >= _options.PICTURES_THAT_REPAY_COMPILING)
-    return engine.keywords | {name: getattr(args, name) for name in flags if getattr(args, name) is not None}
+    return {"target": engine.target} | {
+        name: getattr(args, name) for name in flags if getattr(args, name) is not None
+    }
 
 
 def picture_paths(given: str | None) -> Iterator[str]:

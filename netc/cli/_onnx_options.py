@@ -5,13 +5,13 @@ from dataclasses import fields
 from typing import Any
 
 from netc.cli import _pictures
-from netc.export import TARGETS, Options
+from netc.export import CONSUMERS, Options
 from netc.names import read_names
 
 
 def add_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("for an .onnx").add_argument
-    add("--for", dest="target", type=str.lower, choices=TARGETS, help="the consumer (default: onnxruntime)")
+    add("--for", dest="target", type=str.lower, choices=CONSUMERS, help="the consumer (default: onnxruntime)")
     add("--opset", type=int, help="11 to 21 (default: 13, or 12 for deepstream and npu)")
     add("--nms", action="store_true", help="end a Darknet detector with non-maximum suppression")
     add("--overlap", type=float, metavar="IOU", help="at which --nms drops a box (default: 0.45)")

@@ -8,7 +8,6 @@ import sys
 import traceback
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable
-from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
 from types import ModuleType
@@ -20,6 +19,7 @@ from netc.errors import Error, Location
 from netc.files import reading
 
 if TYPE_CHECKING:
+    from netc.backends import Target
     from netc.net import Net
 
 PICTURES_THAT_REPAY_COMPILING = 500
@@ -88,7 +88,9 @@ def _run_plugin(path: str) -> str:
 
 
 def is_compiled(model: str) -> bool:
-    return Path(model).suffix.lower() in (".onnx", ".so")
+    from netc.backends import backend_of
+
+    return backend_of(model) is not None
 
 
 def load(args: Namespace, need_weights: bool = False) -> Net:
@@ -153,11 +155,8 @@ def add_backend(parser: ArgumentParser) -> None:
     group.add_argument("--precision", choices=("fp32", "tf32", "fp16"), default="fp32", help=help)
 
 
-def backend(args: Namespace, long_job: bool) -> str:
-    """The back end that was asked for, or the faster. TVM wins only if the job repays compiling."""
-    from netc.module import default_backend
+def target(args: Namespace, long_job: bool) -> Target:
+    """What the options of `add_backend` ask for. A `long_job` is one that repays compiling."""
+    from netc.backends import Target
 
-    chosen: str | None = args.backend
-    if not chosen and not long_job and find_spec("onnxruntime"):
-        return "onnxruntime"
-    return chosen or default_backend(args.device)
+    return Target(args.backend, args.device, args.threads, args.precision).resolved(long_job)

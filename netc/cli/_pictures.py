@@ -76,13 +76,7 @@ def compile_options(args: Namespace, net: Net, files: list[str]) -> dict[str, An
     if not (steps.mean or steps.mean_file or steps.scale != 1 or args.scale):
         say("This net does not say how its pictures are prepared. If it needs them, give --mean and --scale.")
     long_job = sum(map(media.length, files)) >= _options.PICTURES_THAT_REPAY_COMPILING
-    return {
-        "backend": _options.backend(args, long_job),
-        "device": args.device,
-        "threads": args.threads,
-        "precision": args.precision,
-        "preprocessing": steps,
-    }
+    return {"target": _options.target(args, long_job), "preprocessing": steps}
 
 
 def class_names(args: Namespace, classes: int, exact: bool = False) -> list[str]:

@@ -70,8 +70,7 @@ def engine(args: Namespace, long_job: bool, ranks: Ranks | None = None) -> Engin
     if ranks and len(gpus) > ranks.size == 1:
         start_ranks(len(gpus), args.argv)
     args.device = device or "cpu"
-    backend = _options.backend(args, long_job)
-    return Engine(backend, args.device, args.threads, ranks or Ranks(), args.precision)
+    return Engine(_options.target(args, long_job), ranks or Ranks())
 
 
 def prefer_gpu(args: Namespace, gpu: int, where: Location) -> None:
@@ -88,7 +87,6 @@ def _why_not(args: Namespace, gpu: str) -> str:
     """What keeps the back end from computing on a GPU, if anything does."""
     from netc import backends
     from netc.graph import Graph, ops
-    from netc.module import default_backend
 
     try:
         ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
@@ -96,7 +94,7 @@ def _why_not(args: Namespace, gpu: str) -> str:
         return "This machine has no NVIDIA driver."
     x, device = ops.input(name="x", shape=(1,)), f"cuda:{gpu}"
     try:
-        backends.build(Graph({"x": x}, {"y": x + x}), args.backend or default_backend(device), device)
+        backends.build(Graph({"x": x}, {"y": x + x}), backends.Target(args.backend, device))
     except Exception as error:  # ONNX Runtime's own have no narrower base.
         return f"The back end says: {error.cause if isinstance(error, Error) else error}."
     return ""

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from netc import export, to_caffe
-from netc.backends import PRECISIONS
+from netc.backends import PRECISIONS, TVM, Target
 from netc.cli import _onnx_options, _options, say
 from netc.cli._onnx_usage import usage
 from netc.errors import Error, Location
@@ -54,8 +54,8 @@ def _write_module(net: Net, args: Namespace) -> None:
     from netc.backends import tvm
 
     net.check_static(".so")
-    lowered, target = net.lower(), (args.device or "cpu", args.arch, args.threads, args.precision)
-    tvm.export(lowered.graph, args.output, *target, trained=lowered.trained)
+    lowered, target = net.lower(), Target(TVM.name, args.device, args.threads, args.precision, args.arch)
+    tvm.export(lowered.graph, args.output, target, trained=lowered.trained)
     lowered.warn_if_untrained()
     say(f"Wrote {args.output}")
 

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
+from netc.backends import backend_of
 from netc.cli import _options, printable
 from netc.cli._arrays import read_arrays, write_arrays
 from netc.errors import Error, Location
@@ -18,17 +19,15 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    if _options.is_compiled(args.model):
-        _refuse_idle_options(args)
+    if own := backend_of(args.model):
+        _refuse_idle_options(args, own.name)
         module = load_compiled(args.model, args.device, args.threads, args.precision)
         arrays, sources = read_arrays(args.input, next(iter(module.inputs), "")), [args.model]
     else:
-        net, args.device = _options.load(args), args.device or "cpu"
+        net = _options.load(args)
         arrays = read_arrays(args.input, next(iter(net.declared_inputs), ""))
         net, sources = net.fitted_to(arrays), _options.files_of(net)
-        module = net.compile(
-            _options.backend(args, long_job=False), args.device, args.threads, args.precision
-        )
+        module = net.compile_for(_options.target(args, long_job=False))
     blobs = module.run(arrays)
     if args.output:
         _options.refuse_to_overwrite(args.output, [*sources, args.input])
@@ -39,9 +38,9 @@ def run(args: Namespace) -> None:
         print(printable(f"{name} {list(blob.shape)}{values}"))
 
 
-def _refuse_idle_options(args: Namespace) -> None:
+def _refuse_idle_options(args: Namespace, own: str) -> None:
     """Those that a compiled file has settled."""
-    where, own = Location(args.model), "tvm" if args.model.lower().endswith(".so") else "onnxruntime"
+    where = Location(args.model)
     given = [
         name
         for name in ("weights", "shape", "blob", "stage", "level", "dialect", "plugin")

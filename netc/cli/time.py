@@ -28,21 +28,20 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    net, backend = _options.load(args), _options.backend(args, long_job=True)
-    backends.check_precision(args.precision, backend, args.device)
+    net, target = _options.load(args), _options.target(args, long_job=True)
     net.check_static("timing")
     graph = _with_gradients(net) if args.backward else net.lower().graph
     # Noise within [0, 1) is a picture, and also a valid label.
     inputs = {name: np.random.default_rng(0).random(x.shape, np.float32) for name, x in graph.inputs.items()}
     program: backends.Program
-    if backend == "tvm" and args.device == "cpu":
+    if target.runner.profiles and target.gpu is None:
         from netc.backends.tvm.profile import profile
 
         program, timings, limits = profile(graph, inputs, args.threads, args.iterations)
         _print_kernels(timings, limits)
     else:
-        program = backends.build(graph, backend, args.device, args.threads, args.precision)
-    _print_total(program, inputs, args.iterations, backend)
+        program = backends.build(graph, target)
+    _print_total(program, inputs, args.iterations, target.runner.name)
 
 
 def _with_gradients(net: Net) -> Graph:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from netc.backends import BACKENDS, TVM, Target
 from netc.cli import _options, printable
 from netc.cli._arrays import read_arrays
 from netc.comparison import Difference, compare, last_writers
@@ -37,23 +38,22 @@ def run(args: Namespace) -> None:
     writers = {blob: layer for blob, (layer, _) in last_writers(needed_part(net.model, net.outputs)).items()}
     blobs = [blob for blob, layer in writers.items() if layer.bottom or layer.type == "Parameter"]
 
-    def compute(
-        backend: str, outputs: list[str], device: str = args.device, precision: str = args.precision
-    ) -> dict[str, Array]:
-        return replace(net, outputs=outputs).compile(backend, device, args.threads, precision).run(inputs)
+    def compute(target: Target, outputs: list[str]) -> dict[str, Array]:
+        return replace(net, outputs=outputs).compile_for(target).run(inputs)
 
     if args.against:
-        backend, expected = _options.backend(args, long_job=False), dumped
+        target, expected = _options.target(args, long_job=False), dumped
         blobs = _in_common(net, blobs, dumped, args.against)
     else:
-        backend = args.backend or "tvm"
+        target = Target(args.backend or TVM.name, args.device, args.threads, args.precision)
         blobs = [blob for blob in blobs if writers[blob].type != "Split" or blob in graph.outputs]
-        expected = compute("onnxruntime" if backend == "tvm" else "tvm", blobs, "cpu", "fp32")
+        other = next(name for name in BACKENDS if name != target.backend)
+        expected = compute(Target(other, threads=args.threads), blobs)
 
-    _report(list(compare(net.model, compute(backend, blobs), expected)), args.tolerance, "")
+    _report(list(compare(net.model, compute(target, blobs), expected)), args.tolerance, "")
     # Asking for an inner blob stops fusion there, so the net as it is deployed is another program.
     if (outputs := [blob for blob in graph.outputs if blob in blobs]) and len(outputs) < len(blobs):
-        _report(list(compare(net.model, compute(backend, outputs), expected)), args.tolerance, " (fused)")
+        _report(list(compare(net.model, compute(target, outputs), expected)), args.tolerance, " (fused)")
     print(f"All {len(blobs)} blobs agree within {args.tolerance:g}.")
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from netc.export.consumers import CONSUMERS
 from netc.export.options import Options
-from netc.export.targets import TARGETS
 from netc.graph.simplify import simplify
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from netc.files import AnyPath
     from netc.net import Net
 
-__all__ = ["TARGETS", "Options", "Saved", "save", "to_onnx"]
+__all__ = ["CONSUMERS", "Options", "Saved", "save", "to_onnx"]
 
 
 class Saved(NamedTuple):

@@ -13,7 +13,7 @@ from netc.layers.layer import MAKE_STATIC
 from netc.shapes import difference
 
 if TYPE_CHECKING:
-    from netc.export.targets import Target
+    from netc.export.consumers import Consumer
     from netc.net import Net
 
 STEPS = 1, 2, 4, 8, 16, 32, 64, 3, 6, 12, 24, 48, 96, 128
@@ -44,7 +44,7 @@ class Step(NamedTuple):
         return replace(graph, outputs=outputs)
 
 
-def examples(net: Net, target: Target) -> tuple[dict[str, Shape], Step]:
+def examples(net: Net, target: Consumer) -> tuple[dict[str, Shape], Step]:
     """The input shapes to lower the net at, and the step by which its height and width may change."""
     axes = {axis for shape in net.inputs.values() for axis, size in enumerate(shape) if isinstance(size, str)}
     if not axes:

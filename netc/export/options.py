@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
 
 from netc.errors import Error, check_choice
-from netc.export.targets import TARGETS, Target
+from netc.export.consumers import CONSUMERS, Consumer
 from netc.graph import Graph, ops
 from netc.ir import Model, Preprocessing
 
@@ -53,7 +53,7 @@ class Options:
         return cls(**choices)
 
     def __post_init__(self) -> None:
-        check_choice("target", self.target, TARGETS)
+        check_choice("target", self.target, CONSUMERS)
         check_choice("precision", self.precision, PRECISIONS)
         check_choice("channel order", self.order or "RGB", ("RGB", "BGR"))
         check_choice("fit", self.fit or "crop", ("stretch", "letterbox", "crop"))
@@ -70,8 +70,8 @@ class Options:
                 raise Error(f"a file for {self.target} cannot have --{flag}: that step is the consumer's")
 
     @property
-    def consumer(self) -> Target:
-        return TARGETS[self.target]
+    def consumer(self) -> Consumer:
+        return CONSUMERS[self.target]
 
     def style(self, graph: Graph) -> Style:
         from netc.backends.onnx import Style

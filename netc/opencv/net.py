@@ -10,6 +10,7 @@ import numpy as np
 
 import netc.net
 from netc import backends
+from netc.backends import ONNX_RUNTIME, Target
 from netc.data import shapes_of
 from netc.errors import Error, Location, did_you_mean, require, warn
 from netc.export import opencv_layers
@@ -107,11 +108,11 @@ class Net:
         threads = max(require("cv2").getNumThreads(), 1)
         if self._device != "cpu":
             try:
-                return backends.build(graph, "onnxruntime", self._device, threads)
+                return backends.build(graph, Target(ONNX_RUNTIME.name, self._device, threads))
             except Error as error:
                 warn(f"{error.cause}; like OpenCV, netc goes on with the CPU")
                 self._device = "cpu"
-        return backends.build(graph, self._backend, "cpu", threads)
+        return backends.build(graph, Target(self._backend, threads=threads))
 
     def _layer(self, name: str) -> opencv_layers.OpenCVLayer:
         """By OpenCV's name for it, by the file's, or by that of a blob which it is the last to write."""

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Sequence
 
+from netc.backends import Target
 from netc.errors import Error
 from netc.files import AnyPath, Contents
 from netc.frontends import is_darknet, model_source
-from netc.module import default_backend
 from netc.train.loop import Solver
 from netc.train.ranks import Ranks
 from netc.train.step import Engine
@@ -41,7 +41,7 @@ def solver(
     from netc.train.caffe import CaffeSolver
     from netc.train.darknet import DarknetSolver
 
-    engine = Engine(backend or default_backend(device), device, threads, ranks or Ranks.detect(), precision)
+    engine = Engine(Target(backend, device, threads, precision).resolved(), ranks or Ranks.detect())
     if is_darknet(model_source(definition)):
         if snapshot or not isinstance(weights, str | os.PathLike | Contents | None):
             raise Error("a cfg starts from one weights file", remedy="Give it as weights, also to resume.")

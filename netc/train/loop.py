@@ -47,7 +47,7 @@ class Solver(ABC):
     @property
     def blobs(self) -> dict[str, list[Array]]:
         """Each layer's arrays, the very ones that steps change. On a GPU, ask again after each step."""
-        self.engine.residence.release()
+        self.engine.device_state.sync_to_host()
         return self._blobs
 
     @abstractmethod
@@ -145,7 +145,7 @@ class Solver(ABC):
 
     def _fingerprint(self) -> list[bytes] | None:
         """A few values of each array, which tell whether an update has begun to write. A GPU's are unseen."""
-        return [view.tobytes() for view in self._samples] if self.engine.device == "cpu" else None
+        return [view.tobytes() for view in self._samples] if self.engine.target.gpu is None else None
 
     @contextmanager
     def _keeping_files(self, overwrite: bool, chart: bool) -> Iterator[None]:

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from netc import backends
-from netc.backends.residence import Residence
+from netc.backends import Target
+from netc.backends.device_state import DeviceState
 from netc.data import Batch
 from netc.graph import Array, Graph, Value, ops
 from netc.graph.value import Operand
@@ -23,28 +23,20 @@ _PASS = "solver pass"  # Its number within an update. The first starts the sums 
 
 @dataclass(frozen=True)
 class Engine:
-    """Where training runs. With no count of `threads`, the ranks on a machine share its cores.
+    """Where training runs. If the `target` has no count of threads, the ranks on a machine share its cores.
 
-    On a GPU the weights and the solver's state stay in the `residence`, which NumPy must ask to release them.
+    On a GPU the weights and the solver's state stay in the `device_state`, until it syncs them to the host.
     """
 
-    backend: str = "tvm"
-    device: str = "cpu"
-    threads: int | None = None
+    target: Target
     ranks: Ranks = field(default_factory=Ranks)
-    precision: str = "fp32"
-    residence: Residence = field(default_factory=Residence)
-
-    @property
-    def keywords(self) -> dict[str, Any]:
-        """Those that put a net on this engine, for inference."""
-        return {name: getattr(self, name) for name in ("backend", "device", "threads", "precision")}
+    device_state: DeviceState = field(default_factory=DeviceState)
 
     def build(self, graph: Graph) -> backends.Program:
-        threads = self.threads
-        if threads is None and self.ranks.local_size > 1:
-            threads = max((os.cpu_count() or 1) // self.ranks.local_size, 1)
-        return backends.build(graph, self.backend, self.device, threads, self.precision, self.residence)
+        target = self.target
+        if target.threads is None and self.ranks.local_size > 1:
+            target = replace(target, threads=max((os.cpu_count() or 1) // self.ranks.local_size, 1))
+        return backends.build(graph, target, self.device_state)
 
 
 class Step:
@@ -64,7 +56,7 @@ class Step:
         passes: int = 1,
     ) -> None:
         self.optimizer, self.engine, self.whole = optimizer, engine, passes == engine.ranks.size == 1
-        self._scale = scale = optimizer.loss_scale if engine.precision == "fp16" else None
+        self._scale = scale = optimizer.loss_scale if engine.target.precision == "fp16" else None
         seeds = {value: scale.factor * seed for value, seed in seeds.items()} if scale else seeds
         reached = learned_gradients(seeds, parameters)
         reached = {w: dw / scale.factor for w, dw in reached.items()} if scale else reached
@@ -104,7 +96,7 @@ def update(passes: Sequence[tuple[Step, Batch]], rate: float, t: int) -> list[di
         step.program.run({**batch, _PASS: np.array(i, np.float32)}) for i, (step, batch) in enumerate(passes)
     ]
     if first.engine.ranks.size > 1:
-        first.engine.residence.release(first.optimizer.totals)
+        first.engine.device_state.sync_to_host(first.optimizer.totals)
         first.engine.ranks.add_up(first.optimizer.totals)
     first.apply.run(knobs)
     return outputs

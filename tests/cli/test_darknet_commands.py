@@ -149,7 +149,7 @@ def test_only_a_run_that_repays_compiling_gets_tvm(netc, updates, expected, monk
 
     netc("train", write_data(), write_cfg(max_batches=updates), "--no-chart", status=130)
 
-    assert build.call_args.args[1] == expected
+    assert build.call_args.args[1].backend == expected
 
 
 @pytest.mark.parametrize("victim", [*TRAINED, "predictions.jpg"])

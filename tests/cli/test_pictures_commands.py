@@ -233,7 +233,7 @@ def test_only_a_job_that_repays_compiling_gets_tvm(netc, given, expected, monkey
 
     netc(f"detect yolo.cfg {given}", status=130)
 
-    assert build.call_args.args[1] == expected
+    assert build.call_args.kwargs["target"].backend == expected
 
 
 @pytest.mark.parametrize(("model", "names"), [("yolo.CFG", "yolo.NAMES"), ("yolo.cfg.txt", "yolo.names")])

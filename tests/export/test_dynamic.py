@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import netc
-from netc.backends import onnxruntime
+from netc.backends import Target, onnxruntime
 from netc.export import save
 from netc.graph import ops
 from netc.layers import REGISTRY, lowers
@@ -29,7 +29,7 @@ def test_one_dynamic_file_matches_static_ones(name, shared, tmp_path):
 
     def session(shape):
         save(netc.load(case.model, weights, inputs={"data": shape}), tmp_path / "net.onnx")
-        return onnxruntime.load(tmp_path / "net.onnx", threads=1)
+        return onnxruntime.load(tmp_path / "net.onnx", Target(threads=1))
 
     dynamic = session(DYNAMIC["data"])
     for size in SIZES[name]:

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from onnx import numpy_helper
 
 import netc
-from netc.export import TARGETS
+from netc.export import CONSUMERS
 from tests.export.nets import CLASSIFIER, YOLO, metadata, pictures, run
 from tests.layers.nets import Net, layer, noise
 from tests.zoo.case import Case
@@ -191,7 +191,7 @@ def test_half_precision_halves_a_trained_net_and_keeps_its_boxes(shared):
     assert_allclose(run(half, x)["detections"], run(full, x)["detections"], rtol=0.05, atol=0.02)
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", CONSUMERS)
 @pytest.mark.parametrize("opset", [11, 21])
 def test_every_target_takes_the_first_and_last_opset(target, opset):
     model, plain = yolo(1).to_onnx(target=target, opset=opset), yolo(1).to_onnx(target=target)

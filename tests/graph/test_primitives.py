@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from netc import backends
+from netc.backends import Target
 from netc.graph import Graph, Primitive, ops
 from netc.graph.evaluate import evaluate
 from tests.graph.primitive_cases import CASES, assert_same, noise
@@ -17,12 +18,12 @@ def test_the_cases_cover_every_primitive():
 @pytest.mark.parametrize("name", CASES)
 def test_a_back_end_agrees_with_numpy(name, backend):
     graph, arrays = CASES[name].graph(), CASES[name].arrays()
-    assert_same(backends.build(graph, backend, threads=1).run(arrays), evaluate(graph, arrays))
+    assert_same(backends.build(graph, Target(backend, threads=1)).run(arrays), evaluate(graph, arrays))
 
 
 def test_updates_all_see_the_variables_from_before_the_run(backend):
     a, b = (ops.variable(array=np.full((2, 3), start, np.float32)) for start in (0, 1))
-    program = backends.build(Graph({}, {"a": a}, {a: b, b: a + b}), backend, threads=1)
+    program = backends.build(Graph({}, {"a": a}, {a: b, b: a + b}), Target(backend, threads=1))
 
     outputs = [program.run({})["a"] for _ in range(7)]
 
@@ -33,8 +34,8 @@ def test_updates_all_see_the_variables_from_before_the_run(backend):
 def test_programs_share_a_variable_through_its_array(backend):
     array = noise(5, 7)
     x, written = ops.input(name="x", shape=(7,)), ops.variable(array=array)
-    writer = backends.build(Graph({"x": x}, {}, {written: written + x}), backend, threads=1)
-    reader = backends.build(Graph({}, {"y": ops.variable(array=array) * 2}), backend, threads=1)
+    writer = backends.build(Graph({"x": x}, {}, {written: written + x}), Target(backend, threads=1))
+    reader = backends.build(Graph({}, {"y": ops.variable(array=array) * 2}), Target(backend, threads=1))
 
     writer.run({"x": noise(7)})
 
@@ -44,7 +45,7 @@ def test_programs_share_a_variable_through_its_array(backend):
 @pytest.mark.parametrize("name", ["input-and-constant-as-outputs", "one-value-twice"])
 def test_outputs_are_the_callers_to_change(name, backend):
     graph, arrays = CASES[name].graph(), CASES[name].arrays()
-    program = backends.build(graph, backend, threads=1)
+    program = backends.build(graph, Target(backend, threads=1))
     expected = evaluate(graph, arrays)
 
     outputs = program.run(arrays)

@@ -5,6 +5,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from netc import backends
+from netc.backends import Target
 from netc.graph import Dim, Graph, Window, ops
 from netc.graph.sizes import Sizes
 
@@ -27,7 +28,7 @@ def test_a_file_works_out_sizes_as_python_does(formula, height, width):
         size, expected = work_out(formula, H=x.shape[0], W=x.shape[1]), work_out(formula, H=height, W=width)
     except ZeroDivisionError:
         assume(False)
-    program = backends.build(Graph({"x": x}, {"size": ops.as_value(size)}), "onnxruntime", threads=1)
+    program = backends.build(Graph({"x": x}, {"size": ops.as_value(size)}), Target("onnxruntime", threads=1))
     assert program.run({"x": np.zeros((height, width), np.float32)})["size"] == np.float32(expected)
 
 
@@ -48,6 +49,6 @@ def test_a_deep_net_with_dynamic_sizes_needs_no_deep_recursion():
     for _ in range(600):
         y = ops.max_pool(y, window=Window.of([3], 1, 1))
     program = backends.build(
-        Graph({"x": x}, {"y": y + ops.iota(length=y.shape[2])}), "onnxruntime", threads=1
+        Graph({"x": x}, {"y": y + ops.iota(length=y.shape[2])}), Target("onnxruntime", threads=1)
     )
     assert program.run({"x": np.float32([[[1, 5, 2]]])})["y"].tolist() == [[[5, 6, 7]]]

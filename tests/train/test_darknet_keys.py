@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import netc
+from netc.backends import Target
 from netc.graph.evaluate import evaluate
 from netc.train import Engine
 from netc.train.darknet import DarknetSolver
@@ -295,11 +296,11 @@ def test_a_resumed_run_replaces_its_best_weights_only_by_better_ones(damaged):
     text = cfg("[conv] filters=2 activation=linear [avg] [soft]", "width=8 height=8 channels=3 max_batches=2")
     best, worst = (struct.pack("<3iq8f", 0, 2, 5, 1, 0, 0, red, -red, 0, -red, red, 0) for red in (100, -100))
     options = {"data": write_data(labels="obj.names"), "test_epochs": 1}
-    prefix = DarknetSolver(text, None, Engine("onnxruntime"), **options).snapshots.prefix
+    prefix = DarknetSolver(text, None, Engine(Target("onnxruntime")), **options).snapshots.prefix
     Path(f"{prefix}_best.weights").write_bytes(best[:-4] if damaged else best)
     Path(f"{prefix}_last.weights").write_bytes(worst)
 
-    DarknetSolver(text, f"{prefix}_last.weights", Engine("onnxruntime"), **options).solve(chart=False)
+    DarknetSolver(text, f"{prefix}_last.weights", Engine(Target("onnxruntime")), **options).solve(chart=False)
 
     expected = Path(f"{prefix}_final.weights").read_bytes() if damaged else best
     assert Path(f"{prefix}_best.weights").read_bytes() == expected

@@ -1,6 +1,7 @@
 import numpy as np
 
 from netc import backends
+from netc.backends import Target
 from netc.graph import Graph, ops
 from netc.train import scaling
 
@@ -12,7 +13,7 @@ def test_the_scale_halves_on_overflow_and_doubles_after_a_streak(backend, monkey
         ops.variable(array=np.zeros(2, np.float32)),
         ops.input(name="g", shape=(2,)),
     )
-    program = backends.build(Graph({"g": g}, {}, scale.guarded({w: w - g}, [g])), backend, threads=1)
+    program = backends.build(Graph({"g": g}, {}, scale.guarded({w: w - g}, [g])), Target(backend, threads=1))
 
     seen = []
     for gradient in 1, np.inf, np.nan, 1, 1, 1, 1:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from netc.backends import on_gpu
-from netc.backends.residence import Residence
+from netc.backends.device_state import DeviceState
 from netc.backends.tvm.cuda.device import Buffer, CudaDevice, transfer
 from netc.backends.tvm.ir.kernel import RegionOffset
 from netc.backends.tvm.ir.tensor import view
@@ -22,7 +22,7 @@ _DEFAULT_STREAM = 1  # DLPack's number for CUDA's legacy default stream, on whic
 
 
 class CudaLibrary(Library):
-    """`variables` stay in the `residence`. With none, a run fetches them and puts back the `updated`."""
+    """`variables` stay in the `state`. With none, a run fetches them and puts back the `updated`."""
 
     device = "cuda"
 
@@ -35,20 +35,20 @@ class CudaLibrary(Library):
         gpu: CudaDevice,
         variables: Collection[int] = (),
         updated: Collection[int] = (),
-        residence: Residence | None = None,
+        state: DeviceState | None = None,
     ) -> None:
         gpu.select()
         self._gpu, self._buffers = gpu, {ARENA: gpu.allocate((signature.arena,))}
         super().__init__(library, signature, self._buffers[ARENA].pointer)
-        self._residence, self._owns_state = residence or Residence(), residence is None
-        self._copies = {region: self._residence.copy_of(arrays[region], gpu.room_for) for region in variables}
-        self._updated = [self._copies[region] for region in updated]
+        self._state, self._owns_state = state or DeviceState(), state is None
+        self._mirrors = {region: self._state.mirror_of(arrays[region], gpu.room_for) for region in variables}
+        self._updated = [self._mirrors[region] for region in updated]
         self._graphs: dict[tuple[int, int], Callable[[], None] | None] = {}
         for region, shape in *signature.inputs.values(), *signature.outputs.values():
             self._buffers[region] = gpu.allocate(shape)
         for region, array in {**arrays, **weights}.items():
             if region in variables:
-                self._buffers[region] = self._copies[region].memory
+                self._buffers[region] = self._mirrors[region].memory
             else:
                 self._buffers[region] = gpu.room_for(array)
                 self._buffers[region].upload(array)
@@ -65,7 +65,7 @@ class CudaLibrary(Library):
             self._gpu.select()
             for name, (region, shape) in self.signature.inputs.items():
                 self._copy_in(name, inputs[name], shape, self._buffers[region])
-            for copy in self._copies.values():
+            for copy in self._mirrors.values():
                 copy.acquire()
             outputs: dict[str, Array] = {}
             yield outputs
@@ -76,7 +76,7 @@ class CudaLibrary(Library):
                 outputs[name] = self._copy_out(self._buffers[region], shape, stay)
             self._gpu.wait()
             if self._owns_state:
-                self._residence.release()
+                self._state.sync_to_host()
 
     def _copy_in(self, name: str, given: Any, shape: Shape, buffer: Buffer) -> None:
         if not on_gpu(given):

@@ -182,7 +182,7 @@ class CaffeSolver(Solver):
         hdf5 = self.proto.snapshot_format == self.proto.HDF5
         stem, ending = f"{self.snapshots.prefix}_iter_{self.iteration}", ".h5" if hdf5 else ""
         weights, state = f"{stem}.caffemodel{ending}", f"{stem}.solverstate{ending}"
-        self.engine.residence.release()
+        self.engine.device_state.sync_to_host()
         histories = [array for history in self._optimizer.histories for array in history]
         kind = "HDF5" if hdf5 else "binary proto"
         log.info("Snapshotting to %s file %s", kind, weights)

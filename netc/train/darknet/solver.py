@@ -227,7 +227,7 @@ class DarknetSolver(Solver):
         if not (self._evaluator and self.engine.ranks.first):
             return
         self._check(self._weights)
-        name, score = self._evaluator.score(self.net(), self._iou_thresh, **self.engine.keywords)
+        name, score = self._evaluator.score(self.net(), self._iou_thresh, target=self.engine.target)
         label = (
             f"mean_average_precision (mAP@{self._iou_thresh:.2f})"
             if self.settings.head
@@ -237,7 +237,7 @@ class DarknetSolver(Solver):
         self.record({f"test/{name}": score})
         if self._best == -inf and (earlier := self._earlier(self.snapshots.best)):
             _, self._best = self._evaluator.score(
-                self._net_with(earlier[0]), self._iou_thresh, **self.engine.keywords
+                self._net_with(earlier[0]), self._iou_thresh, target=self.engine.target
             )
         if score >= self._best:
             self.snapshots.restore_folder()

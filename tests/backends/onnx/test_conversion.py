@@ -3,6 +3,7 @@ import onnx
 import pytest
 
 import netc
+from netc.backends import Target
 from netc.backends.onnx import Style, convert
 from netc.backends.onnxruntime.session import Session
 from netc.graph import Graph, Window, ops, originating
@@ -17,7 +18,7 @@ SCATTERING = ops.scatter_add, ops.max_pool_gradient
 
 def run(model, arrays):
     onnx.checker.check_model(model, full_check=True)
-    return Session(model.SerializeToString(), "cpu", 1).run(arrays)
+    return Session(model.SerializeToString(), Target(threads=1)).run(arrays)
 
 
 def operators(name, **style):

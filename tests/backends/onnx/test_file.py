@@ -5,7 +5,7 @@ import onnx
 import pytest
 
 import netc
-from netc.backends import onnxruntime
+from netc.backends import Target, onnxruntime
 from netc.backends.onnx import Style, convert
 from netc.graph import Graph, ops
 from tests.graph.primitive_cases import noise
@@ -47,7 +47,7 @@ def test_weights_go_beside_the_file_if_asked_or_too_large(asked, tmp_path, monke
 
     onnx.checker.check_model(path, full_check=True)
     assert path.stat().st_size < 2000 < path.with_name("net.onnx.data").stat().st_size
-    y = onnxruntime.load(path, threads=1).run({"x": x})["y"]
+    y = onnxruntime.load(path, Target(threads=1)).run({"x": x})["y"]
     np.testing.assert_allclose(y, (x @ first + 1) @ second + 1, atol=1e-3)
 
 
@@ -65,8 +65,8 @@ def test_more_than_2_gb_of_weights_run_and_are_saved(tmp_path):
     x = ops.input(name="x", shape=(1, 8192))
     blocks = [x @ ops.as_value(np.broadcast_to(np.float32(i), (8192, 8192))) for i in range(9)]
     graph, ones = Graph({"x": x}, {"y": sum(blocks)}), {"x": np.ones(x.shape, np.float32)}
-    assert (onnxruntime.build(graph, "cpu", 1).run(ones)["y"] == 36 * 8192).all()
+    assert (onnxruntime.build(graph, Target(threads=1)).run(ones)["y"] == 36 * 8192).all()
 
     convert(graph, Style()).save(tmp_path / "net.onnx")
-    assert (onnxruntime.load(tmp_path / "net.onnx", threads=1).run(ones)["y"] == 36 * 8192).all()
+    assert (onnxruntime.load(tmp_path / "net.onnx", Target(threads=1)).run(ones)["y"] == 36 * 8192).all()
     (tmp_path / "net.onnx.data").unlink()

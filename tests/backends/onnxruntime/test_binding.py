@@ -5,8 +5,9 @@ import onnxruntime
 import pytest
 
 from netc import backends
+from netc.backends import Target
+from netc.backends.device_state import DeviceState
 from netc.backends.onnxruntime import build
-from netc.backends.residence import Residence
 from netc.graph import Graph, ops
 from netc.graph.evaluate import evaluate
 from netc.graph.simplify import simplify
@@ -17,8 +18,8 @@ from tests.zoo.case import ZOO
 from tests.zoo.darknet_training import check_updates
 
 
-def bound(graph, residence=None):
-    return build(simplify(graph), "cpu", 1, residence=residence or Residence())
+def bound(graph, state=None):
+    return build(simplify(graph), Target(threads=1), state=state or DeviceState())
 
 
 @pytest.mark.parametrize("name", ["some-rows", "no-rows", "input-and-constant-as-outputs", "one-value-twice"])
@@ -32,11 +33,11 @@ def test_values_pass_between_sessions_and_numpy(name):
 
 def test_variables_stay_with_the_runtime_until_they_are_released():
     a, b = (ops.variable(array=np.full((), start, np.float32)) for start in (0, 1))
-    program = bound(Graph({}, {"a": a}, {a: b, b: a + b}), residence := Residence())
+    program = bound(Graph({}, {"a": a}, {a: b, b: a + b}), state := DeviceState())
 
     assert [program.run({})["a"] for _ in range(7)] == [0, 1, 1, 2, 3, 5, 8]
     assert a.array == 0
-    residence.release()
+    state.sync_to_host()
     a.array[...] += 100
     assert program.run({})["a"] == 113
 
@@ -52,7 +53,7 @@ def test_dlpack_tensors_give_dlpack_tensors(monkeypatch):
 @pytest.fixture
 def resident(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(Engine, "build", lambda self, graph: bound(graph, self.residence))
+    monkeypatch.setattr(Engine, "build", lambda self, graph: bound(graph, self.device_state))
 
 
 @pytest.mark.parametrize(

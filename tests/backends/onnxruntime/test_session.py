@@ -3,6 +3,7 @@ import onnxruntime
 import pytest
 
 import netc
+from netc.backends import Target
 from netc.backends.onnx import Style, convert
 from netc.backends.onnxruntime import load
 from netc.graph import Dim, Graph, ops
@@ -48,13 +49,13 @@ def test_a_missing_file_is_an_error(tmp_path):
 
 def test_an_unknown_device_is_an_error(path):
     with pytest.raises(netc.Error, match='no device called "tpu"'):
-        load(path, "tpu")
+        load(path, Target(device="tpu"))
 
 
 def test_cuda_is_an_error_in_a_build_for_the_cpu(path, monkeypatch):
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CPUExecutionProvider"])
     with pytest.raises(netc.Error, match=r'(?s)cannot use CUDA.*"gpu" extra'):
-        load(path, "cuda")
+        load(path, Target(device="cuda"))
 
 
 def test_cuda_is_an_error_if_the_runtime_falls_back_to_the_cpu(path, monkeypatch):
@@ -68,4 +69,4 @@ def test_cuda_is_an_error_if_the_runtime_falls_back_to_the_cpu(path, monkeypatch
         lambda model, *_, **__: session(model, None, ["CPUExecutionProvider"]),
     )
     with pytest.raises(netc.Error, match="did not start"):
-        load(path, "cuda:1")
+        load(path, Target(device="cuda:1"))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from netc.backends import tvm
+from netc.backends import Target, tvm
 from netc.graph import Graph, ops
 from netc.graph.evaluate import evaluate
 from tests.backends.tvm.graphs import INPUTS, noise, small_net
@@ -37,7 +37,7 @@ def check_updates_that_read_each_other(device):
         return Graph({}, {}, {a: a.transpose(1, 0) + a, b: ops.tanh(a @ b) + b})
 
     expected, actual = graph(), graph()
-    program = tvm.build(actual, device)
+    program = tvm.build(actual, Target(device=device))
     for _ in range(2):
         evaluate(expected, {})
         program.run({})

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from netc.backends import build
+from netc.backends import Target, build
 from netc.graph.evaluate import evaluate
 from netc.layers import REGISTRY
 from tests.layers.caffe.live import assert_like_caffe, probed, run_caffe, scored
@@ -236,7 +236,7 @@ def test_a_back_end_agrees_with_numpy(row, backend):
 @rows(CAFFE + FORKS)
 def test_dynamic_sizes_give_what_static_ones_do(row):
     graph = row.net(SIZES).lower(inputs=row.shapes(), stateful=False).graph
-    program = build(graph, "onnxruntime", threads=1)
+    program = build(graph, Target("onnxruntime", threads=1))
     for sizes in OTHER_SIZES:
         static = row.net(sizes)
         expected = static.run()

@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from netc.backends import tvm
+from netc.backends import Target, tvm
 from netc.backends.tvm.codegen import cache
 from tests.backends.tvm.checking import assert_right
 from tests.backends.tvm.graphs import INPUTS, small_net
@@ -32,7 +32,7 @@ int main(int argc, char **argv) {
 def test_the_neon_build_matches_under_qemu(tmp_path):
     if not (shutil.which("aarch64-linux-gnu-gcc") and shutil.which("qemu-aarch64")):
         pytest.skip("aarch64-linux-gnu-gcc and qemu-aarch64 are not both on PATH")
-    executable = tvm.prepare(small_net(), threads=1, arch="neon")
+    executable = tvm.prepare(small_net(), Target(threads=1, arch="neon"))
     (tmp_path / "net.so").write_bytes(cache.library_for(executable))
     command = ["aarch64-linux-gnu-gcc", "-rdynamic", "-o", tmp_path / "run", "-xc", "-", "-xnone"]
     subprocess.run([*command, tmp_path / "net.so"], input=HARNESS.encode(), check=True)

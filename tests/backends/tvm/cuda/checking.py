@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 import netc
-from netc.backends import tvm
+from netc.backends import Target, tvm
 from netc.graph import ops
 from netc.graph.evaluate import evaluate
 from netc.graph.simplify import simplify
@@ -25,7 +25,7 @@ def check(graph, precision="fp32"):
         if value.op is ops.constant and value.size > 1:
             value.array[...] = coarse(value.array)
     expected = evaluate(graph, {name: array.astype(float) for name, array in arrays.items()})
-    executable = tvm.prepare(simplify(graph), "cuda", precision=precision)
+    executable = tvm.prepare(simplify(graph), Target(device="cuda", precision=precision))
     program = tvm.start(executable, "cuda")
     for _ in range(2):  # The second run finds the arena dirty, and is a CUDA graph.
         assert_close(program.run(arrays), expected)

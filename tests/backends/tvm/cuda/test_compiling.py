@@ -11,12 +11,11 @@ import pytest
 
 import netc
 from benchmarks.gpu.__main__ import compile_only, fill_cache
-from benchmarks.gpu.jobs import Job, Target
+from benchmarks.gpu.jobs import BundleEngine, Job
 from benchmarks.nets import Model
-from netc.backends import PRECISIONS, tvm
+from netc.backends import PRECISIONS, Target, tvm
 from netc.backends.tvm.cuda import nvrtc
 from netc.graph import Graph, ops
-from netc.module import default_backend
 from tests.backends.tvm.graphs import small_net
 
 
@@ -79,7 +78,7 @@ def test_a_net_compiles_to_tensor_cores_without_spills(
     """These are the modules that the benchmark takes to a GPU."""
     job = Job(file, Model(shared / file, shape), trains).copied_to(tmp_path)
 
-    fill_cache(job, [Target(device="cuda", precision=precision, arch=arch, start=compile_only)])
+    fill_cache(job, [BundleEngine(Target(device="cuda", precision=precision, arch=arch), start=compile_only)])
 
     ((cubin, log),) = compiled
     frames = re.findall(r"(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads", log)
@@ -89,45 +88,45 @@ def test_a_net_compiles_to_tensor_cores_without_spills(
 
 
 def test_a_saved_module_holds_the_cubin_and_no_source(compiled, tmp_path):
-    tvm.export(small_net(), tmp_path / "net.so", "cuda", "sm_90")
+    tvm.export(small_net(), tmp_path / "net.so", Target(device="cuda", arch="sm_90"))
     ((cubin, _),), saved = compiled, (tmp_path / "net.so").read_bytes()
     assert cubin.startswith(b"\x7fELF") and cubin in saved and b"__global__" not in saved
     assert not uses_tensor_cores(cubin)
     with pytest.raises(netc.Error, match="built for a GPU, not for cpu"):
-        tvm.load(tmp_path / "net.so", device="cpu")
+        tvm.load(tmp_path / "net.so", Target(device="cpu"))
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (("cuda", "hopper"), 'no GPU architecture "hopper"'),
-        (("cuda", "sm_99"), "NVRTC cannot compile for sm_99"),
-        (("cuda", "sm_75", None, "fp16"), "need sm_80 or later"),
-        (("cuda", "sm_90", None, "int8"), 'no precision called "int8"'),
-        (("cpu", "sm_90"), "add --device cuda"),
-        (("cpu", None, None, "tf32"), "the CPU computes in fp32"),
+        (("cuda", None, "fp32", "hopper"), 'no GPU architecture "hopper"'),
+        (("cuda", None, "fp32", "sm_99"), "NVRTC cannot compile for sm_99"),
+        (("cuda", None, "fp16", "sm_75"), "need sm_80 or later"),
+        (("cuda", None, "int8", "sm_90"), 'no precision called "int8"'),
+        (("cpu", None, "fp32", "sm_90"), "add --device cuda"),
+        (("cpu", None, "tf32"), "the CPU computes in fp32"),
         (("gpu",), 'no device called "gpu"'),
     ],
 )
 def test_a_target_that_cannot_be_had_is_refused(options, message, tmp_path):
     with pytest.raises(netc.Error, match=message):
-        tvm.export(small_net(), tmp_path / "net.so", *options)
+        tvm.export(small_net(), tmp_path / "net.so", Target("tvm", *options))
     assert not list(tmp_path.iterdir())
 
 
 def test_a_tensor_past_32_bit_indices_is_refused(tmp_path):
     x = ops.input(name="x", shape=(3, 1 << 30))
     with pytest.raises(netc.Error, match="smaller batch"):
-        tvm.export(Graph({"x": x}, {"y": x + x}), tmp_path / "net.so", "cuda", "sm_90")
+        tvm.export(Graph({"x": x}, {"y": x + x}), tmp_path / "net.so", Target(device="cuda", arch="sm_90"))
 
 
 def test_a_machine_without_that_gpu_says_why():
     with pytest.raises(netc.Error, match=r"no NVIDIA driver|GetDeviceCount|no GPU 99"):
-        tvm.build(small_net(), "cuda:99")
+        tvm.build(small_net(), Target(device="cuda:99"))
 
 
 def test_a_gpu_gets_onnx_runtime_unless_tvm_is_asked_for():
-    assert default_backend("cuda") == "onnxruntime"
+    assert Target(device="cuda").resolved().backend == "onnxruntime"
     with pytest.raises(netc.Error, match="Use --backend tvm"):
         netc.load(Path(__file__).parents[4] / "examples/edges.prototxt").compile(
             device="cuda", precision="fp16"

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from netc.backends import tvm
+from netc.backends import Target, tvm
 from netc.graph import Dim, Graph, Window, ops
 from netc.graph.evaluate import evaluate
 from tests.backends.tvm.graphs import noise
@@ -33,7 +33,7 @@ def test_spare_rows_never_show(name):
     x, wanted = ops.input(name="x", shape=(7, 3, 4, 4)), ops.input(name="wanted", shape=(7,))
     chosen = ops.take(x, ops.nonzero(wanted, count=Dim(7, "items")), axis=0)
     graph = Graph({"x": x, "wanted": wanted}, {"y": (APART | TOGETHER)[name](chosen)})
-    program = tvm.build(graph, threads=2)
+    program = tvm.build(graph, Target(threads=2))
 
     assert (host_ops(graph) == {ops.nonzero, ops.host, ops.slice}) == (name in APART)
     for mask in [1] * 7, [0, 1, 0, 0, 1, 1, 0], [0] * 6 + [1], *[[0] * 7] * (name == "joined"):

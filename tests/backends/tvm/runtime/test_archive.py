@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import netc
-from netc.backends import tvm
+from netc.backends import Target, tvm
 from netc.backends.tvm.target import native_architectures
 from netc.cli import main
 from netc.graph import Graph, ops
@@ -18,13 +18,13 @@ from tests.backends.tvm.graphs import INPUTS, small_net
 @pytest.fixture(scope="module")
 def module(tmp_path_factory):
     path = tmp_path_factory.mktemp("module") / "net.so"
-    tvm.export(small_net(), path, threads=2)
+    tvm.export(small_net(), path, Target(threads=2))
     return path
 
 
 @pytest.mark.parametrize("threads", [None, 1])
 def test_a_saved_module_runs(module, threads):
-    assert_right(tvm.load(module, threads).run(INPUTS))
+    assert_right(tvm.load(module, Target(threads=threads)).run(INPUTS))
 
 
 def test_a_saved_module_runs_without_the_compiler(module):

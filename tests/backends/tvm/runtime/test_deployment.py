@@ -2,7 +2,7 @@
 
 import pytest
 
-from netc.backends import tvm
+from netc.backends import Target, tvm
 from tests.backends.tvm.checking import assert_right
 from tests.backends.tvm.deployment import run_in_cpp, run_in_python
 from tests.backends.tvm.graphs import INPUTS, small_net
@@ -10,5 +10,5 @@ from tests.backends.tvm.graphs import INPUTS, small_net
 
 @pytest.mark.parametrize("run", [run_in_python, run_in_cpp])
 def test_a_module_runs_without_the_compiler(run, tmp_path):
-    tvm.export(small_net(), tmp_path / "net.so", threads=2)
+    tvm.export(small_net(), tmp_path / "net.so", Target(threads=2))
     assert_right({"y": run(tmp_path / "net.so", INPUTS["x"], tmp_path)[None]})

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from netc.backends import PRECISIONS, tvm
+from netc.backends import PRECISIONS, Target, tvm
 from netc.backends.tvm.cuda import gemm
 from netc.backends.tvm.cuda.tile import TILES
 from netc.graph import Graph, Window, ops
@@ -71,7 +71,9 @@ def test_a_deep_gemm_takes_a_split_k(precision):
 @pytest.mark.parametrize("precision", ["tf32", "fp16"])
 def test_tensor_cores_round_their_factors_to_the_nearest(precision):
     x = ops.input(name="x", shape=(2, 4))
-    program = tvm.build(Graph({"x": x}, {"y": x @ ops.as_value(np.eye(4))}), "cuda", precision=precision)
+    program = tvm.build(
+        Graph({"x": x}, {"y": x @ ops.as_value(np.eye(4))}), Target(device="cuda", precision=precision)
+    )
     y = program.run({"x": 1 + np.float32([[0.4, 0.6, 1.4, 1.6]] * 2) / 1024})["y"]
     assert ((y - 1) * 1024).tolist() == [[0, 1, 1, 2]] * 2
 
@@ -92,7 +94,7 @@ def primitive_cases():
 @pytest.mark.parametrize("name", list(primitive_cases()))
 def test_a_primitive_agrees_with_numpy(name):
     graph, arrays = CASES[name].graph(), CASES[name].arrays()
-    assert_same(tvm.build(simplify(graph), "cuda").run(arrays), evaluate(graph, arrays))
+    assert_same(tvm.build(simplify(graph), Target(device="cuda")).run(arrays), evaluate(graph, arrays))
 
 
 @pytest.mark.exhaustive

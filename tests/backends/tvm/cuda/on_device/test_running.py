@@ -6,8 +6,8 @@ import tvm_ffi as ffi
 
 import netc
 from netc import backends
-from netc.backends import tvm
-from netc.backends.residence import Residence
+from netc.backends import Target, tvm
+from netc.backends.device_state import DeviceState
 from netc.backends.tvm.cuda.device import Buffer, CudaDevice
 from netc.cli import main
 from netc.graph import Graph, ops
@@ -30,7 +30,7 @@ def on_host(tensor):
 @pytest.fixture(scope="module")
 def module(tmp_path_factory):
     path = tmp_path_factory.mktemp("module") / "net.so"
-    tvm.export(small_net(), path, "cuda")
+    tvm.export(small_net(), path, Target(device="cuda"))
     return path
 
 
@@ -88,14 +88,14 @@ def test_the_commands_compile_and_run_for_a_gpu(tmp_path):
     np.testing.assert_allclose(np.load(outputs)["edges"], np.full((1, 1, 3, 5), 40), 1e-5)
 
 
-def counting(array, residence):
+def counting(array, state):
     total, x = ops.variable(array=array), ops.input(name="x", shape=())
     graph = Graph({"x": x}, {"before": total}, {total: total + x})
-    program = backends.build(graph, "tvm", "cuda", residence=residence)
+    program = backends.build(graph, Target("tvm", "cuda"), state=state)
     return lambda: program.run({"x": np.float32(1)})["before"][0]
 
 
-def test_without_a_residence_numpy_always_has_the_variables():
+def test_without_a_device_state_numpy_always_has_the_variables():
     count = counting(array := np.zeros(3, np.float32), None)
     assert (count(), array[0]) == (0, 1)
     array += 10
@@ -103,10 +103,10 @@ def test_without_a_residence_numpy_always_has_the_variables():
 
 
 def test_programs_share_variables_on_the_device_until_they_are_released():
-    array, residence = np.zeros(3, np.float32), Residence()
-    one, other = counting(array, residence), counting(array, residence)
+    array, state = np.zeros(3, np.float32), DeviceState()
+    one, other = counting(array, state), counting(array, state)
     assert (one(), other(), one(), array[0]) == (0, 1, 2, 0)
-    residence.release()
+    state.sync_to_host()
     array *= 10
     assert other() == 30
 
@@ -117,13 +117,13 @@ def test_updates_read_the_variables_from_before():
 
 def test_a_gpu_that_is_not_there_is_an_error():
     with pytest.raises(netc.Error, match="there is no GPU 99"):
-        tvm.build(small_net(), "cuda:99")
+        tvm.build(small_net(), Target(device="cuda:99"))
 
 
 def test_code_for_another_generation_is_refused():
     other = "sm_90" if CudaDevice(0).arch.startswith("sm_8") else "sm_80"
     with pytest.raises(netc.Error, match=f"(?s)built for {other}.*--arch {CudaDevice(0).arch}"):
-        tvm.build(small_net(), "cuda", arch=other)
+        tvm.build(small_net(), Target(device="cuda", arch=other))
 
 
 def test_running_out_of_memory_is_an_error():

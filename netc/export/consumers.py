@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Target:
+class Consumer:
     """`cut` names the blobs to stop at, and `layout` arranges the outputs. See also `Style`.
 
     `refuses` lists the options for steps that the consumer does itself, and `dynamic` the axes
@@ -52,15 +52,15 @@ _TENSORRT_TOP_K = 3840
 _STEPS_OF_A_PIPELINE = "nms", "preprocess", "mean", "mean_file"
 
 
-TARGETS = {
-    target.name: target
-    for target in (
-        Target("onnxruntime", mish="sigmoid", portable=False),
-        Target("opencv", layouts.opencv),
-        Target("tensorrt", top_k_limit=_TENSORRT_TOP_K),
-        Target("deepstream", layouts.deepstream, opset=12, dynamic="batch", refuses=_STEPS_OF_A_PIPELINE),
-        Target("frigate", layouts.frigate, mish="sigmoid", dynamic="none", refuses=_STEPS_OF_A_PIPELINE),
-        Target("npu", cut=layouts.raw_heads, opset=12, dynamic="none", refuses=("nms",), selective=False),
-        Target("web", mish="sigmoid"),
+CONSUMERS = {
+    consumer.name: consumer
+    for consumer in (
+        Consumer("onnxruntime", mish="sigmoid", portable=False),
+        Consumer("opencv", layouts.opencv),
+        Consumer("tensorrt", top_k_limit=_TENSORRT_TOP_K),
+        Consumer("deepstream", layouts.deepstream, opset=12, dynamic="batch", refuses=_STEPS_OF_A_PIPELINE),
+        Consumer("frigate", layouts.frigate, mish="sigmoid", dynamic="none", refuses=_STEPS_OF_A_PIPELINE),
+        Consumer("npu", cut=layouts.raw_heads, opset=12, dynamic="none", refuses=("nms",), selective=False),
+        Consumer("web", mish="sigmoid"),
     )
 }

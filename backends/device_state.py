@@ -18,7 +18,7 @@ class Memory(Protocol):
 
 
 @dataclass
-class Copy:
+class Mirror:
     """A variable on a device. A program that writes the `memory` sets `changed`."""
 
     array: Array
@@ -34,22 +34,22 @@ class Copy:
         return self.memory
 
 
-class Residence:
-    """The copies that programs of one back end and device share. Their arrays are stale until `release`."""
+class DeviceState:
+    """The mirrors that programs on one device share. Their arrays are stale until `sync_to_host`."""
 
     def __init__(self) -> None:
-        self._copies: dict[Hashable, Copy] = {}
+        self._mirrors: dict[Hashable, Mirror] = {}
 
-    def copy_of(self, array: Array, allocate: Callable[[Array], Memory]) -> Copy:
+    def mirror_of(self, array: Array, allocate: Callable[[Array], Memory]) -> Mirror:
         key = array.ctypes.data, array.shape, array.strides
-        if key not in self._copies:
-            self._copies[key] = Copy(array, allocate(array))
-        return self._copies[key]
+        if key not in self._mirrors:
+            self._mirrors[key] = Mirror(array, allocate(array))
+        return self._mirrors[key]
 
-    def release(self, within: Array | None = None) -> None:
+    def sync_to_host(self, within: Array | None = None) -> None:
         """Let NumPy read and change all variables, or those `within` one array, until the next run."""
-        for copy in self._copies.values():
-            if within is None or np.may_share_memory(copy.array, within):
-                if copy.changed:
-                    copy.memory.download(copy.array)
-                copy.current = copy.changed = False
+        for mirror in self._mirrors.values():
+            if within is None or np.may_share_memory(mirror.array, within):
+                if mirror.changed:
+                    mirror.memory.download(mirror.array)
+                mirror.current = mirror.changed = False
