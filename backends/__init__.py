@@ -72,6 +72,7 @@ class Target:
     threads: by default, all cores.
     precision: what a GPU multiplies in.
     arch: the processor or GPU to compile for, such as "avx2" or "sm_90"; by default the device's own.
+    winograd: whether TVM's kernels for the CPU may use Winograd's algorithm.
     """
 
     backend: str | None = None
@@ -79,6 +80,7 @@ class Target:
     threads: int | None = None
     precision: str = "fp32"
     arch: str | None = None
+    winograd: bool = True
 
     def __post_init__(self) -> None:
         if self.backend:

@@ -1,11 +1,11 @@
 """Frontends: from a framework's files to the IR."""
 
 import re
-from collections.abc import Mapping, Sequence
 
 from netc.errors import Error, did_you_mean
 from netc.frontends import caffe
 from netc.frontends.sources import model_source, weights_source
+from netc.graph.dim import NamedShapes
 from netc.ir import Model, Source
 
 __all__ = ["is_darknet", "model_source", "read", "weights_source"]
@@ -21,7 +21,7 @@ def read(
     model: Source,
     weights: Source | None = None,
     dialect: str | None = None,
-    inputs: Mapping[str, Sequence[int | str]] | None = None,
+    inputs: NamedShapes | None = None,
 ) -> Model:
     """A net of either framework, before the passes."""
     if is_darknet(model):

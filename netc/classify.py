@@ -9,15 +9,15 @@ from netc.errors import Error, Location
 from netc.graph import Array
 from netc.net import Net
 from netc.pictures import Placement
-from netc.recognize import Recognizer
+from netc.predictor import Predictor
 
 
-class Classifier(Recognizer[Array]):
+class Classifier(Predictor[Array]):
     """Gives a score for each class. In a tree, a leaf has its path's probability, and any other class 0."""
 
     def __init__(self, net: Net, **options: Any) -> None:
-        types = {layer.type: layer for layer in net.proto.layer}
-        if not net.outputs and types.keys() & {"Detections", "DetectionOutput"}:
+        head = net.head
+        if head.kind and not net.outputs:
             raise Error("this net is a detector", Location(net.model.file), "Use netc detect.")
         super().__init__(net, None, **options)
         self.classes = prod(self.output_shape)
@@ -26,8 +26,7 @@ class Classifier(Recognizer[Array]):
             raise Error(
                 cause, Location(net.model.file), "Choose another output with --blob, or use netc run."
             )
-        tree = types["TreeSoftmax"].tree_param.parent if "TreeSoftmax" in types and not net.outputs else ()
-        self._parents = list(tree)
+        self._parents = [] if net.outputs else head.tree
 
     def interpret(self, output: Array, placement: Placement) -> Array:
         scores = output.reshape(-1)

@@ -1,10 +1,74 @@
 """A net's head: what its last layers say about its results."""
 
+from collections.abc import Iterable
+from typing import Literal
+
 from netc.proto.schema import LayerParameter
 
+DARKNET_DECODERS = "Yolo", "Region", "Detection"
+# The layers that decode boxes, with how many of their bottoms are predictions.
+_DECODERS = dict.fromkeys(DARKNET_DECODERS, 1) | {"DetectionOutput": 2}
+# What stands between an SSD's last convolutions and its DetectionOutput.
+_GATHERING = "Split", "Permute", "Flatten", "Reshape", "Concat", "Softmax"
 
-def diou_beta(detections: LayerParameter) -> float | None:
-    """The exponent of the distance-IoU in a Detections layer's NMS, or None for plain IoU."""
-    settings = detections.detections_param
-    # Despite its name, greedynms also subtracts the distance (diounms_sort in box.c).
-    return {"greedynms": 0.6, "diounms": settings.beta_nms}.get(settings.nms_kind)
+
+class Head:
+    """That of the net which has these layers. `end` is the layer that gives a detector's boxes."""
+
+    def __init__(self, layers: Iterable[LayerParameter]) -> None:
+        self._layers = [*layers]
+        self.end = self._last("Detections", "DetectionOutput")
+
+    @property
+    def kind(self) -> Literal["yolo", "ssd"] | None:
+        """None for a net that is no detector. An SSD does its own NMS, and a YOLO leaves it to the caller."""
+        if self.end is None:
+            return None
+        return "yolo" if self.end.type == "Detections" else "ssd"
+
+    @property
+    def classes(self) -> int:
+        """How many a detector tells apart, also in training, where it has no `end`. 0 for any other net."""
+        if (decoder := self._last(*_DECODERS)) is None:
+            return 0
+        if decoder.type == "DetectionOutput":
+            return decoder.detection_output_param.num_classes
+        return int(getattr(decoder, f"{decoder.type.lower()}_param").classes)
+
+    @property
+    def tree(self) -> list[int]:
+        """Each class's parent, or -1 for a root. It is empty if the classes form no tree."""
+        layer = self._last("Region", "TreeSoftmax")
+        return [*layer.tree_param.parent] if layer else []
+
+    @property
+    def diou_beta(self) -> float | None:
+        """The exponent of the distance-IoU in a YOLO's NMS, or None for plain IoU."""
+        assert self.end
+        settings = self.end.detections_param
+        # Despite its name, greedynms also subtracts the distance (diounms_sort in box.c).
+        return {"greedynms": 0.6, "diounms": settings.beta_nms}.get(settings.nms_kind)
+
+    @property
+    def decoding(self) -> list[LayerParameter]:
+        """The layers that hold the anchors, and all else that it takes to make boxes of the `raw_blobs`."""
+        return [layer for layer in self._layers if layer.type in (*_DECODERS, "PriorBox")]
+
+    @property
+    def raw_blobs(self) -> list[str]:
+        """The maps that a detector's last convolutions give. A net that is no detector has none."""
+        makers = {top: layer for layer in self._layers for top in layer.top if top not in layer.bottom}
+        blobs = []
+        for layer in self._layers:
+            passed = _GATHERING if layer.type == "DetectionOutput" else ("Split",)
+            pending = layer.bottom[: _DECODERS.get(layer.type, 0)][::-1]
+            while pending:
+                maker = makers[blob := pending.pop()]
+                if maker.type in passed:
+                    pending += maker.bottom[::-1]
+                else:
+                    blobs.append(blob)
+        return [*dict.fromkeys(blobs)]
+
+    def _last(self, *types: str) -> LayerParameter | None:
+        return next((layer for layer in reversed(self._layers) if layer.type in types), None)

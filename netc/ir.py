@@ -64,13 +64,34 @@ class Source:
 
 
 @dataclass(frozen=True, slots=True)
+class SectionPart:
+    """What a layer is of a cfg's section, whose `index` counts from 0 after [net].
+
+    The Scale layer of a [convolutional] has the `role` "scale", say. The section's main layer has none.
+    """
+
+    index: int
+    kind: str
+    role: str
+
+    @property
+    def name(self) -> str:
+        """That of the section, and of the blob that is its output."""
+        return f"layer{self.index}"
+
+    def name_for(self, role: str) -> str:
+        """The name of the section's layer that has this role."""
+        return f"{self.name}/{role}" if role else self.name
+
+
+@dataclass(frozen=True, slots=True)
 class Origin:
     """Where a message was written, and each of its fields, by a path such as "pooling_param.stride".
 
     The second entry of a repeated field is at "bottom.1". Of fields that the schema lacks, `unknown`
     has the outermost, each with the kind of message it stands in, and `extra` has the values, as text.
     `parts` holds the origins of a net's layers or a solver's nets. A layer's `faults` are the fields that
-    could not be read. They count only if the layer is used.
+    could not be read. They count only if the layer is used. A layer from a cfg knows its `section`.
     """
 
     where: Location
@@ -79,6 +100,7 @@ class Origin:
     extra: Mapping[str, list[str]] = field(default_factory=dict)
     parts: Mapping[str, list[Origin]] = field(default_factory=dict)
     faults: Sequence[Error] = ()
+    section: SectionPart | None = None
 
     def of(self, path: str) -> Location:
         """The place of a field or, if it was not written, of the nearest message around it."""

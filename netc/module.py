@@ -15,7 +15,7 @@ from netc.backends import Target
 from netc.errors import Error, Location
 from netc.files import AnyPath
 from netc.graph import Array, Dim, Graph, Shape
-from netc.layers.inputs import Shapes
+from netc.graph.dim import NamedShapes
 from netc.shapes import DynamicProgram, shape_of
 
 
@@ -26,7 +26,10 @@ class Module:
     """
 
     def __init__(
-        self, inputs: Shapes, run: Callable[[dict[str, Array]], dict[str, Array]], takes_dlpack: bool = False
+        self,
+        inputs: NamedShapes,
+        run: Callable[[dict[str, Array]], dict[str, Array]],
+        takes_dlpack: bool = False,
     ) -> None:
         self.inputs, self._run, self._lock = inputs, run, threading.Lock()
         self._takes_dlpack = takes_dlpack
@@ -88,7 +91,7 @@ def _remedy(name: str, shape: Sequence[int | str], given: Shape) -> str:
     )
 
 
-def compile_graph(graph: Graph, lower: Callable[[Shapes], Graph], target: Target) -> Module:
+def compile_graph(graph: Graph, lower: Callable[[NamedShapes], Graph], target: Target) -> Module:
     """Compile a graph. One with dynamic sizes only tells the inputs, and `lower` gives it for each run's."""
     inputs = {
         name: tuple(size.name if isinstance(size, Dim) else size for size in value.shape)

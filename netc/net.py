@@ -16,12 +16,14 @@ from netc.errors import Error, refuse
 from netc.files import AnyPath, Contents
 from netc.frontends.caffe import refuse_unknown
 from netc.graph import Array, Shape
+from netc.graph.dim import NamedShapes
+from netc.heads import Head
 from netc.ir import Model, Source
-from netc.layers import REGISTRY, Lowered, lower, wiring
+from netc.layers import REGISTRY, Lowered, lower
 from netc.layers.caffe.sources import dummy_shapes
-from netc.layers.inputs import Shapes
 from netc.layers.registry import is_replaced, type_of
 from netc.module import Module, compile_graph
+from netc.passes import dataflow
 from netc.proto.schema import LayerParameter, NetParameter, NetState
 
 if TYPE_CHECKING:
@@ -34,13 +36,17 @@ class Net:
 
     model: Model = field(repr=False)
     parsed: Model = field(repr=False)
-    inputs: Shapes = field(default_factory=dict)
+    inputs: NamedShapes = field(default_factory=dict)
     outputs: Sequence[str] | None = None
     files: tuple[Source, ...] = ()
 
     @property
     def proto(self) -> NetParameter:
         return self.model.proto
+
+    @property
+    def head(self) -> Head:
+        return Head(self.proto.layer)
 
     @property
     def trained(self) -> bool:
@@ -92,7 +98,7 @@ class Net:
             raise Error(cause, remedy="Give each a number, or write an .onnx.")
 
     def lower(
-        self, inputs: Shapes | None = None, outputs: Sequence[str] | None = None, **options: Any
+        self, inputs: NamedShapes | None = None, outputs: Sequence[str] | None = None, **options: Any
     ) -> Lowered:
         """The net as primitives. `inputs` add to its own, and `options` are those of `netc.layers.lower`."""
         shapes = {**self._stand_ins, **self.inputs, **(inputs or {})}
@@ -125,7 +131,7 @@ def load(
     model: AnyPath | Contents,
     weights: AnyPath | Contents | None = None,
     *,
-    inputs: Shapes | None = None,
+    inputs: NamedShapes | None = None,
     outputs: Sequence[str] | None = None,
     phase: str = "test",
     stages: Sequence[str] = (),
@@ -173,7 +179,7 @@ def needed_part(model: Model, outputs: Sequence[str] | None) -> Model:
     known = outputs and {top for layer in model.proto.layer for top in layer.top}.intersection(outputs)
     if not known:
         return model
-    kept, _ = wiring.cut(model.proto.layer, known)
+    kept, _ = dataflow.cut(model.proto.layer, known)
     return model.with_layers((model.proto.layer[index], model.origins[index]) for index in kept)
 
 
@@ -193,7 +199,7 @@ def _names(names: Sequence[str]) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(dict.fromkeys(names))
 
 
-def _shapes(inputs: Mapping[str, Sequence[int | str]]) -> Shapes:
+def _shapes(inputs: NamedShapes) -> NamedShapes:
     for name, shape in inputs.items():
         if not isinstance(shape, tuple | list) or not all(
             isinstance(n, Integral | str) and n != "" for n in shape

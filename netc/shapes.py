@@ -5,26 +5,29 @@ or to fill an array, leaves it in the graph. So a graph holds at another size on
 that size gives the same graph again.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from itertools import zip_longest
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from netc.backends import Program
 from netc.errors import Error
 from netc.graph import Array, Dim, Graph, Shape, Value, ops
-from netc.graph.simplify import tidy
+from netc.graph.dim import NamedShapes
+from netc.graph.simplify import canonicalize
 from netc.graph.sizes import Sizes
 
-# A shape as users give it: a string names a dynamic size.
-NamedShapes = Mapping[str, Sequence[int | str]]
 # The shape of each array of a run, in a form that can be a key.
 ShapeKey = tuple[tuple[str, Shape], ...]
 
-_STATIC_KEPT = 8
+T = TypeVar("T")
+
+_IDLE_BYTES = 2 << 30
+_MOST_KEPT = 32
 _GENERAL_KEPT = 4
 _SHAPES_REMEMBERED = 4096
 
@@ -34,11 +37,52 @@ def shape_of(tensor: Any) -> Shape:
     return tuple(tensor.shape() if callable(tensor.shape) else tensor.shape)
 
 
+def shape_key(arrays: Mapping[str, Any]) -> ShapeKey:
+    return tuple((name, shape_of(array)) for name, array in arrays.items())
+
+
+def footprint(graph: Graph) -> int:
+    """Roughly the bytes of a compiled graph: its constants, and the largest value of each layer."""
+    constants, largest = 0, dict[str, int]()
+    for value in graph.values:
+        if value.op is ops.constant:
+            constants += value.size
+        elif value.op is not ops.variable:
+            largest[value.origin] = max(largest.get(value.origin, 0), value.size)
+    return 4 * (constants + sum(largest.values()))
+
+
+class ShapeCache(Generic[T]):
+    """What has been compiled for each of the latest shapes. `make(*key)` gives it, and the graph it is from.
+
+    Beside the one in use, entries are kept while their `footprint`s fit in 2 GiB, up to 32 in all. The least
+    recently used go first.
+    """
+
+    def __init__(self, make: Callable[..., tuple[T, Graph]]) -> None:
+        self._make = make
+        self._entries: OrderedDict[Hashable, tuple[T, int]] = OrderedDict()
+
+    def __call__(self, *key: Hashable) -> T:
+        entries = self._entries
+        if key not in entries:
+            # Room is made first, so that what goes is not held while the new entry compiles.
+            while len(entries) >= _MOST_KEPT or sum(size for _, size in entries.values()) > _IDLE_BYTES:
+                entries.popitem(last=False)
+            made, graph = self._make(*key)
+            entries[key] = made, footprint(graph)
+        entries.move_to_end(key)
+        return entries[key][0]
+
+    def clear(self) -> None:
+        self._entries.clear()
+
+
 class DynamicProgram:
     """Runs a net at whatever shapes arrive, and gives the static net's numbers at each.
 
     Shapes that lower to one dynamic graph share its program, if the back end takes such a graph
-    (`general`). Any other shape is compiled as it is, and the last few of those are kept.
+    (`general`). Any other shape is compiled as it is, and kept in a `ShapeCache`.
     """
 
     def __init__(
@@ -51,17 +95,21 @@ class DynamicProgram:
         self._inputs, self._lower, self._build = inputs, lower, build
         self._shared: list[tuple[Graph, Program]] = []
         self._general = lru_cache(_SHAPES_REMEMBERED)(self._general_for if general else lambda _: None)
-        self._static = lru_cache(_STATIC_KEPT)(lambda shapes: build(lower(dict(shapes))))
+        self._static = ShapeCache(self._static_for)
 
     def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
-        shapes = tuple((name, shape_of(inputs[name])) for name in self._inputs)
+        shapes = shape_key({name: inputs[name] for name in self._inputs})
         return (self._general(shapes) or self._static(shapes)).run(inputs)
+
+    def _static_for(self, shapes: ShapeKey) -> tuple[Program, Graph]:
+        graph = self._lower(dict(shapes))
+        return self._build(graph), graph
 
     def _general_for(self, shapes: ShapeKey) -> Program | None:
         examples = {name: tuple(map(_example, self._inputs[name], shape)) for name, shape in shapes}
         graph = None
         with suppress(Error):  # A layer needs fixed sizes, or the static net fails too and will say why.
-            graph = tidy(self._lower(examples))
+            graph = canonicalize(self._lower(examples))
         # Python's functions may have taken the examples for the sizes.
         if graph is None or any(value.op is ops.host for value in graph.values):
             return None

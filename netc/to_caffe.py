@@ -12,8 +12,8 @@ from netc.files import AnyPath, reading, writing
 from netc.frontends.caffe import UNTRAINED, write_caffemodel, write_prototxt
 from netc.graph import Graph
 from netc.ir import Model, Origin
-from netc.layers import wiring
 from netc.net import Net, needed_part
+from netc.passes import dataflow
 from netc.proto.schema import BlobShape, InputParameter, LayerParameter, NetParameter
 
 _UNTRAINED_NOTE = "# Untrained: the weights are the net's initial values.\n"
@@ -71,7 +71,7 @@ def _standalone(model: Model, net: Net, graph: Graph) -> Iterator[tuple[LayerPar
         if layer.top or written.bottom:
             layers.append(layer)
             yield layer, origin
-    if spare := [top for top in wiring.default_outputs(layers) if top not in graph.outputs]:
+    if spare := [top for top in dataflow.default_outputs(layers) if top not in graph.outputs]:
         yield LayerParameter(name="unused", type="Silence", bottom=spare), Origin(model.origins[-1].where)
 
 

@@ -30,14 +30,18 @@ def test_both_kinds_of_model_convert():
 
 
 @pytest.mark.parametrize(
-    "command",
-    [["train", "solver.prototxt"], ["train", "obj.data", "net.cfg"], ["compile", EDGES, "-o", "a.so"]],
+    ("command", "remedy"),
+    [
+        (["train", "solver.prototxt"], 'pip install ".[train]"'),
+        (["train", "obj.data", "net.cfg"], "pip install opencv-python"),
+        (["compile", EDGES, "-o", "a.so"], 'pip install ".[run]"'),
+    ],
 )
-def test_other_work_names_the_extra(command):
+def test_other_work_names_what_to_install(command, remedy):
     write_job()
     write_data()
     write_cfg()
 
     run = netc(*command)
 
-    assert run.returncode == 1 and 'pip install ".[train]"' in run.stderr and "Traceback" not in run.stderr
+    assert run.returncode == 1 and remedy in run.stderr and "Traceback" not in run.stderr

@@ -12,10 +12,9 @@ from numpy.testing import assert_allclose
 
 import netc
 from netc import pictures
-from netc.boxes import iou
-from netc.detect import Detector, Found, suppress
+from netc.detect import Detections, Detector, suppress
 from netc.ir import Preprocessing
-from netc.names import read_names
+from netc.vision.boxes import iou
 from tests.export.nets import weights_for
 from tests.frontends.darknet.nets import cfg
 from tests.reference import cases
@@ -24,7 +23,7 @@ from tests.reference import cases
 @given(st.integers(0, 2**32), st.integers(0, 60))
 def test_a_box_is_kept_exactly_if_no_better_kept_one_of_its_class_overlaps_it(seed, count):
     rng = np.random.default_rng(seed)
-    found = Found(rng.integers(0, 3, count), rng.random(count), rng.choice(rng.random((40, 4)), count))
+    found = Detections(rng.integers(0, 3, count), rng.random(count), rng.choice(rng.random((40, 4)), count))
     kept = suppress(found, 0.3)
     rivals = (found.classes[:, None] == kept.classes) & (found.scores[:, None] < kept.scores)
     beaten = (rivals & (iou(found.boxes[:, None], kept.boxes) > 0.3)).any(1)
@@ -39,7 +38,9 @@ def test_the_classes_of_a_box_share_the_work_of_finding_its_overlaps():
         pairs.append(np.broadcast(a, b).size // 4)
         return iou(a, b)
 
-    suppress(Found(np.arange(80).repeat(200), rng.random(80 * 200), np.tile(boxes, (80, 1))), 0.45, counted)
+    suppress(
+        Detections(np.arange(80).repeat(200), rng.random(80 * 200), np.tile(boxes, (80, 1))), 0.45, counted
+    )
 
     assert sum(pairs) <= 200 * 200
 
@@ -89,20 +90,6 @@ def test_a_tree_gives_each_box_one_class(dialect, label, score, tmp_path):
     found = one_cell(f"[region] classes=4 tree={tmp_path / 't'}", logits, dialect=dialect)
     assert found.classes.tolist() == [label]
     assert_allclose(found.scores, [score], 1e-5)
-
-
-def test_names_as_people_save_them(tmp_path):
-    (tmp_path / "names").write_bytes(b"\xef\xbb\xbfcat \r\n\r\nhot dog\r\n\r\n")
-    assert read_names(tmp_path / "names", 2) == ["cat", "hot dog"]
-    assert read_names(tmp_path / "names", 3) == ["cat", "", "hot dog"]
-    with pytest.raises(netc.Error, match="2 names, but the net has 4 classes"):
-        read_names(tmp_path / "names", 4)
-
-
-def test_a_name_that_is_not_utf_8_is_placed(tmp_path):
-    (tmp_path / "names").write_bytes("cat\rBär\r".encode("latin-1"))
-    with pytest.warns(netc.InputWarning, match="names:2: .*not UTF-8"):
-        assert read_names(tmp_path / "names", 2) == ["cat", "B?r"]
 
 
 def test_reading_the_net_and_picking_boxes_go_on_at_once(monkeypatch):

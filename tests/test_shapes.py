@@ -6,8 +6,9 @@ from numpy.testing import assert_allclose
 
 import netc
 from netc import backends
-from netc.graph import ops
+from netc.graph import Graph, ops
 from netc.layers import REGISTRY, lowers
+from netc.shapes import ShapeCache
 from tests.layers.nets import Net, layer, noise
 
 pytestmark = pytest.mark.filterwarnings("ignore::netc.errors.InputWarning")
@@ -90,3 +91,20 @@ def test_sums_over_a_4k_picture_keep_their_accuracy(kind, fields, reference, inp
 def test_a_softmax_over_a_4k_picture_keeps_its_accuracy(backend):
     x = np.random.default_rng(0).integers(0, 2, (1, 2160 * 3840)) / 8
     assert_allclose(Net(layer("Softmax"), {"x": x}).run(backend)["y"], np.exp(x) / np.exp(x).sum(), rtol=5e-5)
+
+
+@pytest.mark.parametrize(
+    ("floats", "asked", "made"),
+    [
+        (1, [*range(33), 1, 0], [*range(33), 0]),
+        (1 << 28, [0, 1, 2, 0, 3, 0, 1], [0, 1, 2, 3, 1]),
+        (1 << 30, [0, 0, 1, 0], [0, 1, 0]),
+    ],
+    ids=["32 small ones", "two idle GiB", "only the one in use"],
+)
+def test_the_cache_keeps_the_latest_shapes_that_fit(floats, asked, made):
+    x, calls = ops.input(name="x", shape=(floats,)), []
+    cached = ShapeCache(lambda key: calls.append(key) or (key, Graph({"x": x}, {"y": x})))
+
+    assert [*map(cached, asked)] == asked
+    assert calls == made

@@ -60,7 +60,7 @@ class Builder:
         for value in graph.values:
             if value.op is ops.slice:
                 self.slices[value.inputs[0], value.attrs["axis"]].append(value)
-        self.counts = {value.attrs["count"].name for value in graph.values if "count" in value.attrs}
+        self.counts = {value.attrs["count"].name for value in graph.values if value.op.counts}
         self._constants: dict[Hashable, Tensor] = {}
         self._symbols: dict[str, tuple[Tensor, int]] = {}
 

@@ -12,7 +12,7 @@ from netc.backends.onnx.emitters import emits
 from netc.backends.onnx.expansions import expand
 from netc.backends.onnx.file import File
 from netc.backends.onnx.fusions import FUSIONS
-from netc.backends.onnx.precision import halved
+from netc.backends.onnx.precision import fp16_values
 from netc.backends.onnx.style import Style
 from netc.graph import Graph, Shape, ops
 
@@ -37,7 +37,7 @@ def convert(
     b = Builder(graph, style)
     for name, value in graph.inputs.items():
         b.bind(value, Tensor(BYTE if name in byte_inputs else FLOAT))
-    half = halved(graph) if style.half else set()
+    half = fp16_values(graph) if style.half else set()
     for value in graph.values:
         b.value, b.real = value, HALF if value in half else FLOAT
         if value.op in (ops.constant, ops.variable):

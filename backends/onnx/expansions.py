@@ -10,6 +10,7 @@ import numpy as np
 from netc.backends.onnx.style import Style
 from netc.graph import Dim, Graph, Value, Window, ops, originating, rewrite
 from netc.graph.dim import symbols
+from netc.graph.rewrites import conv_of_vectors
 
 _MOVED = "empty_boxes"
 # Runtimes add one term after another in float32. Over this many, like terms can lose 5e-4 of their sum.
@@ -79,8 +80,7 @@ def pool_indices(value: Value, _: Counter[Value]) -> Value | None:
 def conv_without_axes(value: Value, _: Counter[Value]) -> Value | None:
     match value:
         case Value(ops.conv | ops.conv_transpose, (x, w), {"window": Window(kernel=())}):
-            attrs = {**value.attrs, "window": Window.of([1])}
-            return value.op(x.reshape(*x.shape, 1), w.reshape(*w.shape, 1), **attrs).reshape(*value.shape)
+            return conv_of_vectors(value.op, x, w, **value.attrs)
     return None
 
 

@@ -14,7 +14,7 @@ _SAFE = {
 }
 
 
-def halved(graph: Graph) -> set[Value]:
+def fp16_values(graph: Graph) -> set[Value]:
     """The weighted layers and the feature maps between them, which hold nearly all the work.
 
     Heads stay in float32, as do squares, exponentials and whatever leads to an index: float16

@@ -32,10 +32,15 @@ class Program:
     updates: Sequence[tuple[Array, int]]
     outputs: Mapping[str, int]
 
-    def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
-        known = {**self.stored, **{slot: inputs[name] for name, slot in self.inputs.items()}}
+    def compute(self, given: Mapping[int, Tensor]) -> dict[int, Tensor]:
+        """Take the steps, with the inputs and whatever else is `given` in place of a stored array."""
+        known = {**self.stored, **given}
         for function, reads, writes in self.steps:
             known.update(zip(writes, function(*(known[slot] for slot in reads)), strict=True))
+        return known
+
+    def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        known = self.compute({slot: inputs[name] for name, slot in self.inputs.items()})
         known |= {slot: known[slot].copy() for slot in self.borrowed}
         for variable, slot in self.updates:
             variable[...] = known[slot]
@@ -62,13 +67,9 @@ class BoundProgram:
 
     def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
         program = self._program
-        known: dict[int, Tensor] = {
-            **program.stored,
-            **{slot: taken(name, inputs[name]) for name, slot in program.inputs.items()},
-        }
-        known |= {slot: mirror.acquire().value for slot, mirror in self._mirrors.items()}
-        for function, reads, writes in program.steps:
-            known.update(zip(writes, function(*(known[slot] for slot in reads)), strict=True))
+        given = {slot: taken(name, inputs[name]) for name, slot in program.inputs.items()}
+        given |= {slot: mirror.acquire().value for slot, mirror in self._mirrors.items()}
+        known = program.compute(given)
         for mirror, slot in self._updates:
             mirror.memory.value = (
                 on_device(known[slot], self._target) if slot in program.borrowed else known[slot]
@@ -91,21 +92,21 @@ def build(graph: Graph, target: Target, state: DeviceState | None = None) -> Pro
         members[rounds[value]].append(value)
         wanted.update(x for x in value.inputs if value.op is ops.host or rounds[x] < rounds[value])
     # Any later session may need a size that only these tell.
-    telling = [x for x in graph.inputs.values() if any(isinstance(size, Dim) for size in x.shape)]
+    shape_sources = [x for x in graph.inputs.values() if any(isinstance(size, Dim) for size in x.shape)]
 
     steps: list[tuple[Function, Sequence[Value], Sequence[Value]]] = []
     for _, values in sorted(members.items()):
         steps += [(_host(v.attrs["function"]), v.inputs, [v]) for v in values if v.op is ops.host]
         inside = dict.fromkeys(value for value in values if value.op not in _OUTSIDE)
-        counted = [value for value in inside if "count" in value.attrs]
+        counted = [value for value in inside if value.op.counts]
         if results := [value for value in inside if value in wanted or value in counted]:
             read = (
                 x for value in inside for x in value.inputs if x not in inside and x.op is not ops.constant
             )
-            feeds = [*dict.fromkeys([*telling, *read])]
-            session = _session(_piece(feeds, [*inside], results), target)
+            feeds = [*dict.fromkeys([*shape_sources, *read])]
+            session = _session(Graph.cut(_numbered("x", feeds), _numbered("y", results)), target)
             steps.append((session.run_bound if bound else partial(_run, session), feeds, results))
-        telling += counted
+        shape_sources += counted
 
     slots = {value: slot for slot, value in enumerate([*graph.inputs.values(), *graph.values])}
     direct = {*graph.results, *(x for _, reads, _ in steps for x in reads)}
@@ -134,7 +135,7 @@ def _rounds(graph: Graph) -> dict[Value, int]:
         if settled:
             after += [settled.get(name, 0) for name in symbols(tuple(value.attrs.values()))]
         rounds[value] = max(after, default=0)
-        if "count" in value.attrs:
+        if value.op.counts:
             settled[value.attrs["count"].name] = rounds[value]
     return rounds
 
@@ -143,13 +144,8 @@ def _host(function: Callable[..., Array]) -> Function:
     return lambda *tensors: [np.asarray(function(*map(np.asarray, tensors)), np.float32)]
 
 
-def _piece(feeds: list[Value], values: list[Value], results: list[Value]) -> Graph:
-    """The part of a graph that leads from `feeds` through `values` to `results`."""
-    inputs = {f"x{i}": ops.input(name=f"x{i}", shape=value.shape) for i, value in enumerate(feeds)}
-    new = dict(zip(feeds, inputs.values(), strict=True))
-    for value in values:
-        new[value] = value.with_inputs(*(new.get(x, x) for x in value.inputs))
-    return Graph(inputs, {f"y{i}": new[value] for i, value in enumerate(results)})
+def _numbered(prefix: str, values: Sequence[Value]) -> dict[str, Value]:
+    return {f"{prefix}{i}": value for i, value in enumerate(values)}
 
 
 def _session(graph: Graph, target: Target) -> Session:

@@ -15,7 +15,7 @@ from netc.frontends.darknet.cfg import LARGEST_NUMBER, Section
 from netc.frontends.darknet.forks import PJREDDIE
 from netc.frontends.darknet.weights import Slot
 from netc.graph import Shape
-from netc.ir import Origin
+from netc.ir import Origin, SectionPart
 from netc.proto.schema import TEST, TRAIN, LayerParameter
 
 TRAINING = [{"phase": TRAIN}]
@@ -66,7 +66,7 @@ class Builder:
         )
         self._inputs: dict[str, Blob] = {}
         self._layers_of: list[list[LayerParameter]] = [[]]
-        self._names: Counter[str] = Counter()
+        self._roles: Counter[tuple[int, str]] = Counter()
 
     @property
     def index(self) -> int:
@@ -104,12 +104,12 @@ class Builder:
     def layers_of(self, index: int) -> list[LayerParameter]:
         return self._layers_of[index]
 
-    def append(self, section: Section, **fields: Any) -> LayerParameter:
+    def append(self, section: Section, part: SectionPart | None = None, /, **fields: Any) -> LayerParameter:
         """Add a layer as it is. Its fields point at the keys of their names."""
         layer = LayerParameter(**fields)
         paths = ((name, key) for name, inner in fields.items() if isinstance(inner, dict) for key in inner)
         places = {f"{name}.{key}": section.at(_KEY_OF.get(key) or key) for name, key in paths}
-        self.layers.append((layer, Origin(section.where, places)))
+        self.layers.append((layer, Origin(section.where, places, section=part)))
         return layer
 
     def input(self, name: str, shape: Shape) -> Blob:
@@ -145,18 +145,19 @@ class Builder:
         step: float = 1,
         **fields: Any,
     ) -> list[Blob]:
-        name = self._name(role)
+        part = self._part(role)
+        name = part.name_for(part.role)
         stride = bottoms[0].stride * step
         self.stride = max(self.stride, stride)
         tops = [
             self._checked(Blob(f"{name}/{i}", shape, stride), self.section) for i, shape in enumerate(shapes)
         ]
-        self._wire(name, type, bottoms, tops, fields)
+        self._wire(part, type, bottoms, tops, fields)
         return tops
 
     def in_place(self, type: str, x: Blob, *others: Blob, role: str, **fields: Any) -> LayerParameter:
         """Add a layer that overwrites `x`, which this section must have computed."""
-        return self._wire(self._name(role), type, [x, *others], [x], fields)
+        return self._wire(self._part(role), type, [x, *others], [x], fields)
 
     @property
     def last(self) -> LayerParameter:
@@ -247,16 +248,24 @@ class Builder:
         return replace(y, name=name)
 
     def _wire(
-        self, name: str, type: str, bottoms: Sequence[Blob], tops: Sequence[Blob], fields: dict[str, Any]
+        self,
+        part: SectionPart,
+        type: str,
+        bottoms: Sequence[Blob],
+        tops: Sequence[Blob],
+        fields: dict[str, Any],
     ) -> LayerParameter:
         wires = {"bottom": [x.name for x in bottoms], "top": [y.name for y in tops]}
-        self._layers_of[-1].append(self.append(self.section, name=name, type=type, **wires, **fields))
-        return self.last
+        layer = self.append(self.section, part, name=part.name_for(part.role), type=type, **wires, **fields)
+        self._layers_of[-1].append(layer)
+        return layer
 
-    def _name(self, role: str) -> str:
-        name = f"layer{self.index}/{role}" if role else f"layer{self.index}"
-        self._names[name] += 1
-        return name if self._names[name] == 1 else f"{name}_{self._names[name]}"
+    def _part(self, role: str) -> SectionPart:
+        """A role that the section already has gets a number."""
+        self._roles[self.index, role] += 1
+        count = self._roles[self.index, role]
+        assert role or count == 1
+        return SectionPart(self.index, self.section.kind, role if count == 1 else f"{role}_{count}")
 
     def _checked(self, blob: Blob, section: Section) -> Blob:
         if min(blob.shape, default=1) < 1:
@@ -269,11 +278,11 @@ class Builder:
         return blob
 
 
-def stop_gradients(layers: Iterable[LayerParameter], sections: Iterable[int]) -> None:
+def stop_gradients(layers: Iterable[tuple[LayerParameter, Origin]], sections: Iterable[int]) -> None:
     """Let no gradient go into the outputs of some sections."""
     stopped = {f"layer{index}" for index in sections}
-    for layer in layers:
-        own = layer.name.partition("/")[0]
+    for layer, origin in layers:
+        own = origin.section and origin.section.name
         flows = [blob == own or blob not in stopped for blob in layer.bottom]
         if not all(flows):
             layer.propagate_down[:] = map(min, flows, layer.propagate_down or flows)

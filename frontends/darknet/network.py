@@ -14,6 +14,7 @@ from netc.frontends.darknet.cfg import Section, read_sections
 from netc.frontends.darknet.heads import join_boxes
 from netc.frontends.darknet.weights import Fit, Slot, WeightsFile, write
 from netc.graph import Array, Shape
+from netc.graph.dim import NamedShapes
 from netc.ir import Model, Preprocessing, Source, Weights
 from netc.proto.schema import NetParameter
 
@@ -21,8 +22,6 @@ DIALECTS = forks.ALEXEYAB, forks.PJREDDIE, "pjreddie-cpu"
 
 # Weights that fit settle these keys of a convolutional or connected section, since they decide its size.
 _SIZING = "filters", "output", "size", "groups", "batch_normalize"
-
-Inputs = Mapping[str, Sequence[int | str]]
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Network:
     def stopped_at(self, index: int) -> Model:
         """The model, with no gradient for a section and those before it."""
         model = self.model.with_layers(self.model.layers)
-        stop_gradients(model.proto.layer, range(index + 1))
+        stop_gradients(model.layers, range(index + 1))
         return model
 
     def read_weights(self, source: Source) -> tuple[Weights, int]:
@@ -52,7 +51,7 @@ class Network:
         write(path, self.slots, blobs, _fork(self.model.dialect), seen)
 
 
-def read(cfg: Source, weights: Source | None, dialect: str | None, inputs: Inputs) -> Model:
+def read(cfg: Source, weights: Source | None, dialect: str | None, inputs: NamedShapes) -> Model:
     return load(cfg, weights, dialect, inputs).model
 
 
@@ -60,7 +59,7 @@ def load(
     cfg: Source,
     weights: Source | None = None,
     dialect: str | None = None,
-    inputs: Inputs | None = None,
+    inputs: NamedShapes | None = None,
     partial: bool = False,
 ) -> Network:
     """Read the files. `inputs` may give `data` another shape; `partial` weights only start a training.
@@ -112,7 +111,7 @@ def _translate(net: Builder, shape: Sequence[int | str] | None) -> None:
     for section in net.sections:
         net.translate(TRANSLATORS[section.kind])
     skipped = (i for i, each in enumerate(net.sections) if each.flag("onlyforward") and not net.pjreddie)
-    stop_gradients((layer for layer, _ in net.layers), [*range(net.stop + 1), *skipped])
+    stop_gradients(net.layers, [*range(net.stop + 1), *skipped])
     if net.boxes:
         join_boxes(net)
 

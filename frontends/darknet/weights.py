@@ -180,6 +180,14 @@ def _bytes_of_a_class(slots: Sequence[Slot], heads: Sequence[Section]) -> int:
     return sum(_offsets(own)[-1] for own in owned) // rows
 
 
+def write_first(path: AnyPath, source: Source, count: int) -> None:
+    """Copy a file's first `count` weights. The header keeps its version, and forgets the pictures seen."""
+    body = WeightsFile.read(source).body
+    with writing(path) as file:
+        file.write(source.data[:12].ljust(len(source.data) - len(body), b"\0"))
+        file.write(body[: 4 * count].data)
+
+
 def write(
     path: AnyPath, slots: Sequence[Slot], blobs: Mapping[str, Sequence[Array]], fork: str, seen: int
 ) -> None:

@@ -16,6 +16,7 @@ from collections.abc import Sequence, Set
 from pathlib import Path
 from typing import Any
 
+from netc.cli.common.terminal import say
 from netc.errors import Error, InputWarning, Report, did_you_mean
 
 _COMMANDS = {path.stem: path for path in sorted(Path(__file__).parent.glob("[!_]*.py"))}
@@ -49,23 +50,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
-def say(message: object) -> None:
-    """Tell the user something that is not a result."""
-    print(printable(str(message)), file=sys.stderr)
-
-
-def print_wide(*tables: object) -> None:
-    """Print rich's tables, so wide that no name is cut short. Their text is never taken for markup."""
-    from rich.console import Console
-
-    Console(width=1000, markup=False, emoji=False, highlight=False).print(*tables)
-
-
-def printable(text: str) -> str:
-    """Without control characters, so that text from a user's file cannot steer the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", text)
-
-
 def _show_warning(message: Warning | str, *_: Any, flags: Set[str] | None = None, **__: Any) -> None:
     if isinstance(message, InputWarning) and flags:
         _trim_remedy(message, flags)
@@ -80,7 +64,7 @@ def _dispatch(argv: Sequence[str]) -> int:
     parser.set_defaults(argv=list(argv))  # For a command that starts copies of itself.
     command.configure(parser)
     # Options may stand between the files, as Darknet's do. argparse cannot offer that with subcommands.
-    parse = parser.parse_args if parser._subparsers else parser.parse_intermixed_args
+    parse = parser.parse_args if getattr(command, "HAS_SUBCOMMANDS", False) else parser.parse_intermixed_args
     args = parse(argv[1:])
     warnings.showwarning = functools.partial(_show_warning, flags=(flags := _flags(parser, argv)))
     try:

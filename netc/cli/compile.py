@@ -5,18 +5,19 @@ from pathlib import Path
 
 from netc import export, to_caffe
 from netc.backends import PRECISIONS, TVM, Target
-from netc.cli import _onnx_options, _options, say
-from netc.cli._onnx_usage import usage
+from netc.cli.common import model_files, onnx_options, options
+from netc.cli.common.onnx_usage import usage
+from netc.cli.common.terminal import say
 from netc.errors import Error, Location
 from netc.net import Net
 
 
 def configure(parser: ArgumentParser) -> None:
-    _options.add_model(parser)
+    options.add_model(parser)
     parser.add_argument("-o", "--output", required=True, metavar="OUT", help=f"ends in {_KINDS}")
     help = "fp16 halves an .onnx; in a .so for a GPU, tf32 and fp16 use tensor cores (default: fp32)"
     parser.add_argument("--precision", choices=PRECISIONS, default="fp32", help=help)
-    _onnx_options.add_options(parser)
+    onnx_options.add_options(parser)
     group = parser.add_argument_group("for a .so")
     group.add_argument("--device", help="cpu (the default) or cuda")
     group.add_argument(
@@ -32,13 +33,13 @@ def run(args: Namespace) -> None:
     _refuse_idle_options(args, write)
     if args.overlap is not None and not args.nms:
         raise Error("--overlap is a setting of --nms", remedy="Give both, or neither.")
-    net = _options.load(args)
-    _options.refuse_to_overwrite(args.output, _options.files_of(net))
+    net = options.load(args)
+    model_files.refuse_to_overwrite(args.output, model_files.files_of(net))
     write(net, args)
 
 
 def _refuse_idle_options(args: Namespace, write: object) -> None:
-    for_onnx = [name for name, value in _onnx_options.options(args).items() if value not in (False, "fp32")]
+    for_onnx = [name for name, value in onnx_options.options(args).items() if value not in (False, "fp32")]
     for_onnx = [name for name in for_onnx if name != "precision" or write is not _write_module]
     for_module = [name for name in ("device", "arch", "threads") if getattr(args, name) not in (None, "cpu")]
     for writer, kind, given in (_write_onnx, "an .onnx", for_onnx), (_write_module, "a .so", for_module):
@@ -47,7 +48,7 @@ def _refuse_idle_options(args: Namespace, write: object) -> None:
 
 
 def _write_onnx(net: Net, args: Namespace) -> None:
-    say(usage(export.save(net, args.output, **_onnx_options.options(args))))
+    say(usage(export.save(net, args.output, **onnx_options.options(args))))
 
 
 def _write_module(net: Net, args: Namespace) -> None:
@@ -62,7 +63,7 @@ def _write_module(net: Net, args: Namespace) -> None:
 
 def _write_caffe(net: Net, args: Namespace) -> None:
     weights = Path(args.output).with_suffix(".caffemodel")
-    _options.refuse_to_overwrite(weights, _options.files_of(net))
+    model_files.refuse_to_overwrite(weights, model_files.files_of(net))
     to_caffe.save(net, args.output)
     say(f"Wrote {args.output} and {weights}")
 

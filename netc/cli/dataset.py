@@ -6,12 +6,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from netc.cli import printable, say
-from netc.cli._arguments import add_flag
-from netc.cli._options import refuse_to_overwrite
+from netc.cli.common.arguments import add_flag
+from netc.cli.common.model_files import refuse_to_overwrite
+from netc.cli.common.terminal import printable, say
 from netc.errors import Error, Location
 
 _DATABASES = "lmdb", "leveldb"
+
+HAS_SUBCOMMANDS = True
 
 
 def configure(parser: ArgumentParser) -> None:

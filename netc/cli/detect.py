@@ -8,21 +8,22 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-from netc import media
-from netc.cli import _options, _pictures, printable
-from netc.cli._arguments import fraction
-from netc.cli._pictures import Frame
-from netc.detect import Detector, Found
+from netc.cli.common import model_files, pictures
+from netc.cli.common.arguments import fraction
+from netc.cli.common.pictures import Frame
+from netc.cli.common.terminal import printable
+from netc.detect import Detections, Detector
 from netc.errors import Error, Errors, Location
 from netc.files import make_folder
-from netc.media import video
 from netc.net import Net
+from netc.vision import media
+from netc.vision.media import video
 
-Results = Iterable[tuple[Frame, Found]]
+Results = Iterable[tuple[Frame, Detections]]
 
 
 def configure(parser: ArgumentParser) -> None:
-    _pictures.configure(parser)
+    pictures.configure(parser)
     add = parser.add_argument
     add("--thresh", "-thresh", type=fraction, default=0.25, help="the score to pass (default: 0.25)")
     add("--nms", type=fraction, help="the overlap that a YOLO's boxes may have (default: 0.45)")
@@ -31,20 +32,20 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    net, files = _pictures.load(args)
+    net, files = pictures.load(args)
     outputs = _outputs(args, files) if args.output else {}
-    options = _pictures.compile_options(args, net, files)
+    keywords = pictures.compile_options(args, net, files)
     if args.nms is not None:
         _refuse_an_ssd(net)
-        options["nms"] = args.nms
-    detector = Detector(net, thresh=args.thresh, **options)
-    names = _pictures.class_names(args, detector.classes, exact=True)
+        keywords["nms"] = args.nms
+    detector = Detector(net, thresh=args.thresh, **keywords)
+    names = pictures.class_names(args, detector.classes, exact=True)
 
     faults: list[Error] = []
-    results: Results = detector.stream(_pictures.frames(files, faults))
+    results: Results = detector.stream(pictures.frames(files, faults))
     results = _drawn(results, names, outputs, faults) if outputs else results
     if args.json:
-        _pictures.print_json(record for frame, found in results for record in _records(frame, found, names))
+        pictures.print_json(record for frame, found in results for record in _records(frame, found, names))
     else:
         for frame, found in results:
             print(printable(_summary(frame, found, names)))
@@ -53,23 +54,23 @@ def run(args: Namespace) -> None:
 
 
 def _refuse_an_ssd(net: Net) -> None:
-    for layer, origin in net.model.layers:
-        if layer.type == "DetectionOutput":
-            where = origin.of("detection_output_param.nms_param")
-            raise Error("--nms is for a YOLO, and an SSD has its own", where, "Set its nms_threshold.")
+    if (head := net.head).kind == "ssd":
+        origin = next(origin for layer, origin in net.model.layers if layer == head.end)
+        where = origin.of("detection_output_param.nms_param")
+        raise Error("--nms is for a YOLO, and an SSD has its own", where, "Set its nms_threshold.")
 
 
-def _records(frame: Frame, found: Found, names: list[str]) -> Iterator[dict[str, object]]:
+def _records(frame: Frame, found: Detections, names: list[str]) -> Iterator[dict[str, object]]:
     rows = zip(found.classes.tolist(), found.scores.tolist(), found.boxes.tolist(), strict=True)
     for label, score, box in rows:
         yield frame.record(label, names[label], score) | {"box": [round(side, 6) for side in box]}
 
 
-def _captions(found: Found, names: list[str]) -> list[str]:
+def _captions(found: Detections, names: list[str]) -> list[str]:
     return [f"{names[label]} {score:.0%}" for label, score in zip(found.classes, found.scores, strict=True)]
 
 
-def _summary(frame: Frame, found: Found, names: list[str]) -> str:
+def _summary(frame: Frame, found: Detections, names: list[str]) -> str:
     captions = _captions(found, names)
     width = max(map(len, captions), default=0)
     places = (
@@ -98,7 +99,7 @@ def _outputs(args: Namespace, files: list[str]) -> dict[str, str]:
         make_folder(args.output)
     for file, output in outputs.items():
         media.check_writable(output, file)
-        _options.refuse_to_overwrite(output, [file])
+        model_files.refuse_to_overwrite(output, [file])
         if not (named or args.overwrite) and os.path.lexists(output):
             remedy = "Give -o another folder, or pass --overwrite."
             raise Error("drawing into this folder would replace this file", Location(output), remedy)

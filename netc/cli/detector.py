@@ -10,13 +10,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from netc.cli import _darknet, _darknet_scores, _options, printable, say
-from netc.cli._arguments import add_flag, positive
+from netc.cli.common import darknet, darknet_scores, model_files
+from netc.cli.common.arguments import add_flag, positive
+from netc.cli.common.terminal import printable, say
 from netc.errors import Error, Errors, Location, check_choice
 from netc.files import AnyPath, reading, writing
 
 if TYPE_CHECKING:
-    from netc.detect import Found
+    from netc.detect import Detections
     from netc.eval.evaluator import Evaluator
     from netc.net import Net
 
@@ -39,7 +40,7 @@ _PLACE = "\t(left_x: {:4.0f}   top_y: {:4.0f}   width: {:4.0f}   height: {:4.0f}
 
 
 def configure(parser: ArgumentParser) -> None:
-    _darknet.configure(parser, _MODES)
+    darknet.configure(parser, _MODES)
     group = parser.add_argument_group("test and valid")
     add_flag(group, "out", help="test: a .json for the boxes, or the picture's name; valid: the files' name")
     add_flag(group, "ext_output", action="store_true", help="print each box in pixels too")
@@ -51,40 +52,40 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    files = _darknet.files(args, _MODES[args.mode])
+    files = darknet.files(args, _MODES[args.mode])
     if args.mode in _FLAGS:
-        _darknet.refuse_other_flags(args, f"detector {args.mode}", _FLAGS[args.mode])
+        darknet.refuse_other_flags(args, f"detector {args.mode}", _FLAGS[args.mode])
     if args.mode == "train":
-        _darknet.train(args, *files)
+        darknet.train(args, *files)
     elif args.mode == "calc_anchors":
         _calc_anchors(args, *files)
     else:
-        evaluator, net = _darknet.load(args, *files[:3])
-        _darknet.expect(evaluator, net, detector=True)
+        evaluator, net = darknet.load(args, *files[:3])
+        darknet.expect(evaluator, net, detector=True)
         modes: dict[str, Any] = {"test": _test, "valid": _valid, "recall": _recall}
-        modes.get(args.mode, _darknet_scores.report)(args, evaluator, net, *files[3:])
+        modes.get(args.mode, darknet_scores.report)(args, evaluator, net, *files[3:])
 
 
 def _test(args: Namespace, evaluator: Evaluator, net: Net, image: str | None) -> None:
     import numpy as np
 
-    from netc import media
-    from netc.cli._pictures import frames
+    from netc.cli.common.pictures import frames
     from netc.data.darknet.labels import label_files
     from netc.detect import Detector
+    from netc.vision import media
 
     usual = {"thresh": 0.5 if evaluator.pjreddie else 0.25}
-    detector = Detector(net, **usual | _darknet.options(args, 1, "thresh", "hier"))
+    detector = Detector(net, **usual | darknet.predictor_keywords(args, 1, "thresh", "hier"))
     as_json = args.out and (args.out.lower().endswith(".json") or not evaluator.pjreddie)
     drawing = "predictions.jpg" if as_json or not args.out else f"{args.out}.jpg"
-    inputs = [*evaluator.data.files, *_options.files_of(net)]
+    inputs = [*evaluator.data.files, *model_files.files_of(net)]
     outputs = [drawing, args.out] if as_json else [drawing]
     for output in outputs:
-        _options.refuse_to_overwrite(output, inputs)
+        model_files.refuse_to_overwrite(output, inputs)
     hidden = [label for label, name in enumerate(evaluator.names) if name.startswith("dont_show")]
 
     records, faults = list[dict[str, Any]](), list[Error]()
-    for frame, picture in frames(_sparing(outputs, _darknet.picture_paths(image)), faults):
+    for frame, picture in frames(_sparing(outputs, darknet.picture_paths(image)), faults):
         path, began, found = frame.file, time.perf_counter(), detector(picture)
         print(printable(f"{path}: Predicted in {1000 * (time.perf_counter() - began):f} milli-seconds."))
         if args.save_labels:
@@ -118,7 +119,7 @@ def _sparing(outputs: list[str], paths: Iterable[str]) -> Iterator[str]:
         yield path
 
 
-def _objects(found: Found, names: list[str]) -> list[dict[str, Any]]:
+def _objects(found: Detections, names: list[str]) -> list[dict[str, Any]]:
     sides = "center_x", "center_y", "width", "height"
     return [
         {
@@ -131,7 +132,7 @@ def _objects(found: Found, names: list[str]) -> list[dict[str, Any]]:
     ]
 
 
-def _save_labels(places: list[str], found: Found, inputs: list[str], overwrite: bool) -> None:
+def _save_labels(places: list[str], found: Detections, inputs: list[str], overwrite: bool) -> None:
     """Each box once, with its best class. A label file that says something else may be someone's work."""
     best: dict[str, int] = {}
     for label, box in zip(found.classes, found.boxes.clip(0, 1), strict=True):
@@ -142,7 +143,7 @@ def _save_labels(places: list[str], found: Found, inputs: list[str], overwrite: 
         remedy = "Leave its picture out, or pass --overwrite."
         raise Error("this label file has other boxes, and stays as it is", Location(path), remedy)
     path = path or next((x for x in places if os.path.lexists(Path(x).parent)), places[0])
-    _options.refuse_to_overwrite(path, inputs)
+    model_files.refuse_to_overwrite(path, inputs)
     _write(path, text)
 
 
@@ -159,16 +160,16 @@ def _write(path: AnyPath, contents: bytes) -> None:
 def _valid(args: Namespace, evaluator: Evaluator, net: Net) -> None:
     from netc.eval.voc_coco import write_results
 
-    options = _darknet.options(args, len(evaluator.listing), "thresh", "hier")
-    written = write_results(evaluator, net, args.out, args.overwrite, **options)
+    keywords = darknet.predictor_keywords(args, len(evaluator.listing), "thresh", "hier")
+    written = write_results(evaluator, net, args.out, args.overwrite, **keywords)
     say(f"Wrote {written[0]}" + (f" and {len(written) - 1} more" if written[1:] else ""))
 
 
 def _recall(args: Namespace, evaluator: Evaluator, net: Net) -> None:
     evaluator.check()
-    options = _darknet.options(args, len(evaluator.listing), "thresh")
+    keywords = darknet.predictor_keywords(args, len(evaluator.listing), "thresh")
     proposals, correct, truths, overlap = 0, 0, 0, 0.0
-    for number, (count, overlaps) in enumerate(evaluator.recall(net, **options)):
+    for number, (count, overlaps) in enumerate(evaluator.recall(net, **keywords)):
         proposals, truths = proposals + count, truths + len(overlaps)
         correct, overlap = correct + int((overlaps > args.iou_thresh).sum()), overlap + overlaps.sum()
         shares = f"IOU: {overlap / max(truths, 1):.2%}\tRecall:{correct / max(truths, 1):.2%}"

@@ -6,14 +6,16 @@ from pathlib import Path
 
 from rich.table import Column, Table
 
-from netc import drawing, passes
-from netc.cli import _options, print_wide, printable
+from netc import passes
+from netc.cli.common import options
+from netc.cli.common.terminal import print_wide, printable
 from netc.errors import Error, Location, warn
 from netc.files import writing
 from netc.frontends.caffe import write_prototxt
 from netc.graph.simplify import simplify
 from netc.net import Net, needed_part
-from netc.summary import Row, show_shape, summarize, totals
+from netc.report import drawing
+from netc.report.summary import Row, show_shape, summarize, totals
 
 _STAGES: dict[str, Callable[[Net], str]] = {
     "upgrade": lambda net: write_prototxt(net.parsed),
@@ -26,7 +28,7 @@ _PICTURES = {".svg": drawing.as_svg, ".html": drawing.as_html}
 
 
 def configure(parser: ArgumentParser) -> None:
-    _options.add_model(parser)
+    options.add_model(parser)
     instead = parser.add_mutually_exclusive_group()
     instead.add_argument("-o", "--output", metavar="PICTURE", help="draw the net as .svg or .html")
     help = "print the net after a pass, as prototxt, or its graph of primitives after lower or simplify"
@@ -34,7 +36,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    net = _options.load(args)
+    net = options.load(args)
     if args.after:
         print(printable(_STAGES[args.after](net)), end="")
     elif not args.output:

@@ -3,10 +3,10 @@
 from argparse import ArgumentParser, Namespace
 from math import prod
 
-from netc.cli import _options, say
-from netc.cli._arguments import positive
+from netc.cli.common import model_files
+from netc.cli.common.arguments import positive
+from netc.cli.common.terminal import say
 from netc.errors import Error, Location
-from netc.files import writing
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from netc.frontends import darknet, model_source, weights_source
-    from netc.frontends.darknet.weights import WeightsFile
+    from netc.frontends.darknet.weights import write_first
 
     source = weights_source(args.weights)
     network = darknet.load(model_source(args.cfg), source, args.dialect, partial=True)
@@ -38,10 +38,6 @@ def run(args: Namespace) -> None:
             raise slot.section.error(cause, remedy="Keep fewer layers, or take an earlier backup.")
         values += prod(slot.stored_shape)
 
-    # The header keeps its version, of 12 bytes, and its count of pictures goes back to 0.
-    body = WeightsFile.read(source).body
-    _options.refuse_to_overwrite(args.output, [args.cfg, args.weights])
-    with writing(args.output) as file:
-        file.write(source.data[:12].ljust(len(source.data) - len(body), b"\0"))
-        file.write(body[: 4 * values].data)
+    model_files.refuse_to_overwrite(args.output, [args.cfg, args.weights])
+    write_first(args.output, source, values)
     say(f"Wrote layers 0 to {args.count - 1} to {args.output}")

@@ -3,18 +3,19 @@
 from argparse import ArgumentParser, Namespace
 
 from netc.backends import backend_of
-from netc.cli import _options, printable
-from netc.cli._arrays import read_arrays, write_arrays
+from netc.cli.common import model_files, options
+from netc.cli.common.arrays import read_arrays, write_arrays
+from netc.cli.common.terminal import printable
 from netc.errors import Error, Location
 from netc.module import load_compiled
 
 
 def configure(parser: ArgumentParser) -> None:
-    _options.add_model(parser)
+    options.add_model(parser)
     help = "an .npz with an array for each input, or an .npy; the net takes their batch and size"
     parser.add_argument("-i", "--input", required=True, metavar="IN", help=help)
     parser.add_argument("-o", "--output", metavar="OUT", help="the .npz to write (default: print a summary)")
-    _options.add_backend(parser)
+    options.add_backend(parser)
     parser.set_defaults(device=None)  # A .so has its own.
 
 
@@ -24,13 +25,13 @@ def run(args: Namespace) -> None:
         module = load_compiled(args.model, args.device, args.threads, args.precision)
         arrays, sources = read_arrays(args.input, next(iter(module.inputs), "")), [args.model]
     else:
-        net = _options.load(args)
+        net = options.load(args)
         arrays = read_arrays(args.input, next(iter(net.declared_inputs), ""))
-        net, sources = net.fitted_to(arrays), _options.files_of(net)
-        module = net.compile_for(_options.target(args, long_job=False))
+        net, sources = net.fitted_to(arrays), model_files.files_of(net)
+        module = net.compile_for(options.target(args, long_job=False))
     blobs = module.run(arrays)
     if args.output:
-        _options.refuse_to_overwrite(args.output, [*sources, args.input])
+        model_files.refuse_to_overwrite(args.output, [*sources, args.input])
         write_arrays(args.output, blobs)
         return
     for name, blob in blobs.items():

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from math import isfinite
 from typing import TYPE_CHECKING
 
-from netc.cli import _darknet, _darknet_scores, _options, _training, printable
-from netc.cli._arguments import add_flag, positive
+from netc.cli.common import darknet, darknet_scores, devices, options, plugins, training
+from netc.cli.common.arguments import add_flag, positive
+from netc.cli.common.terminal import printable
 from netc.errors import Error
 
 if TYPE_CHECKING:
@@ -21,8 +22,8 @@ def configure(parser: ArgumentParser) -> None:
     parser.usage += "       netc test DATA CFG WEIGHTS [options]"
     parser.add_argument("files", nargs="*", metavar="FILE", help="a Caffe net, or DATA CFG WEIGHTS")
     parser.add_argument("--json", action="store_true", help="print the results as one object")
-    _training.add_engine(parser)
-    _options.add_plugin(parser)
+    devices.add_engine(parser)
+    plugins.add_plugin(parser)
     group = parser.add_argument_group("Caffe")
     add_flag(group, "model", help="MODEL, as Caffe's own command line gives it")
     group.add_argument(
@@ -31,21 +32,21 @@ def configure(parser: ArgumentParser) -> None:
     add_flag(
         group, "iterations", type=positive, default=50, metavar="N", help="batches to average (default: 50)"
     )
-    _options.add_state(group)
-    _darknet.add_options(parser, training=False, scoring=True)
+    options.add_state(group)
+    darknet.add_options(parser, trains=False, scoring=True)
     parser.set_defaults(shape=[], blob=None, phase="test")
 
 
 def run(args: Namespace) -> None:
     files = [args.model, *args.files] if args.model else args.files
-    if not args.model and (len(files) > 2 or any(map(_darknet.is_cfg, files[1:]))):
-        data, cfg, weights = _darknet.files(args, "DATA CFG [WEIGHTS]")
-        return _darknet_scores.report(args, *_darknet.load(args, data, cfg, weights or args.weights))
-    if len(files) not in (1, 2) or _darknet.is_cfg(files[0]):
+    if not args.model and (len(files) > 2 or any(map(darknet.is_cfg, files[1:]))):
+        data, cfg, weights = darknet.files(args, "DATA CFG [WEIGHTS]")
+        return darknet_scores.report(args, *darknet.load(args, data, cfg, weights or args.weights))
+    if len(files) not in (1, 2) or darknet.is_cfg(files[0]):
         raise Error("test takes a Caffe net, or Darknet's DATA CFG WEIGHTS", remedy="See netc test --help.")
     if files[1:] and args.weights:
         raise Error(f'there are two files of weights, "{files[1]}" and "{args.weights}"', remedy="Give one.")
-    _darknet.refuse_other_flags(args, "a Caffe net", "stage level iterations json")
+    darknet.refuse_other_flags(args, "a Caffe net", "stage level iterations json")
     args.model, args.weights = files[0], args.weights or (files[1] if files[1:] else None)
     return _test_caffe(args)
 
@@ -55,8 +56,8 @@ def _test_caffe(args: Namespace) -> None:
     from netc.train.log import log
     from netc.train.lowering import OBJECTIVE
 
-    net = _options.load(args, need_weights=True)
-    engine = _training.engine(args, args.iterations >= _BATCHES_THAT_REPAY_COMPILING)
+    net = options.load(args, need_weights=True)
+    engine = devices.engine(args, args.iterations >= _BATCHES_THAT_REPAY_COMPILING)
     scorer = Scorer(net.model, engine, lambda shapes, seed: net.lower(shapes, seed=seed))
     scorer.net.check_labels()
 
@@ -66,7 +67,7 @@ def _test_caffe(args: Namespace) -> None:
                 log.info("Batch %d, %s", number, line)
             yield outputs
 
-    with _training.logging_to_stderr(glog=True):
+    with training.logging_to_stderr(glog=True):
         log.info("Running for %d iterations.", args.iterations)
         means = scorer.mean(logged())
         lines = [f"Loss: {means.pop(OBJECTIVE):g}", *describe(means, scorer.net.lowered.loss_weights)]

@@ -10,8 +10,9 @@ import numpy as np
 from rich.table import Column, Table
 
 from netc import backends
-from netc.cli import _options, print_wide, printable
-from netc.cli._arguments import add_flag, positive
+from netc.cli.common import options
+from netc.cli.common.arguments import add_flag, positive
+from netc.cli.common.terminal import print_wide, printable
 from netc.graph import Array, Graph
 from netc.graph.autodiff import backward
 from netc.net import Net
@@ -21,14 +22,14 @@ if TYPE_CHECKING:
 
 
 def configure(parser: ArgumentParser) -> None:
-    _options.add_model(parser)
-    _options.add_backend(parser)
+    options.add_model(parser)
+    options.add_backend(parser)
     add_flag(parser, "iterations", type=positive, default=20, metavar="N", help="default: 20")
     parser.add_argument("--backward", action="store_true", help="also find the gradient of each parameter")
 
 
 def run(args: Namespace) -> None:
-    net, target = _options.load(args), _options.target(args, long_job=True)
+    net, target = options.load(args), options.target(args, long_job=True)
     net.check_static("timing")
     graph = _with_gradients(net) if args.backward else net.lower().graph
     # Noise within [0, 1) is a picture, and also a valid label.

@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from functools import partial
 
-from netc.cli import _darknet, _options, _training
-from netc.cli._arguments import add_flag, comma_separated
+from netc.cli.common import darknet, devices, model_files, options, training
+from netc.cli.common.arguments import add_flag, comma_separated
 from netc.errors import Error
 
 _UPDATES_THAT_REPAY_COMPILING = 100
@@ -14,21 +14,21 @@ def configure(parser: ArgumentParser) -> None:
     parser.usage = "netc train SOLVER [--weights W | --snapshot S] [options]\n"
     parser.usage += "       netc train DATA CFG [WEIGHTS] [options]"
     parser.add_argument("files", nargs="*", metavar="FILE", help="SOLVER, or DATA CFG [WEIGHTS]")
-    _training.add_options(parser)
+    training.add_options(parser)
     group = parser.add_argument_group("Caffe")
     add_flag(group, "solver", help="SOLVER, as Caffe's own command line gives it")
     group.add_argument("-w", "--weights", "-weights", metavar="A,B", help="weights to fine-tune")
     add_flag(group, "snapshot", metavar="S", help="a .solverstate to resume from")
-    _options.add_state(group)
-    _darknet.add_options(parser, training=True, scoring=False)
+    options.add_state(group)
+    darknet.add_options(parser, trains=True, scoring=False)
 
 
 def run(args: Namespace) -> None:
     files = [args.solver, *args.files] if args.solver else args.files
     if len(files) > 1 and not args.solver:
-        data, cfg, weights = _darknet.files(args, "DATA CFG [WEIGHTS]")
-        return _darknet.train(args, data, cfg, weights or args.weights)
-    if len(files) != 1 or _options.name_parts(files[0])[1] in (".cfg", ".data"):
+        data, cfg, weights = darknet.files(args, "DATA CFG [WEIGHTS]")
+        return darknet.train(args, data, cfg, weights or args.weights)
+    if len(files) != 1 or model_files.name_parts(files[0])[1] in (".cfg", ".data"):
         raise Error(
             "train takes a Caffe solver, or Darknet's DATA CFG [WEIGHTS]", remedy="See netc train --help."
         )
@@ -40,11 +40,11 @@ def _train_caffe(args: Namespace, path: str) -> None:
     from netc.train.caffe import CaffeSolver
 
     followed = "stage level snapshot overwrite sigint_effect sighup_effect"
-    _darknet.refuse_other_flags(args, "a Caffe solver", followed)
+    darknet.refuse_other_flags(args, "a Caffe solver", followed)
     proto, origin = read_solver(path)
     if proto.HasField("solver_mode") and proto.solver_mode == proto.GPU:
-        _training.prefer_gpu(args, proto.device_id, origin.of("solver_mode"))
+        devices.prefer_gpu(args, proto.device_id, origin.of("solver_mode"))
     weights = comma_separated(args.weights) if args.weights else None
-    options = {"snapshot": args.snapshot, "stages": args.stage, "level": args.level, "dialect": args.dialect}
-    make = partial(CaffeSolver, path, weights, **options)
-    _training.train(args, make, proto.max_iter >= _UPDATES_THAT_REPAY_COMPILING, glog=True)
+    keywords = {"snapshot": args.snapshot, "stages": args.stage, "level": args.level, "dialect": args.dialect}
+    make = partial(CaffeSolver, path, weights, **keywords)
+    training.train(args, make, proto.max_iter >= _UPDATES_THAT_REPAY_COMPILING, glog=True)

@@ -6,27 +6,28 @@ from dataclasses import replace
 import numpy as np
 
 from netc.backends import BACKENDS, TVM, Target
-from netc.cli import _options, printable
-from netc.cli._arrays import read_arrays
-from netc.comparison import Difference, compare, last_writers
+from netc.cli.common import options
+from netc.cli.common.arrays import read_arrays
+from netc.cli.common.terminal import printable
 from netc.errors import Error, Location, warn
 from netc.graph import Array
 from netc.net import Net, needed_part
+from netc.report.comparison import Difference, compare, last_writers
 
 
 def configure(parser: ArgumentParser) -> None:
-    _options.add_model(parser)
+    options.add_model(parser)
     help = "an .npz of the original's blobs, by name (default: compare TVM with ONNX Runtime)"
     parser.add_argument("--against", metavar="BLOBS", help=help)
     help = "an .npz or .npy of inputs (default: those in BLOBS, or else seeded noise in [0, 1))"
     parser.add_argument("-i", "--input", metavar="IN", help=help)
     help = "the largest |actual - expected| / (|expected| + rms(expected)) that passes (default: %(default)s)"
     parser.add_argument("--tolerance", type=float, default=1e-3, help=help)
-    _options.add_backend(parser)
+    options.add_backend(parser)
 
 
 def run(args: Namespace) -> None:
-    net = _options.load(args)
+    net = options.load(args)
     first_input = next(iter(net.declared_inputs), "")
     dumped = read_arrays(args.against, (net.outputs or [""])[0]) if args.against else {}
     given = read_arrays(args.input, first_input) if args.input else dumped
@@ -42,7 +43,7 @@ def run(args: Namespace) -> None:
         return replace(net, outputs=outputs).compile_for(target).run(inputs)
 
     if args.against:
-        target, expected = _options.target(args, long_job=False), dumped
+        target, expected = options.target(args, long_job=False), dumped
         blobs = _in_common(net, blobs, dumped, args.against)
     else:
         target = Target(args.backend or TVM.name, args.device, args.threads, args.precision)

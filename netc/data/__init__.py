@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from netc.errors import Error, Location
-from netc.graph import Array, Shape
+from netc.graph import Array
 from netc.ir import Source
 
 Batch = Mapping[str, Array]
-Shapes = tuple[tuple[str, Shape], ...]
 
 LARGEST_LIST = 1 << 30
 
@@ -17,10 +16,6 @@ LARGEST_LIST = 1 << 30
 def listed(file: str) -> Iterator[tuple[str, Location]]:
     """The lines of a list of files, without the spaces around them, and their places."""
     return ((line.strip(), where) for line, where in Source.read(file, LARGEST_LIST, "list").lines())
-
-
-def shapes_of(batch: Batch) -> Shapes:
-    return tuple((name, array.shape) for name, array in batch.items())
 
 
 def divide(batch: Batch, parts: int) -> list[Batch]:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from netc.boxes import iou
-from netc.detect import Found
+from netc.detect import Detections
 from netc.graph import Array
+from netc.vision.boxes import iou
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Matches:
 
 
 def match_to_truth(
-    found: Found, truths: Array, difficult: Array, iou_thresh: float
+    found: Detections, truths: Array, difficult: Array, iou_thresh: float
 ) -> tuple[Array, Array, Array]:
     """The classes, scores and overlaps of one picture's detections, which come best first.
 

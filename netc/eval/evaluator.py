@@ -6,16 +6,17 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from netc.boxes import iou
 from netc.classify import Classifier, ranking
 from netc.data.darknet import BoxLabels, ClassLabels, DataFile, Listing
-from netc.detect import Detector, Found, suppress
+from netc.detect import Detections, Detector, suppress
 from netc.eval.detection_map import Matches, match_to_truth
 from netc.graph import Array
+from netc.heads import Head
 from netc.ir import Model
 from netc.net import Net
 from netc.pictures import Placement
-from netc.recognize import Recognizer
+from netc.predictor import Predictor
+from netc.vision.boxes import iou
 
 T = TypeVar("T")
 Label = TypeVar("Label")
@@ -26,14 +27,14 @@ _LEAST_SCORE = 0.005  # Darknet's mAP counts the detections above it.
 class Evaluator:
     """A data set as a net of so many classes sees it. Scores come from `valid`, or else from `train`.
 
-    Damaged pictures are left out of them. The `options` of its methods are a Recognizer's, such as `backend`.
+    Damaged pictures are left out of them. The `options` of its methods are a Predictor's, such as `backend`.
     """
 
     def __init__(self, data: DataFile, model: Model, classes: int) -> None:
         data.check_classes(classes, model.file)
         self.data, self.classes, self.pjreddie = data, classes, model.dialect != "alexeyab"
-        self.detects = any(layer.type == "Detections" for layer in model.proto.layer)
-        self.has_tree = any(layer.tree_param.parent for layer in model.proto.layer)
+        head = Head(model.proto.layer)
+        self.detects, self.has_tree = head.kind == "yolo", bool(head.tree)
 
     @cached_property
     def names(self) -> list[str]:
@@ -96,13 +97,13 @@ class Evaluator:
         return {f"top{k}": float(np.mean(np.less(ranks, k))) for k in (1, top)}
 
     def results(
-        self, recognizer: Recognizer[T], label: Callable[[int], Label]
+        self, predictor: Predictor[T], label: Callable[[int], Label]
     ) -> Iterator[tuple[Label, tuple[int, ...], T]]:
         """For each sound picture, its `label(index)`, its width and height, and what the net finds in it."""
         listing = self.listing
         sound = filter(None, (listing.read(index, label) for index in range(len(listing))))
         tagged = (((truth, picture.shape[1::-1]), picture) for picture, truth in sound)
-        for (truth, sides), result in recognizer.stream(tagged):
+        for (truth, sides), result in predictor.stream(tagged):
             yield truth, sides, result
         listing.damage.tell()
 
@@ -127,8 +128,8 @@ class Evaluator:
 class _Proposer(Detector):
     """Picks boxes by their objectness alone."""
 
-    def interpret(self, output: Array, placement: Placement) -> Found:
+    def interpret(self, output: Array, placement: Placement) -> Detections:
         rows = output[output[:, 4] > self.thresh]
         return suppress(
-            Found(np.zeros(len(rows), int), rows[:, 4], placement.restored(rows[:, :4])), self.nms
+            Detections(np.zeros(len(rows), int), rows[:, 4], placement.restored(rows[:, :4])), self.nms
         )

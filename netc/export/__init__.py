@@ -44,15 +44,15 @@ def _export(net: Net, options: Options) -> File:
     from netc.backends.onnx import convert
     from netc.export import description, dynamic, preprocessing
 
-    target = options.consumer
-    net = replace(net, outputs=net.outputs or target.cut(net.model) or None)
-    shapes, step = dynamic.examples(net, target)
+    consumer = options.consumer
+    net = replace(net, outputs=net.outputs or consumer.cut(net) or None)
+    shapes, step = dynamic.examples(net, consumer)
     lowered = net.lower(shapes, stateful=False)
-    graph = step.guarded(target.layout(net, lowered, options))
+    graph = step.guarded(consumer.layout(net, lowered, options))
     if options.preprocess:
         graph = preprocessing.prepend(graph, net.model, options)
     graph = simplify(graph)
-    target.check(graph, net.model)
+    consumer.check(graph, net.model)
 
     tops = {layer.name: layer.proto.top for layer in lowered.layers if layer.proto.type != "Split"}
     pictures = [*graph.inputs][:1] if options.preprocess else []

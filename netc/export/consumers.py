@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import TYPE_CHECKING, Literal
 
 from netc.errors import Error
@@ -28,7 +29,7 @@ class Consumer:
 
     name: str
     layout: Callable[[Net, Lowered, Options], Graph] = layouts.plain
-    cut: Callable[[Model], Sequence[str]] = lambda _: ()
+    cut: Callable[[Net], Sequence[str]] = lambda _: ()
     opset: int = 13
     mish: Literal["sigmoid", "softplus"] = "softplus"
     portable: bool = True
@@ -60,7 +61,14 @@ CONSUMERS = {
         Consumer("tensorrt", top_k_limit=_TENSORRT_TOP_K),
         Consumer("deepstream", layouts.deepstream, opset=12, dynamic="batch", refuses=_STEPS_OF_A_PIPELINE),
         Consumer("frigate", layouts.frigate, mish="sigmoid", dynamic="none", refuses=_STEPS_OF_A_PIPELINE),
-        Consumer("npu", cut=layouts.raw_heads, opset=12, dynamic="none", refuses=("nms",), selective=False),
+        Consumer(
+            "npu",
+            cut=attrgetter("head.raw_blobs"),
+            opset=12,
+            dynamic="none",
+            refuses=("nms",),
+            selective=False,
+        ),
         Consumer("web", mish="sigmoid"),
     )
 }

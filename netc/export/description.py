@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 
 from google.protobuf.json_format import MessageToDict
 
-from netc.export.layouts import DECODERS
 from netc.export.preprocessing import order_taken
 
 if TYPE_CHECKING:
@@ -36,7 +35,6 @@ def describe(model: onnx.ModelProto, net: Net, lowered: Lowered, options: Option
     if options.preprocess:
         steps |= {"order": order_taken(options), "scale": 1.0, "mean": (), "mean_file": ""}
     steps["mean_file"] = PurePath(steps["mean_file"]).name
-    decoders = [layer for layer in net.proto.layer if layer.type in (*DECODERS, "PriorBox")]
     facts: dict[str, Any] = {
         "sources": net.sources,
         "weights": "trained" if lowered.trained else "untrained",
@@ -45,9 +43,9 @@ def describe(model: onnx.ModelProto, net: Net, lowered: Lowered, options: Option
         "preprocessing": steps | {"layout": "NHWC" if options.preprocess else "NCHW"},
         "labels": [*options.labels],
         "size_step": step > 1 and step,
-        "boxes": _boxes({layer.proto.type for layer in lowered.layers}, options),
+        "boxes": _boxes(lowered.head.kind, options),
         "decoding": options.target == "npu"
-        and [MessageToDict(x, preserving_proto_field_name=True) for x in decoders],
+        and [MessageToDict(x, preserving_proto_field_name=True) for x in net.head.decoding],
     }
     model.graph.name = net.proto.name or "net"
     for key, fact in facts.items():
@@ -55,7 +53,7 @@ def describe(model: onnx.ModelProto, net: Net, lowered: Lowered, options: Option
             model.metadata_props.add(key=key, value=fact if isinstance(fact, str) else json.dumps(fact))
 
 
-def _boxes(types: set[str], options: Options) -> str:
-    if "DetectionOutput" in types or options.nms:
+def _boxes(kind: str | None, options: Options) -> str:
+    if kind == "ssd" or options.nms:
         return f"a row for each box: {_SUPPRESSED}"
-    return _ROWS.get(options.target, f"a row for each box: {_DECODED}") if "Detections" in types else ""
+    return _ROWS.get(options.target, f"a row for each box: {_DECODED}") if kind else ""

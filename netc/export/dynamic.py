@@ -44,15 +44,15 @@ class Step(NamedTuple):
         return replace(graph, outputs=outputs)
 
 
-def examples(net: Net, target: Consumer) -> tuple[dict[str, Shape], Step]:
+def examples(net: Net, consumer: Consumer) -> tuple[dict[str, Shape], Step]:
     """The input shapes to lower the net at, and the step by which its height and width may change."""
     axes = {axis for shape in net.inputs.values() for axis, size in enumerate(shape) if isinstance(size, str)}
     if not axes:
         return {}, Step(1)
-    if target.dynamic == "none" or (target.dynamic == "batch" and axes != {0}):
-        which = "axis" if target.dynamic == "none" else "height or width"
+    if consumer.dynamic == "none" or (consumer.dynamic == "batch" and axes != {0}):
+        which = "axis" if consumer.dynamic == "none" else "height or width"
         raise Error(
-            f"a file for {target.name} cannot have a dynamic {which}", remedy="Give numbers to --shape."
+            f"a file for {consumer.name} cannot have a dynamic {which}", remedy="Give numbers to --shape."
         )
 
     probe = _Probe.of(net)

@@ -13,29 +13,27 @@ from netc.errors import Error, Location
 from netc.export import opencv_layers
 from netc.export.nms import class_scores, columns, corners, diou_nms, iou_nms
 from netc.graph import Graph, Value, ops, originating
-from netc.heads import diou_beta
 
 if TYPE_CHECKING:
     from netc.export.options import Options
-    from netc.ir import Model
     from netc.layers import Layer, Lowered
     from netc.net import Net
-
-# The layers that decode boxes, with how many of their bottoms are predictions.
-DECODERS = {"Yolo": 1, "Region": 1, "Detection": 1, "DetectionOutput": 2}
-_GATHERING = "Split", "Permute", "Flatten", "Reshape", "Concat", "Softmax"
 
 
 def plain(net: Net, lowered: Lowered, options: Options) -> Graph:
     """The net's own outputs or, with NMS, the rows of an SSD in place of its decoded boxes."""
-    suppresses = any(layer.proto.type == "DetectionOutput" for layer in lowered.layers)
+    suppresses = lowered.head.kind == "ssd"
     if options.thresh is None and (
         not options.nms or (suppresses and options.overlap == type(options).overlap)
     ):
         return lowered.graph
     layer = _detections(net, lowered, "--nms" if options.nms else "--thresh")
     with originating("nms" if options.nms else "thresh"):
-        rows = _suppressed(layer, options) if options.nms else thresholded(layer.tops[0], options.thresh)
+        rows = (
+            _suppressed(layer, lowered.head.diou_beta, options)
+            if options.nms
+            else thresholded(layer.tops[0], options.thresh)
+        )
     return replace(lowered.graph, outputs={**lowered.graph.outputs, layer.proto.top[0]: rows})
 
 
@@ -86,23 +84,6 @@ def frigate(net: Net, lowered: Lowered, options: Options) -> Graph:
     return replace(lowered.graph, outputs={"output": output})
 
 
-def raw_heads(model: Model) -> list[str]:
-    """The maps that a detector's last convolutions give. A net that is no detector has none."""
-    layers = model.proto.layer
-    makers = {top: layer for layer in layers for top in layer.top if top not in layer.bottom}
-    heads = []
-    for layer in layers:
-        passed = _GATHERING if layer.type == "DetectionOutput" else ("Split",)
-        pending = layer.bottom[: DECODERS.get(layer.type, 0)][::-1]
-        while pending:
-            maker = makers[blob := pending.pop()]
-            if maker.type in passed:
-                pending += maker.bottom[::-1]
-            else:
-                heads.append(blob)
-    return [*dict.fromkeys(heads)]
-
-
 def thresholded(rows: Value, thresh: float | None) -> Value:
     """Decoded boxes, with 0 for each class's score that does not pass `thresh`."""
     if thresh is None:
@@ -112,9 +93,8 @@ def thresholded(rows: Value, thresh: float | None) -> Value:
 
 
 def _detections(net: Net, lowered: Lowered, purpose: str) -> Layer:
-    for layer in lowered.layers:
-        if layer.proto.type == "Detections":
-            return layer
+    if (head := lowered.head).kind == "yolo":
+        return next(layer for layer in lowered.layers if layer.proto is head.end)
     raise Error(
         f"{purpose} needs the decoded boxes of a Darknet detector, and this net gives none",
         Location(net.model.file),
@@ -122,9 +102,8 @@ def _detections(net: Net, lowered: Lowered, purpose: str) -> Layer:
     )
 
 
-def _suppressed(layer: Layer, options: Options) -> Value:
+def _suppressed(layer: Layer, beta: float | None, options: Options) -> Value:
     limits = 0.25 if options.thresh is None else options.thresh, options.overlap
-    beta = diou_beta(layer.proto)
     return iou_nms(layer.tops[0], *limits) if beta is None else diou_nms(layer.tops[0], *limits, beta)
 
 

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby
 from typing import TYPE_CHECKING
 
 from netc.frontends import darknet
-from netc.frontends.darknet.forks import ALIASES
 from netc.graph import Value, ops, originating
-from netc.layers import wiring
+from netc.heads import DARKNET_DECODERS
+from netc.passes import dataflow
 from netc.proto.schema import LayerParameter
 
 if TYPE_CHECKING:
@@ -83,7 +82,7 @@ def _of_caffe(net: Net) -> Iterator[OpenCVLayer]:
     written = {layer.name for layer in net.parsed.proto.layer}
     layers = [layer for layer in net.proto.layer if layer.type != "Input" and layer.name in written]
     last_writers = {top: layer for layer in layers for top in layer.top}
-    outputs = wiring.default_outputs(net.proto.layer)
+    outputs = dataflow.default_outputs(net.proto.layer)
     earlier: Counter[str] = Counter()
     for layer in layers:
         # OpenCV numbered layers that share a name, and called a convolution after its top.
@@ -97,37 +96,33 @@ def _of_caffe(net: Net) -> Iterator[OpenCVLayer]:
 
 
 def _of_darknet(net: Net) -> Iterator[OpenCVLayer]:
-    own = [
-        (x, origin) for x, origin in net.model.layers if re.match(r"layer\d", x.name) and x.type != "Split"
-    ]
-    costs = {layer.name.partition("/")[0] for layer in net.parsed.proto.layer if layer.type == "CostLoss"}
-    outputs, regions = wiring.default_outputs(net.proto.layer), 0
-    for section, members in groupby(own, lambda pair: pair[0].name.partition("/")[0]):
-        layers, origins = zip(*members, strict=True)
-        index, last = int(section.removeprefix("layer")), layers[-1]
-        if last.type in ("Yolo", "Region", "Detection"):
+    own = [(x, origin.section) for x, origin in net.model.layers if origin.section]
+    costs = {o.section.index for x, o in net.parsed.layers if o.section and x.type == "CostLoss"}
+    outputs, regions = dataflow.default_outputs(net.proto.layer), 0
+    for index, members in groupby(own, lambda pair: pair[1].index):
+        layers, parts = zip(*members, strict=True)
+        section, last = parts[0], layers[-1]
+        if last.type in DARKNET_DECODERS:
             regions += last.type != "Yolo"
             name = "detection_out" if last.type != "Yolo" and regions == 1 else f"yolo_{index}"
             yield OpenCVLayer(name, "Region", last.name, last.top[1], True)
             continue
-        kind = re.sub(r"\W", "", origins[0].where.text.partition("]")[0])
-        kind = ALIASES.get(kind, kind)
-        steps = [*_steps(kind, index, layers)]
-        flattening = f"{section}/flatten" if kind == "softmax" else None
-        if f"layer{index + 1}" in costs:
+        steps = [*_steps(section.kind, index, {part.role: x for part, x in zip(parts, layers, strict=True)})]
+        flattening = section.name_for("flatten") if section.kind == "softmax" else None
+        if index + 1 in costs:
             steps.append((f"identity_{index + 1}", "Identity", last))
         for position, (name, type, layer) in enumerate(steps, 1):
-            blob = section if section in layer.top else layer.top[0]
+            blob = section.name if section.name in layer.top else layer.top[0]
             yield OpenCVLayer(
                 name, type, layer.name, blob, position == len(steps) and blob in outputs, flattening
             )
 
 
 def _steps(
-    kind: str, index: int, layers: Sequence[LayerParameter]
+    kind: str, index: int, roles: Mapping[str, LayerParameter]
 ) -> Iterator[tuple[str, str, LayerParameter]]:
     """The name and type of each layer that OpenCV made of a section, and ours that gives the same."""
-    last, roles = layers[-1], {layer.name.partition("/")[2]: layer for layer in layers}
+    layers, (last_role, last) = [*roles.values()], [*roles.items()][-1]
     stem, type = _SECTIONS.get(kind, (kind, last.type))
     if stem == "concat" and all(len(layer.bottom) == 1 for layer in layers):
         stem, type = ("slice", "Slice") if layers[0].type == "Slice" else ("identity", "Identity")
@@ -139,4 +134,4 @@ def _steps(
         yield f"bn_{index}", "BatchNorm", roles["scale"]
     if last is not roles[""] and last is not roles.get("scale"):
         # An activation carries the number of the next section.
-        yield f"{last.name.partition('/')[2]}_{index + 1}", last.type, last
+        yield f"{last_role}_{index + 1}", last.type, last

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any, cast
 
 Arithmetic = Callable[[int, int], int]
+
+# Shapes as users give them, by blob: a string names a dynamic size.
+NamedShapes = Mapping[str, Sequence[int | str]]
 
 
 class Dim(int):

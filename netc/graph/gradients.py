@@ -6,12 +6,12 @@ so that a back end need not keep what it would otherwise fuse away.
 """
 
 from collections.abc import Sequence
-from functools import reduce
 from itertools import accumulate
 from math import prod
 from typing import Any
 
 from netc.graph import ops
+from netc.graph.rewrites import channel_window_sum
 from netc.graph.value import Rules, Shape, Value
 from netc.graph.window import Window
 
@@ -169,14 +169,9 @@ def _(dy: Value, y: Value, x: Value, *, axes: tuple[int, ...]) -> Gradients:
 
 @gradient(ops.lrn)
 def _(dy: Value, y: Value, x: Value, *, size: int, alpha: float, beta: float, bias: float) -> Gradients:
-    def neighbourhood(z: Value) -> Value:
-        padded = ops.extended(z, 1, size // 2, size // 2)
-        return reduce(ops.add, (_cropped(padded, _only(1, z, first), z.shape) for first in range(size)))
-
-    scale = neighbourhood(x * x) * (alpha / size) + bias
-    return [
-        dy * ops.power(scale, exponent=-beta) - x * (2 * alpha * beta / size) * neighbourhood(dy * y / scale)
-    ]
+    scale = channel_window_sum(x * x, size) * (alpha / size) + bias
+    direct = dy * ops.power(scale, exponent=-beta)
+    return [direct - x * (2 * alpha * beta / size) * channel_window_sum(dy * y / scale, size)]
 
 
 @gradient(ops.matmul)

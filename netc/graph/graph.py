@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from netc.graph import ops
 from netc.graph.dim import symbols
 from netc.graph.value import Value, originating
 
@@ -21,6 +22,16 @@ class Graph:
     inputs: Mapping[str, Value]
     outputs: Mapping[str, Value]
     updates: Mapping[Value, Value] = field(default_factory=dict)
+
+    @classmethod
+    def cut(cls, inputs: Mapping[str, Value], outputs: Mapping[str, Value]) -> Graph:
+        """The part of a computation that leads from some of its values, which become inputs, to others."""
+        leaves = {name: ops.input(name=name, shape=x.shape) for name, x in inputs.items()}
+        new = {inputs[name]: leaf for name, leaf in leaves.items()}
+        for value in _postorder([*outputs.values()], lambda value: () if value in new else value.inputs):
+            if value not in new:
+                new[value] = value.with_inputs(*map(new.__getitem__, value.inputs))
+        return cls(leaves, {name: new[y] for name, y in outputs.items()})
 
     @property
     def results(self) -> list[Value]:
@@ -50,7 +61,7 @@ def walk(roots: Iterable[Value]) -> list[Value]:
     """The values that `roots` depend on, each after its inputs and after those that settle its sizes."""
     roots = list(roots)
     order = _postorder(roots, lambda value: value.inputs)
-    settlers = {value.attrs["count"].name: value for value in order if "count" in value.attrs}
+    settlers = {value.attrs["count"].name: value for value in order if value.op.counts}
     if not settlers:
         return order
 
@@ -103,7 +114,11 @@ def rewrite(graph: Graph, *rules: _Rule) -> Graph:
 
 
 def _settle(value: Value, rules: Sequence[_Rule], uses: Counter[Value]) -> Value:
-    """What the rules leave of a value. Those in `uses` are settled already."""
+    """Rewrite a value to a fixed point: until no rule applies to it, nor to the new values under it.
+
+    `uses` doubles as the set of values that are at their fixed point. If a rule turns `x - c` into `x + -c`,
+    the new `-c` is settled first, with one use, and then the sum is offered to all rules again.
+    """
     if value in uses:
         return value
     if not all(map(uses.get, value.inputs)):

@@ -12,15 +12,18 @@ from netc.graph.value import Value, originating
 
 def simplify(graph: Graph) -> Graph:
     """The same results from fewer values. Differentiate first: this drops autodiff's markers."""
-    return rewrite(tidy(graph), fold_scale_into_weights)
+    return rewrite(canonicalize(graph), fold_scale_into_weights)
 
 
-def tidy(graph: Graph) -> Graph:
+def canonicalize(graph: Graph) -> Graph:
     """All of `simplify` that copies no weights. A batch norm is left as conv(x, w) * a + b."""
     # Markers go first, so that what they alone kept alive does not count as a reader.
     graph = rewrite(graph, drop_markers)
     # Chains of constants merge before any of them is folded, so that weights are copied once.
-    return rewrite(graph, drop_identities, spell_as_add_or_mul, merge_constants)
+    return rewrite(graph, drop_identities, normalize_constant_operands, merge_constants)
+
+
+tidy = canonicalize
 
 
 def drop_markers(value: Value, _: Counter[Value]) -> Value | None:
@@ -44,7 +47,7 @@ def drop_identities(value: Value, _: Counter[Value]) -> Value | None:
     return None
 
 
-def spell_as_add_or_mul(value: Value, _: Counter[Value]) -> Value | None:
+def normalize_constant_operands(value: Value, _: Counter[Value]) -> Value | None:
     """Leave arithmetic with a constant in two forms alone, x + c and x * c."""
     match value:
         case Value(ops.add | ops.mul, (Value(ops.constant) as c, x)):

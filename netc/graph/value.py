@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from inspect import signature
 from math import prod
 from typing import Any, Generic, ParamSpec, TypeVar
 
@@ -134,12 +135,14 @@ class Primitive(Generic[P]):
     """An operation, declared by decorating its shape rule.
 
     Inputs are positional and attributes are keywords. `meaning` is the operation in NumPy:
-    it folds constants, and it is the reference for every back end.
+    it folds constants, and it is the reference for every back end. If a primitive `counts`, the data decides
+    a size of its result, and its attribute `count` is the `Dim` that stands for that size.
     """
 
     def __init__(self, shape_rule: Callable[P, Shape]) -> None:
         self.name, self.__doc__ = shape_rule.__name__, shape_rule.__doc__
         self.shape_rule: Callable[..., Shape] = shape_rule
+        self.counts = "count" in signature(shape_rule).parameters
         self.meaning: Callable[..., ArrayLike] | None = None
 
     def means(self, meaning: Rule) -> Rule:

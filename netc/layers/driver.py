@@ -7,15 +7,17 @@ from functools import cached_property
 
 from netc.errors import Error, Location, did_you_mean, refuse, warn
 from netc.graph import Array, Graph, Value, ops, originating
+from netc.graph.dim import NamedShapes
+from netc.heads import Head
 from netc.ir import Model
-from netc.layers import wiring
 from netc.layers.caffe.sources import named_data
-from netc.layers.inputs import Inputs, Shapes
+from netc.layers.inputs import Inputs
 from netc.layers.layer import Context, Layer, States
 from netc.layers.memory import Memory
 from netc.layers.own_types import PREFIX
 from netc.layers.parameters import Blobs, Loading, Parameter, Store
 from netc.layers.registry import REGISTRY, Lowering, type_of
+from netc.passes import dataflow
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,11 @@ class Lowered:
     def trained(self) -> bool:
         """False if some blob has only its initial values."""
         return self.loading.lack is None
+
+    @property
+    def head(self) -> Head:
+        """That of the layers which the outputs need."""
+        return Head(layer.proto for layer in self.layers)
 
     def warn_if_untrained(self) -> None:
         if lack := self.loading.lack:
@@ -76,7 +83,7 @@ class Lowered:
 
 def lower(
     model: Model,
-    inputs: Shapes | None = None,
+    inputs: NamedShapes | None = None,
     outputs: Sequence[str] | None = None,
     *,
     trainable: bool = False,
@@ -98,12 +105,12 @@ def lower(
     blank: draw no initial values, since only shapes are wanted.
     """
     protos, inputs = list(model.proto.layer), inputs or {}
-    owners = wiring.storage(protos)
+    owners = dataflow.storage(protos)
     _check_names(model, "blob", outputs or (), owners)
     sources = {top for proto in protos if not proto.bottom for top in proto.top}
     _check_names(model, "input", inputs, sources)
     if outputs:
-        kept, needed = wiring.cut(protos, outputs)
+        kept, needed = dataflow.cut(protos, outputs)
     else:
         kept, needed = list(range(len(protos))), set(owners)
 
@@ -124,7 +131,7 @@ def lower(
     _check_names(model, "input", inputs, {*made, *cut_away})
     store.finish(layers)
     used = {name: value for name, value in made.items() if name not in cut_away}
-    results = {name: memory.read(name) for name in outputs or wiring.default_outputs(protos)}
+    results = {name: memory.read(name) for name in outputs or dataflow.default_outputs(protos)}
     graph = Graph(used, results, context.updates)
     return Lowered(graph, layers, store.parameters, store.loading)
 

@@ -1,11 +1,10 @@
 """The inputs of a net: the shapes that its file declares, and those that the caller puts in their place."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection
 
 from netc.errors import Error
 from netc.graph import Dim, Shape, Value, ops
-
-Shapes = Mapping[str, Sequence[int | str]]
+from netc.graph.dim import NamedShapes
 
 # Shape rules check a dynamic size on an example. This one, which all usual strides divide, is the default.
 _EXAMPLE_SIZE = 256
@@ -14,7 +13,7 @@ _EXAMPLE_SIZE = 256
 class Inputs:
     """Makes the graph's inputs. A string in a requested shape names a dynamic size."""
 
-    def __init__(self, requested: Shapes, needed: Collection[str]) -> None:
+    def __init__(self, requested: NamedShapes, needed: Collection[str]) -> None:
         self.requested, self.needed = requested, needed
         self.values: dict[str, Value] = {}
         self._symbols: dict[str, Dim] = {}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from netc.graph import Value, originating
-from netc.layers import wiring
+from netc.passes import dataflow
 from netc.proto.schema import LayerParameter
 
 
@@ -30,6 +30,6 @@ class Memory:
         self._time += 1
         for blob, value in zip(layer.top, tops, strict=False):
             self._values[blob], self._as_of[blob] = value, self._time
-        for blob in wiring.overwrites(layer):
+        for blob in dataflow.overwrites(layer):
             value = self._values[blob]
             self._writes[self._owners[blob], value.size] = self._time, layer.name, value

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 from numbers import Integral
 from typing import Any
 
@@ -11,17 +10,15 @@ import numpy as np
 import netc.net
 from netc import backends
 from netc.backends import ONNX_RUNTIME, Target
-from netc.data import shapes_of
 from netc.errors import Error, Location, did_you_mean, require, warn
 from netc.export import opencv_layers
 from netc.export.layouts import as_in_opencv
-from netc.graph import Array, Shape
+from netc.graph import Array, Graph
 from netc.ir import Weights
 from netc.opencv.custom import with_custom_layers
 from netc.opencv.errors import also_opencvs
+from netc.shapes import ShapeCache, ShapeKey, shape_key
 
-_MEMORY_FOR_SHAPES = 1 << 29  # Each shape that is kept compiled has its own copy of the weights.
-_MOST_SHAPES = 32
 _BIASED = {
     "Convolution": "convolution_param",
     "Deconvolution": "convolution_param",
@@ -68,8 +65,7 @@ class Net:
     def use(self, source: netc.net.Net) -> None:
         """Compile this net from now on."""
         self.source = source
-        size = sum(len(file.data) for file in source.files)
-        self._program = lru_cache(min(_MEMORY_FOR_SHAPES // size + 2, _MOST_SHAPES))(self._compile)
+        self._program = ShapeCache(self._compile)
 
     @also_opencvs()
     def setInput(self, blob: Array, name: str = "", scalefactor: float = 1.0, mean: Any = 0) -> None:
@@ -92,19 +88,22 @@ class Net:
         if not outBlobNames and isinstance(outputName, str):
             return self.forward([outputName or self.getUnconnectedOutLayersNames()[-1]])[0]
         names, clock = tuple(outBlobNames or outputName), require("cv2").getTickCount
-        program = self._program(names, *shapes_of(self._inputs))
+        program = self._program(names, shape_key(self._inputs))
         start = clock()
         outputs = program.run(self._inputs)
         self._ticks = clock() - start
         return tuple(outputs[name] for name in names)
 
-    def _compile(self, names: tuple[str, ...], *shapes: tuple[str, Shape]) -> backends.Program:
+    def _compile(self, names: tuple[str, ...], shapes: ShapeKey) -> tuple[backends.Program, Graph]:
         layers = [self._layer(name) for name in names]
         lowered = self.source.lower(dict(shapes), [layer.blob for layer in layers])
         lowered.refuse_untrained()
         if unset := lowered.graph.inputs.keys() - self._inputs.keys():
             raise Error(f'the input "{min(unset)}" has not been set', remedy="Call setInput before forward.")
         graph = as_in_opencv(lowered, layers, self._thresh)
+        return self._build(graph), graph
+
+    def _build(self, graph: Graph) -> backends.Program:
         threads = max(require("cv2").getNumThreads(), 1)
         if self._device != "cpu":
             try:
@@ -174,7 +173,7 @@ class Net:
         """CUDA's targets ask for ONNX Runtime's CUDA provider. All others mean the CPU."""
         dnn = require("cv2").dnn
         self._device = "cuda" if targetId in (dnn.DNN_TARGET_CUDA, dnn.DNN_TARGET_CUDA_FP16) else "cpu"
-        self._program.cache_clear()
+        self._program.clear()
 
     def setPreferableBackend(self, backendId: int) -> None:
         """A hint for OpenCV's engines, none of which runs this net."""

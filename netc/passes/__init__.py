@@ -6,7 +6,7 @@ from netc.ir import Model, Preprocessing
 from netc.passes.filter_net import filter_net, net_state
 from netc.passes.hed import read_as_its_fork
 from netc.passes.insert_splits import insert_splits
-from netc.passes.wiring import check_bottoms, check_tops
+from netc.passes.validate import check_bottoms, check_tops
 from netc.proto.schema import NetState
 
 __all__ = ["filter_net", "insert_splits", "net_state", "prepare"]

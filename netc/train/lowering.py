@@ -10,7 +10,7 @@ from netc.layers.parameters import Blobs
 OBJECTIVE = "solver objective"
 
 
-def borrowing(
+def lower_sharing(
     model: Model, blobs: Blobs, shapes: dict[str, Shape], seed: int, trainable: bool = True
 ) -> Lowered:
     """Lower a net onto arrays that another owns, which must fit it."""

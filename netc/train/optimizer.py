@@ -61,7 +61,7 @@ class Optimizer:
             if end > start
         }
 
-    def knobs(self, rate: float, t: int) -> dict[str, Array]:
+    def hyperparameters(self, rate: float, t: int) -> dict[str, Array]:
         """The numbers that change from one update to the next, as a graph's inputs."""
         numbers = {"rate": rate, **self.rule.factors(t), **({"update": t} if self.waits else {})}
         return {f"solver {name}": np.array(number, np.float32) for name, number in numbers.items()}
@@ -69,8 +69,8 @@ class Optimizer:
     def updates(
         self, parameters: Sequence[Parameter], gradients: Mapping[int, Value]
     ) -> tuple[dict[str, Value], dict[Value, Value]]:
-        """The inputs for `knobs`, and the new weights and histories, given gradients by parameter number."""
-        inputs = {name: ops.input(name=name, shape=()) for name in self.knobs(0, 1)}
+        """The inputs for `hyperparameters`, and the new weights and histories. Gradients go by parameter."""
+        inputs = {name: ops.input(name=name, shape=()) for name in self.hyperparameters(0, 1)}
         factors = {name.removeprefix("solver "): value for name, value in inputs.items()}
         rate, scale = factors.pop("rate"), self._scale(list(gradients.values()))
         t = factors.pop("update", None)

@@ -90,7 +90,7 @@ class Ranks:
         """Whether this is the rank that tests, logs and writes."""
         return self.rank == 0
 
-    def add_up(self, vector: Array) -> None:
+    def allreduce(self, vector: Array) -> None:
         """Replace a vector with its sum over the ranks."""
         for start in range(0, len(vector), BUCKET) if self.comm else ():
             self._exchange(partial(self.comm.Iallreduce, _mpi().IN_PLACE, vector[start : start + BUCKET]))
@@ -99,14 +99,14 @@ class Ranks:
         if not self.comm:
             return numbers
         vector = np.array(numbers, np.float64)
-        self.add_up(vector)
+        self.allreduce(vector)
         return tuple((vector / self.size).tolist())
 
-    def agree(self, item: T) -> T:
+    def broadcast(self, item: T) -> T:
         """The first rank's item."""
         return self.comm.bcast(item) if self.comm else item
 
-    def share(self, arrays: Iterable[Array]) -> None:
+    def broadcast_arrays(self, arrays: Iterable[Array]) -> None:
         """Fill the arrays with the first rank's."""
         for array in arrays if self.comm else ():
             self._exchange(partial(self.comm.Ibcast, array))

@@ -63,40 +63,40 @@ class Step:
         gradients = {i: reached[p.value] for i, p in enumerate(parameters) if p.value in reached}
         self._sums = {} if self.whole else {i: x for i, x in optimizer.sums().items() if i in gradients}
         if self.whole:
-            knobs, updates = self._updates(parameters, gradients)
+            hyperparameters, updates = self._updates(parameters, gradients)
         else:
-            knobs = {_PASS: ops.input(name=_PASS, shape=())}
+            hyperparameters = {_PASS: ops.input(name=_PASS, shape=())}
             updates = {
-                x: ops.where(knobs[_PASS], x, 0) + gradients[i] / engine.ranks.size
+                x: ops.where(hyperparameters[_PASS], x, 0) + gradients[i] / engine.ranks.size
                 for i, x in self._sums.items()
             }
-        graph = Graph({**forward.inputs, **knobs}, forward.outputs, {**forward.updates, **updates})
+        graph = Graph({**forward.inputs, **hyperparameters}, forward.outputs, {**forward.updates, **updates})
         self.program = engine.build(graph)
 
     def _updates(
         self, parameters: Sequence[Parameter], gradients: Mapping[int, Value]
     ) -> tuple[dict[str, Value], dict[Value, Value]]:
-        knobs, updates = self.optimizer.updates(parameters, gradients)
-        return knobs, self._scale.guarded(updates, gradients.values()) if self._scale else updates
+        hyperparameters, updates = self.optimizer.updates(parameters, gradients)
+        return hyperparameters, self._scale.guarded(updates, gradients.values()) if self._scale else updates
 
     @cached_property
     def apply(self) -> backends.Program:
         """The rest of an update that is not `whole`: from the sums of gradients to new weights."""
-        knobs, updates = self._updates(self.optimizer.parameters, self._sums)
-        return self.engine.build(Graph(knobs, {}, updates))
+        hyperparameters, updates = self._updates(self.optimizer.parameters, self._sums)
+        return self.engine.build(Graph(hyperparameters, {}, updates))
 
 
 def update(passes: Sequence[tuple[Step, Batch]], rate: float, t: int) -> list[dict[str, Array]]:
     """Make update `t`, counted from 1, and give the outputs of each pass."""
     first, batch = passes[0]
-    knobs = first.optimizer.knobs(rate, t)
+    hyperparameters = first.optimizer.hyperparameters(rate, t)
     if first.whole:
-        return [first.program.run({**batch, **knobs})]
+        return [first.program.run({**batch, **hyperparameters})]
     outputs = [
         step.program.run({**batch, _PASS: np.array(i, np.float32)}) for i, (step, batch) in enumerate(passes)
     ]
     if first.engine.ranks.size > 1:
         first.engine.device_state.sync_to_host(first.optimizer.totals)
-        first.engine.ranks.add_up(first.optimizer.totals)
-    first.apply.run(knobs)
+        first.engine.ranks.allreduce(first.optimizer.totals)
+    first.apply.run(hyperparameters)
     return outputs

@@ -14,11 +14,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from netc import backends, media, pictures
+from netc import backends, pictures
 from netc.cli import main
 from netc.frontends.caffe import write_caffemodel
-from netc.media import containers, video
 from netc.proto.schema import BlobProto, NetParameter
+from netc.vision import media
+from netc.vision.media import containers, video
 from tests.frontends.darknet.nets import cfg, weights_for
 from tests.train.job import NETC
 
@@ -228,7 +229,7 @@ def test_a_run_that_is_interrupted_leaves_the_earlier_video(netc, monkeypatch):
 )
 def test_only_a_job_that_repays_compiling_gets_tvm(netc, given, expected, monkeypatch):
     write_video("short.avi", 4)
-    monkeypatch.setattr("netc.cli._options.PICTURES_THAT_REPAY_COMPILING", 7)
+    monkeypatch.setattr("netc.cli.common.options.PICTURES_THAT_REPAY_COMPILING", 7)
     monkeypatch.setattr(backends, "build", build := Mock(side_effect=KeyboardInterrupt))
 
     netc(f"detect yolo.cfg {given}", status=130)

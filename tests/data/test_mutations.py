@@ -11,9 +11,9 @@ import pytest
 import netc
 from netc.data.caffe import pictures, windows
 from netc.data.darknet import BoxLabels, ClassLabels, DataFile, Listing
-from netc.names import read_names
 from netc.proto.schema import Datum
-from tests.frontends.caffe.test_mutations import mutate_bytes
+from netc.vision.names import read_names
+from tests.mutation import mutate_bytes
 from tests.train.squares import NAMES, write_data
 
 pytestmark = pytest.mark.filterwarnings("ignore::netc.InputWarning")

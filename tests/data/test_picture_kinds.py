@@ -13,7 +13,7 @@ from PIL import ExifTags, Image  # It comes with Matplotlib.
 import netc
 from netc.cli import main
 from netc.data.darknet import BoxLabels, DetectionLoader, Listing
-from tests.data.test_caffe_data import database_layer, list_layer, read
+from tests.data.caffe_layers import database_layer, list_layer, read
 from tests.train.squares import DETECTOR, sections, write_cfg
 
 # Flat blocks of 8 x 8 come through JPEG unchanged.

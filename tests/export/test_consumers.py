@@ -55,7 +55,7 @@ def check(case, consumer, scratch, dynamic=False):
         name: case.error(name, outputs[y.name])
         for name, y in zip(case.spec["outputs"], model.graph.output, strict=True)
     }
-    assert {name: error for name, error in errors.items() if error > TOLERANCE} == {}
+    assert {name: error for name, error in errors.items() if not error <= TOLERANCE} == {}
 
 
 @pytest.mark.parametrize("folder", UNITS, ids=lambda folder: f"{folder.parent.name}/{folder.name}")

@@ -203,7 +203,7 @@ def test_every_target_takes_the_first_and_last_opset(target, opset):
 @pytest.mark.parametrize(
     ("net", "options", "message"),
     [
-        (yolo, {"target": "opencv5"}, 'Did you mean "opencv"'),
+        (yolo, {"target": "opencw"}, 'Did you mean "opencv"'),
         (yolo, {"opsett": 13}, 'Did you mean "opset"'),
         (yolo, {"opset": 22}, "11 to 21"),
         (yolo, {"precision": "int8"}, "fp32, fp16"),

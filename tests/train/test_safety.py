@@ -1,4 +1,4 @@
-"""No wasted night: signals, kills, a full disk, divergence, and what a person sees meanwhile."""
+"""Checks and snapshots: signals, kills, a full disk, divergence, and what a person sees meanwhile."""
 
 import csv
 import os

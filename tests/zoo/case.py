@@ -110,7 +110,7 @@ class Case:
         """Run the net for `outputs`, and give the error of each that is beyond TOLERANCE."""
         blobs = self.net(weights, outputs).compile(backend, device, threads=1).run(self.inputs())
         errors = {name: self.error(name, blobs[name]) for name in outputs}
-        return {name: error for name, error in errors.items() if error > TOLERANCE}
+        return {name: error for name, error in errors.items() if not error <= TOLERANCE}
 
     def _sample(self, name: str, blob: np.ndarray) -> np.ndarray:
         flat = np.asarray(blob, np.float32).reshape(-1)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from netc.boxes import shape_iou
 from netc.graph import Array
+from netc.vision.boxes import shape_iou
 
 _MOST_ROUNDS = 1000
 

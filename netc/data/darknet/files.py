@@ -14,7 +14,7 @@ from netc.errors import Error, Errors, Location, did_you_mean, require
 from netc.files import AnyPath
 from netc.frontends.darknet.cfg import read_data
 from netc.graph import Array
-from netc.names import read_names
+from netc.vision.names import read_names
 
 T = TypeVar("T")
 

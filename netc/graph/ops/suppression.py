@@ -3,6 +3,7 @@
 import numpy as np
 
 from netc.graph.dim import Dim
+from netc.graph.nms import greedy_nms, iou_from_sides
 from netc.graph.value import Array, Primitive, Shape, Value
 
 _BLOCK = 128
@@ -20,28 +21,28 @@ def suppress(boxes: Value, scores: Value, *, overlap: float, above: float, most:
     return count, 3
 
 
-def _clashes(a: Array, b: Array, overlap: float) -> Array:
+def _iou_exceeds(a: Array, b: Array, overlap: float) -> Array:
     """For boxes as [(x1, y1, x2, y2, area), n]: which of `b` each of `a` overlaps too much."""
     a = a[:, :, None]
-    width, height = (np.maximum(np.minimum(a[i + 2], b[i + 2]) - np.maximum(a[i], b[i]), 0) for i in (0, 1))
-    shared = width * height
-    return np.asarray(shared / (a[4] + b[4] - shared) > overlap)
+    width, height = (np.minimum(a[i + 2], b[i + 2]) - np.maximum(a[i], b[i]) for i in (0, 1))
+    return iou_from_sides(width, height, a[4] + b[4]) > overlap
 
 
-def _survivors(boxes: Array, overlap: float, most: int) -> list[int]:
-    """Greedy suppression of sorted boxes, a block at a time. Within a block, sets of boxes are bit masks."""
+def _block_nms(block: Array, overlap: float) -> list[int]:
+    rivals = np.packbits(_iou_exceeds(block, block, overlap), 1, bitorder="little")
+    return greedy_nms(range(len(rivals)), lambda box: int.from_bytes(rivals[box], "little"))
+
+
+def _blocked_nms(boxes: Array, overlap: float, most: int) -> list[int]:
+    """The sorted boxes that survive. Each block meets all that were kept before it at once, then itself."""
     kept: list[int] = []
     for start in range(0, boxes.shape[1], _BLOCK):
         if len(kept) >= most:
             break
         alive = start + np.flatnonzero(
-            ~_clashes(boxes.take(kept, 1), boxes[:, start : start + _BLOCK], overlap).any(0)
+            ~_iou_exceeds(boxes.take(kept, 1), boxes[:, start : start + _BLOCK], overlap).any(0)
         )
-        block, dead = boxes.take(alive, 1), 0
-        for place, rivals in enumerate(np.packbits(_clashes(block, block, overlap), 1, bitorder="little")):
-            if not dead >> place & 1:
-                kept.append(alive[place])
-                dead |= int.from_bytes(rivals, "little")
+        kept += alive[_block_nms(boxes.take(alive, 1), overlap)].tolist()
     return kept[:most]
 
 
@@ -53,6 +54,6 @@ def _(boxes: Array, scores: Array, *, overlap: float, above: float, most: int, c
     for item, label in np.argwhere((scores > above).any(-1)).tolist():
         order = np.flatnonzero(scores[item, label] > above)
         order = order[np.argsort(-scores[item, label, order], kind="stable")]
-        kept = _survivors(table[item].take(order, 1), overlap, most)
+        kept = _blocked_nms(table[item].take(order, 1), overlap, most)
         rows += [(item, label, box) for box in order[kept].tolist()]
     return np.array(rows, np.float32).reshape(-1, 3)

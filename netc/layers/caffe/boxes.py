@@ -15,7 +15,7 @@ def column(table: Value, index: int) -> Value:
     return ops.slice(table, axis=1, start=index, length=1).reshape(table.shape[0])
 
 
-def moved(centres: Value, sizes: Value, offsets: Value) -> Value:
+def decode_boxes(centres: Value, sizes: Value, offsets: Value) -> Value:
     """The boxes whose centres are shifted by a share of their sizes, and whose sizes grow by a logarithm."""
     shift, growth = pair(offsets)
     centres, halves = centres + shift * sizes, ops.exp(growth) * (sizes / 2)
@@ -30,7 +30,7 @@ def overlaps(a: Value, b: Value) -> Value:
     return ops.where(shared, shared / union, 0)
 
 
-def best_of(scores: Value, most: int) -> tuple[Value, Value]:
+def top_k_padded(scores: Value, most: int) -> tuple[Value, Value]:
     """The indices and values of the `most` best along the last axis, or of all if `most` is negative.
 
     Where a dynamic axis turns out shorter than `most`, the rest have the LOWEST score.

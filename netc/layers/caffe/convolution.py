@@ -7,6 +7,7 @@ from math import prod
 import numpy as np
 
 from netc.graph import Dim, Shape, Value, Window, ops
+from netc.graph.rewrites import conv_of_vectors
 from netc.layers.caffe.arithmetic import aligned, check_alike
 from netc.layers.layer import Layer
 from netc.layers.registry import at_least, lowers
@@ -72,8 +73,7 @@ def _filtered(
         if window.kernel:
             y = primitive(x, filters, window=window, groups=groups)
         else:
-            points = x.reshape(*x.shape, 1), filters.reshape(*filters.shape, 1)
-            y = primitive(*points, window=Window.of([1]), groups=groups).reshape(x.shape[0], outputs)
+            y = conv_of_vectors(primitive, x, filters, window=window, groups=groups)
         return y if bias is None else y + aligned(bias, y)
 
     return [_batched(x, axis, apply) for x in bottoms]

@@ -25,7 +25,7 @@ def _total(x: Value) -> Value:
     return (ops.reduce_sum(x, axes=tuple(range(x.rank))) if x.rank else x).reshape()
 
 
-def passing_back(loss: Value, x: Value, dx: Value) -> Value:
+def loss_with_gradient(loss: Value, x: Value, dx: Value) -> Value:
     """The sum of `loss`, with `dx` as its gradient by `x`."""
     return ops.with_gradient(_total(loss), _total(x * ops.stop_gradient(dx)))
 
@@ -91,7 +91,7 @@ def softmax_with_loss(layer: Layer, x: Value, label: Value) -> list[Value]:
             raise layer.error(f"needs a class_weighting for each of {x.shape[axis]} classes", "loss_param")
         weights *= ops.take(ops.as_value(list(param.class_weighting)), labels.indices, axis=0)
     surprise = -ops.log(ops.maximum(ops.take_along(p, labels.indices, axis=axis), SMALLEST))
-    loss = passing_back(surprise * weights, x, (p - labels.one_hot) * weights)
+    loss = loss_with_gradient(surprise * weights, x, (p - labels.one_hot) * weights)
     return [loss / _normalizer(layer, counted, prod(x.shape[:axis])), ops.stop_gradient(p)]
 
 
@@ -107,7 +107,7 @@ def infogain_loss(layer: Layer, x: Value, label: Value, gains: Value | None = No
     counted = _counted(labels.indices, layer.proto.loss_param)
     targets = picked.transpose(0, 2, 1).reshape(*x.shape) * counted
     dx = p * ops.reduce_sum(targets, axes=(axis,)) - targets
-    loss = passing_back(-targets * ops.log(ops.maximum(p, _LOG_FLOOR)), x, dx)
+    loss = loss_with_gradient(-targets * ops.log(ops.maximum(p, _LOG_FLOOR)), x, dx)
     return [loss / _normalizer(layer, counted, outer), ops.stop_gradient(p)]
 
 
@@ -126,7 +126,7 @@ def multinomial_logistic_loss(layer: Layer, p: Value, label: Value) -> Value:
     """Cross-entropy of probabilities."""
     p = rows(p, 1)
     labels, floored = _Labels.of(layer, p, label, 1), ops.maximum(p, _LOG_FLOOR)
-    return passing_back(-labels.one_hot * ops.log(floored), p, -labels.one_hot / floored) / p.shape[0]
+    return loss_with_gradient(-labels.one_hot * ops.log(floored), p, -labels.one_hot / floored) / p.shape[0]
 
 
 @lowers("SigmoidCrossEntropyLoss", loss=True)
@@ -134,7 +134,7 @@ def sigmoid_cross_entropy_loss(layer: Layer, x: Value, target: Value) -> Value:
     """Cross-entropy of a sigmoid, for each element."""
     target = matching(layer, x, target)
     counted = _counted(ops.floor(ops.stop_gradient(target)), layer.proto.loss_param)
-    loss = passing_back(_surprise(x, target) * counted, x, (ops.sigmoid(x) - target) * counted)
+    loss = loss_with_gradient(_surprise(x, target) * counted, x, (ops.sigmoid(x) - target) * counted)
     return loss / _normalizer(layer, counted, x.shape[0], LossParameter.BATCH_SIZE)
 
 
@@ -147,7 +147,7 @@ def balanced_sigmoid_cross_entropy_loss(layer: Layer, x: Value, target: Value) -
     weight = (positive * negatives + negative * positives) / ops.maximum(positives + negatives, 1)
     # A target between 0 and 1 adds nothing to the loss, yet passes its whole gradient back.
     dx = (ops.sigmoid(x) - target) * ops.where(positive + negative, weight, 1)
-    return passing_back(_surprise(x, target) * weight, x, dx) / x.shape[0]
+    return loss_with_gradient(_surprise(x, target) * weight, x, dx) / x.shape[0]
 
 
 def _surprise(x: Value, target: Value) -> Value:
@@ -195,7 +195,7 @@ def contrastive_loss(layer: Layer, a: Value, b: Value, label: Value) -> Value:
         apart, push = shortfall * shortfall, -shortfall / (ops.sqrt(squared) + 1e-4)
     dissimilar = ops.abs(matching(layer, squared, label)) < 1
     loss = ops.where(dissimilar, apart, squared) / 2
-    return passing_back(loss, difference, difference * ops.where(dissimilar, push, 1)) / a.shape[0]
+    return loss_with_gradient(loss, difference, difference * ops.where(dissimilar, push, 1)) / a.shape[0]
 
 
 @lowers("Accuracy")

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from netc.graph import Dim, Shape, Value, Window, ops
+from netc.graph.integers import ceil_div
 from netc.layers.caffe.linear import rows
 from netc.layers.layer import Layer
 from netc.layers.registry import lowers
@@ -111,7 +112,7 @@ def spatial_pyramid_pooling(layer: Layer, x: Value) -> Value:
     levels = []
     for level in range(layer.positive("spp_param.pyramid_height")):
         bins = 2**level
-        kernel = [-(-size // bins) for size in x.shape[2:]]
+        kernel = [ceil_div(size, bins) for size in x.shape[2:]]
         pad = [(k * bins - size + 1) // 2 for k, size in zip(kernel, x.shape[2:], strict=True)]
         levels.append(_pool(layer, x, layer.proto.spp_param.pool, Window.of(kernel, kernel, pad))[0])
     return levels[0] if len(levels) == 1 else ops.concat(*(rows(y, 1) for y in levels), axis=1)

@@ -7,7 +7,7 @@ import numpy as np
 from netc.errors import did_you_mean
 from netc.graph import Dim, Value, ops
 from netc.layers.caffe.arithmetic import aligned
-from netc.layers.caffe.boxes import best_of, column, moved, pair
+from netc.layers.caffe.boxes import column, decode_boxes, pair, top_k_padded
 from netc.layers.caffe.linear import rows
 from netc.layers.caffe.pooling import LOWEST
 from netc.layers.caffe.selection import positions
@@ -56,7 +56,7 @@ def proposal(layer: Layer, scores: Value, offsets: Value, image: Value) -> list[
     cells = ops.iota(length=width).reshape(width, 1, 1), ops.iota(length=height).reshape(height, 1, 1, 1)
     grid = ops.concat(*(ops.broadcast(cell, shape=(height, width, 1, 1)) for cell in cells), axis=3)
     offsets = offsets.transpose(0, 2, 3, 1).reshape(height, width, anchors, 4)
-    boxes = moved(grid * settings["feat_stride"][0] + _ANCHOR_SIDE / 2, ops.as_value(sizes), offsets)
+    boxes = decode_boxes(grid * settings["feat_stride"][0] + _ANCHOR_SIDE / 2, ops.as_value(sizes), offsets)
     info = image.reshape(image.size)
     edges, zoom = (
         ops.take(info, ops.as_value([1, 0, 1, 0]), axis=0),
@@ -68,7 +68,7 @@ def proposal(layer: Layer, scores: Value, offsets: Value, image: Value) -> list[
     small = ops.minimum(*pair(high - low + 1)) < zoom * _SMALLEST_SIDE
     scores = ops.slice(scores, axis=1, start=anchors, length=anchors).transpose(0, 2, 3, 1).reshape(count)
     before, after = (12000, 2000) if layer.training else (6000, 300)
-    chosen, scores = best_of(ops.where(small.reshape(count), LOWEST, scores), before)
+    chosen, scores = top_k_padded(ops.where(small.reshape(count), LOWEST, scores), before)
     boxes = ops.take(boxes, chosen, axis=0)
 
     # A box includes its last pixel, so its sides are x2 - x1 + 1.

@@ -4,6 +4,7 @@ from itertools import product
 from math import prod
 
 from netc.graph import Shape, Value, Window, ops
+from netc.graph.integers import ceil_div
 from netc.layers.caffe.arithmetic import aligned, check_alike
 from netc.layers.caffe.linear import rows
 from netc.layers.caffe.shaping import cropped, shifted
@@ -85,7 +86,7 @@ def upsample(layer: Layer, x: Value, mask: Value | None = None) -> Value:
     if mask.op is ops.max_pool_indices:
         # Many runtimes lack a scatter, and it adds where windows overlap. Known windows need none.
         (pooled,), window = mask.inputs, mask.attrs["window"]
-        overlapping = prod(-(-k // s) for k, s in zip(window.kernel, window.stride, strict=True))
+        overlapping = prod(ceil_div(k, s) for k, s in zip(window.kernel, window.stride, strict=True))
         layer.check_unrolled(overlapping, "windows of its pooling over one cell")
         if pooled.shape[2:] != sizes:
             cause = f"gives a map of {list(sizes)}, but its mask was made on one of {list(pooled.shape[2:])}"

@@ -6,7 +6,7 @@ import numpy as np
 
 from netc.graph import Value, ops
 from netc.graph.ops.selection import LONGEST_INDEXED_AXIS, check_indexable
-from netc.layers.caffe.boxes import best_of, column, moved, overlaps, pair
+from netc.layers.caffe.boxes import column, decode_boxes, overlaps, pair, top_k_padded
 from netc.layers.caffe.linear import rows
 from netc.layers.caffe.pooling import LOWEST
 from netc.layers.caffe.selection import positions
@@ -76,7 +76,7 @@ def _decoded(layer: Layer, offsets: Value, priors: Value) -> Value:
     elif param.code_type == PriorBoxParameter.CORNER_SIZE:
         boxes = corners + offsets * ops.concat(high - low, high - low, axis=3)
     else:
-        boxes = moved((low + high) / 2, high - low, offsets)
+        boxes = decode_boxes((low + high) / 2, high - low, offsets)
     return ops.clip(boxes, low=0.0, high=1.0) if param.clip else boxes
 
 
@@ -155,7 +155,7 @@ def detection_output(layer: Layer, offsets: Value, scores: Value, priors: Value)
 
     # One list of candidates for each image and class.
     scores = ops.take(scores.reshape(batch, count, classes).transpose(0, 2, 1), labels, axis=1)
-    chosen, scores = best_of(scores, param.nms_param.top_k if param.nms_param.HasField("top_k") else -1)
+    chosen, scores = top_k_padded(scores, param.nms_param.top_k if param.nms_param.HasField("top_k") else -1)
     images, labels = positions(scores, 0), labels.reshape(-1, 1)
     places = (images * count + chosen) * kinds + (0 if param.share_location else labels)
     boxes = ops.take(boxes, places, axis=0)

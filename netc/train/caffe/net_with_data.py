@@ -1,21 +1,20 @@
 """A net joined to its data layers."""
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import cache, partial
 from itertools import count
 from typing import Generic, NamedTuple, TypeVar
 
-from netc.data import Batch, Shapes, shapes_of
+from netc.data import Batch
 from netc.data.caffe import Feed
 from netc.errors import Error, Location
-from netc.graph import Array, Shape, ops
+from netc.graph import Array, Graph, Shape, ops
 from netc.ir import Model
 from netc.layers import Layer, Lowered
-from netc.train.lowering import borrowing
+from netc.shapes import ShapeCache, ShapeKey, shape_key
+from netc.train.lowering import lower_sharing
 
 Compiled = TypeVar("Compiled")
-
-_SHAPES_KEPT = 16
 
 
 class _Labels(NamedTuple):
@@ -56,15 +55,14 @@ class NetWithData(Generic[Compiled]):
         self._start, self._compile = start, compile
         self._first: Lowered | None = None
         self._held: Batch | None = None
-        self._lowered = lru_cache(_SHAPES_KEPT)(self._lower)
-        self._compiled = lru_cache(_SHAPES_KEPT)(self._build)
+        self._at = ShapeCache(self._prepare)
 
     @property
     def lowered(self) -> Lowered:
         """The net at the shapes of its first batch."""
         if self._first is None:
             self._held = self.feed.next({})
-            return self._lowered(shapes_of(self._held))
+            return self.lowered_for(self._held)
         return self._first
 
     def next(self, given: Batch | None = None) -> tuple[Compiled, Batch]:
@@ -73,13 +71,14 @@ class NetWithData(Generic[Compiled]):
             batch: Batch = self.feed.next(given or {})
         else:
             batch, self._held = self._held, None
-        compiled, labels = self._compiled(shapes_of(batch))
+        _, build = self._at(shape_key(batch))
+        compiled, labels = build()
         for each in labels:
             each.check(batch[each.blob])
         return compiled, batch
 
     def lowered_for(self, batch: Batch) -> Lowered:
-        return self._lowered(shapes_of(batch))
+        return self._at(shape_key(batch))[0]
 
     def check_labels(self) -> None:
         """Check that the net feeds itself, and as many labels as can be had in a moment."""
@@ -88,15 +87,21 @@ class NetWithData(Generic[Compiled]):
             for labels, where in self.feed.peek(each.blob):
                 each.check(labels, where)
 
-    def _lower(self, shapes: Shapes) -> Lowered:
+    def _prepare(
+        self, shapes: ShapeKey
+    ) -> tuple[tuple[Lowered, Callable[[], tuple[Compiled, list[_Labels]]]], Graph]:
+        """The net at these shapes, and a function that compiles it when it is first called."""
+        lowered = self._lower(shapes)
+        return (lowered, cache(partial(self._build, lowered, shapes))), lowered.graph
+
+    def _lower(self, shapes: ShapeKey) -> Lowered:
         if self._first is None:
             self._first = self._start(dict(shapes), next(self._seeds))
             return self._first
         trainable, blobs = self._first.layers[0].trainable, self._first.blobs
-        return borrowing(self.model, blobs, dict(shapes), next(self._seeds), trainable)
+        return lower_sharing(self.model, blobs, dict(shapes), next(self._seeds), trainable)
 
-    def _build(self, shapes: Shapes) -> tuple[Compiled, list[_Labels]]:
-        lowered = self._lowered(shapes)
+    def _build(self, lowered: Lowered, shapes: ShapeKey) -> tuple[Compiled, list[_Labels]]:
         self._check_inputs(lowered, list(dict(shapes)))
         return self._compile(lowered), list(_labels(lowered))
 

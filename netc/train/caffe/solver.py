@@ -27,7 +27,7 @@ from netc.train.caffe.scoring import Scorer, describe
 from netc.train.caffe.settings import Settings
 from netc.train.log import log
 from netc.train.loop import Solver, report_loading, unused_weights
-from netc.train.lowering import OBJECTIVE, borrowing, with_objective
+from netc.train.lowering import OBJECTIVE, lower_sharing, with_objective
 from netc.train.optimizer import Optimizer
 from netc.train.step import Engine, Step, update
 
@@ -74,7 +74,7 @@ class CaffeSolver(Solver):
                 raise unused_weights(each.file)
 
         ranks = engine.ranks
-        seed = ranks.agree(proto.random_seed if proto.random_seed >= 0 else secrets.randbits(62))
+        seed = ranks.broadcast(proto.random_seed if proto.random_seed >= 0 else secrets.randbits(62))
         feed = Feed(model, seed, ranks.rank, ranks.size)
         self._net = NetWithData(
             model, feed, seed + (ranks.rank << 64), partial(self._start, model), self._compile
@@ -220,12 +220,12 @@ class CaffeSolver(Solver):
             # Only what a test net alone may need is kept, so that the file's bytes can be freed.
             spare = {name: [x.copy() for x in weights.blobs[name]] for name in lowered.loading.unused}
             self._start_from = Weights(weights.file, spare)
-        self.engine.ranks.share(parameter.value.array for parameter in lowered.parameters)
+        self.engine.ranks.broadcast_arrays(parameter.value.array for parameter in lowered.parameters)
         return lowered
 
     def _start_test(self, model: Model, shapes: dict[str, Shape], seed: int) -> Lowered:
         trained = self.blobs
-        return borrowing(
+        return lower_sharing(
             model, {**(self._start_from.blobs if self._start_from else {}), **trained}, shapes, seed
         )
 

@@ -7,6 +7,7 @@ import numpy as np
 from netc.data import Batch, divide
 from netc.errors import Error, Location
 from netc.graph import Array, Shape
+from netc.heads import Head
 from netc.ir import Model
 from netc.layers.darknet.losses.targets import class_targets
 
@@ -27,13 +28,10 @@ class Inputs:
         if not shapes:
             remedy = "End it with [yolo], [region], [detection], [softmax], [logistic] or [cost]."
             raise Error("this net has no loss, so it cannot be trained", Location(model.file), remedy)
-        heads = [
-            getattr(x, f"{x.type.lower()}_param") for x in layers if x.type in ("Yolo", "Region", "Detection")
-        ]
+        head = Head(layers)
         rows, *truth = next(iter(shapes.values()))
-        classes = heads[-1].classes if heads else int(np.prod(truth))
-        trees = [x.tree_param.parent for x in layers if x.type == "TreeSoftmax"]
-        return cls({"data": (rows, *item), **shapes}, classes, np.array(trees[-1] if trees else (), int))
+        classes = head.classes or int(np.prod(truth))
+        return cls({"data": (rows, *item), **shapes}, classes, np.array(head.tree, int))
 
     @property
     def rows(self) -> int:

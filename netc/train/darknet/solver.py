@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import lru_cache
 from itertools import count, repeat
 from math import inf
 from pathlib import Path
@@ -14,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from netc import passes
-from netc.data import Batch, Shapes, shapes_of
+from netc.data import Batch
 from netc.data.darknet import ClassificationLoader, DataFile, DetectionLoader, Loader
 from netc.data.prefetch import Prefetch
 from netc.errors import Error, Location, warn
@@ -27,18 +26,18 @@ from netc.ir import Model, Weights
 from netc.layers import Lowered, lower
 from netc.layers.parameters import Blobs, Loading
 from netc.net import Net
+from netc.shapes import ShapeCache, ShapeKey, shape_key
 from netc.train.darknet.average import MovingAverage
 from netc.train.darknet.backups import Backups
 from netc.train.darknet.inputs import Inputs
 from netc.train.darknet.settings import Settings
 from netc.train.log import log
 from netc.train.loop import Solver, report_loading
-from netc.train.lowering import OBJECTIVE, borrowing
+from netc.train.lowering import OBJECTIVE, lower_sharing
 from netc.train.optimizer import Optimizer
 from netc.train.step import Engine, Step, update
 
 # Steps for other input sizes stay compiled as long as their blobs take less than this.
-_BYTES_OF_IDLE_STEPS = 1 << 30
 
 
 class DarknetSolver(Solver):
@@ -70,7 +69,7 @@ class DarknetSolver(Solver):
         network = darknet.load(model_source(cfg), stored, dialect, partial=True)
         self._network = replace(network, model=replace(network.model, weights=None))
         self._model = _in_phase(self._network.model, "train")
-        self._seed = engine.ranks.agree(secrets.randbits(62) if seed is None else seed)
+        self._seed = engine.ranks.broadcast(secrets.randbits(62) if seed is None else seed)
         self._inputs = Inputs.of(self._model)
         self._subdivisions = network.options.count("subdivisions")
         with _telling_new_warnings(network):
@@ -95,7 +94,7 @@ class DarknetSolver(Solver):
         parts = self._inputs.passes(self._next_batch() if batch is None else batch, self._subdivisions)
         self._last_inputs = parts
         t = self.iteration + 1
-        step = self._step_for(shapes_of(parts[0]), self.settings.stop(t))
+        step = self._step_for(shape_key(parts[0]), self.settings.stop(t))
         fed = [(step, {**part, **self._counts(number)}) for number, part in enumerate(parts, 1)]
         self.rate = self.settings.rate(t)
         # In pjreddie's fork, Adam's count starts again with each run.
@@ -202,9 +201,9 @@ class DarknetSolver(Solver):
         """Darknet always begins the average anew. netc goes on with one that was saved with the weights."""
         ranks = self.engine.ranks
         weights, seen = (ranks.first and self._earlier(self.snapshots.ema)) or (None, -1)
-        if ranks.agree(seen == self.seen):
+        if ranks.broadcast(seen == self.seen):
             self._ema.start_from(weights.blobs if weights else self.blobs)
-            ranks.share(self._ema.arrays)
+            ranks.broadcast_arrays(self._ema.arrays)
 
     def _log_update(self, loss: float, seconds: float) -> None:
         t, done = self.iteration, self.iteration - self._start
@@ -273,7 +272,7 @@ class DarknetSolver(Solver):
         if weights and ranks.first:
             report_loading(_by_section(lowered), weights.file)
         self._blobs = lowered.blobs
-        ranks.share(parameter.value.array for parameter in lowered.parameters)
+        ranks.broadcast_arrays(parameter.value.array for parameter in lowered.parameters)
         wait_of = {slot.layer: settings.wait(slot.section) for slot in self._network.slots}
         waits = {i: t for i, p in enumerate(lowered.parameters) if (t := wait_of[p.layer]) > self._start}
         self._optimizer = Optimizer(
@@ -283,18 +282,18 @@ class DarknetSolver(Solver):
             parameter.multipliers["decay_mult"] = 1  # Darknet's Adam does not spare biases and scales.
         # The reported loss is the mean over the heads, of which Darknet counts a softmax even under noloss.
         self._heads = len(lowered.loss_weights) + sum(x.flag("noloss") for x in self._network.sections)
-        values = sum(top.size for layer in lowered.layers for top in layer.tops)
-        self._step_for = lru_cache(max(_BYTES_OF_IDLE_STEPS // (4 * values), 1))(self._compile)
+        self._step_for = ShapeCache(self._compile)
 
-    def _compile(self, shapes: Shapes, stop: int) -> Step:
+    def _compile(self, shapes: ShapeKey, stop: int) -> tuple[Step, Graph]:
         model = self._model if stop < 0 else _in_phase(self._network.stopped_at(stop), "train")
         seed = self._seed + self.iteration + (self.engine.ranks.rank << 64)
-        lowered = borrowing(model, self._blobs, dict(shapes), seed)
+        lowered = lower_sharing(model, self._blobs, dict(shapes), seed)
         for parameter, owner in zip(lowered.parameters, self._optimizer.parameters, strict=True):
             parameter.multipliers = owner.multipliers
         cost = lowered.objective
         forward = Graph(lowered.graph.inputs, {OBJECTIVE: cost}, lowered.graph.updates)
-        return Step(forward, {cost: 1}, lowered.parameters, self._optimizer, self.engine, self._subdivisions)
+        step = Step(forward, {cost: 1}, lowered.parameters, self._optimizer, self.engine, self._subdivisions)
+        return step, forward
 
 
 def _seen(network: darknet.Network, backups: Backups) -> int:
@@ -325,5 +324,6 @@ def _in_phase(model: Model, phase: str) -> Model:
 def _by_section(lowered: Lowered) -> Lowered:
     """With the lists of what was loaded in terms of the cfg's sections, each of which is several layers."""
     lists = lowered.loading.loaded, lowered.loading.missing
-    loaded, missing = (list(dict.fromkeys(name.partition("/")[0] for name in names)) for names in lists)
+    sections = {x.name: x.origin.section.name for x in lowered.layers if x.origin.section}
+    loaded, missing = (list(dict.fromkeys(sections[name] for name in names)) for names in lists)
     return replace(lowered, loading=Loading(loaded, missing))

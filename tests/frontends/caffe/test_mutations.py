@@ -11,6 +11,7 @@ import netc
 from netc.frontends import caffe
 from netc.ir import Source
 from netc.proto import schema
+from tests.mutation import mutate_bytes
 from tests.small_net import PROTOTXT, caffemodel
 
 OLD = """name: "old" input: "x" input_dim: 1 input_dim: 2 input_dim: 6 input_dim: 6
@@ -47,16 +48,6 @@ def mutate_text(text, rng):
 @cache
 def _kind(word):
     return "name" if word.isidentifier() else "number" if word[-1].isdigit() else word[0]
-
-
-def mutate_bytes(data, rng):
-    data = bytearray(data)
-    for _ in range(rng.randint(1, 3)):
-        at = rng.randrange(len(data) + 1)
-        data[at : at + rng.choice([0, 1, 1, 1, 4])] = rng.choice(
-            [b"", b"\xff" * 9, rng.randbytes(1), rng.randbytes(1)]
-        )
-    return bytes(data)
 
 
 TARGETS = {

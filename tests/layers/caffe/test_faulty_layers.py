@@ -11,7 +11,7 @@ import pytest
 import netc
 from netc.graph.evaluate import evaluate
 from netc.layers import REGISTRY
-from tests.layers.caffe.test_table import CAFFE, FORKS, SIZES, Row
+from tests.layers.caffe.table import CAFFE, FORKS, SIZES, Row
 from tests.layers.nets import Net, layer, noise
 
 SOURCES = [

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from netc.boxes import iou
 from netc.graph import Array, Value
-from netc.layers.darknet.losses.matching import Grid, Truths, assigned, in_turns, squares
+from netc.layers.darknet.losses.matching import Grid, Truths, conflict_free_rounds, host_loss, squares
 from netc.layers.darknet.losses.targets import class_targets
 from netc.layers.layer import Layer
 from netc.layers.registry import lowers
+from netc.vision.boxes import iou
 
 _SMALL = 0.1  # Under `forced`, the second box of a cell takes the truths of less than this area.
 
@@ -31,7 +31,7 @@ def detection_loss(layer: Layer, y: Value, boxes: Value) -> Value:
         d_objectness[:] = -head.noobject_scale * objectness
 
         cells = grid.cells(truths.boxes[:, :2])
-        first = next(in_turns(truths.items * area + cells), cells)
+        first = next(conflict_free_rounds(truths.items * area + cells), cells)
         truths, cells = truths[first], cells[first]
         at = truths.items, cells
         d_classes[at] = head.class_scale * (class_targets(truths.classes, head.classes) - classes[at])
@@ -53,4 +53,4 @@ def detection_loss(layer: Layer, y: Value, boxes: Value) -> Value:
         d_geometry[slots] = head.coord_scale * (targets - geometry[slots])
         return squares(delta)
 
-    return assigned(layer, assign, y, boxes)
+    return host_loss(layer, assign, y, boxes)

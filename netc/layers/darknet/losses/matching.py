@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from netc.boxes import iou
 from netc.graph import Array, Value, ops
-from netc.layers.caffe.losses import passing_back
+from netc.layers.caffe.losses import loss_with_gradient
 from netc.layers.layer import Layer
+from netc.vision.boxes import iou
 
 
 @dataclass(frozen=True)
@@ -33,19 +33,19 @@ class Truths:
     def nearest(self, predictions: Array) -> tuple[Array, Array]:
         """For [batch, anchors, cells, 4] boxes, the best IoU with their picture's truths, and its row."""
         best, index = np.zeros(predictions.shape[:3], np.float32), np.zeros(predictions.shape[:3], int)
-        for turn in in_turns(self.items):
-            items = self.items[turn]
-            overlap, so_far = iou(predictions[items], self.boxes[turn, None, None]), best[items]
+        for members in conflict_free_rounds(self.items):
+            items = self.items[members]
+            overlap, so_far = iou(predictions[items], self.boxes[members, None, None]), best[items]
             better = overlap > so_far
             best[items] = np.where(better, overlap, so_far)
-            index[items] = np.where(better, turn[:, None, None], index[items])
+            index[items] = np.where(better, members[:, None, None], index[items])
         return best, index
 
 
-def in_turns(keys: Array) -> Iterator[Array]:
+def conflict_free_rounds(keys: Array) -> Iterator[Array]:
     """The place of each key's first occurrence, then of each second one, and so on.
 
-    Darknet assigns one truth after another, and a later one sees what an earlier one left. Within a turn
+    Darknet assigns one truth after another, and a later one sees what an earlier one left. Within a round
     no two truths meet, so that they can be assigned at once.
     """
     left = np.arange(len(keys))
@@ -82,7 +82,7 @@ def squares(array: Array) -> float:
     return float(np.square(array).sum())
 
 
-def assigned(layer: Layer, assign: Callable[..., float], y: Value, boxes: Value, *more: Value) -> Value:
+def host_loss(layer: Layer, assign: Callable[..., float], y: Value, boxes: Value, *more: Value) -> Value:
     """The cost that `assign(delta, y, truths, *more)` gives, passing back what it writes into `delta`."""
     layer.static(*y.shape, *boxes.shape)
     if boxes.rank != 3 or (boxes.shape[0], boxes.shape[2]) != (y.shape[0], 5):
@@ -96,4 +96,4 @@ def assigned(layer: Layer, assign: Callable[..., float], y: Value, boxes: Value,
 
     both = ops.host(y, boxes, *more, function=delta_and_cost, shape=(y.size + 1,))
     delta = ops.slice(both, axis=0, start=0, length=y.size).reshape(*y.shape)
-    return passing_back(ops.slice(both, axis=0, start=y.size, length=1), y, -delta)
+    return loss_with_gradient(ops.slice(both, axis=0, start=y.size, length=1), y, -delta)

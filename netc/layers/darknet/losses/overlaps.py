@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from netc.boxes import diou, iou, shared_side
 from netc.graph import Array
+from netc.vision.boxes import diou, iou, shared_side
 
 
 class _Pair:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from netc.boxes import iou, shape_iou
 from netc.graph import Array, Value
-from netc.layers.darknet.losses.matching import Grid, Truths, assigned, in_turns, squares
+from netc.layers.darknet.losses.matching import Grid, Truths, conflict_free_rounds, host_loss, squares
 from netc.layers.darknet.losses.targets import IGNORED, class_targets, focal_factor
 from netc.layers.layer import Layer
 from netc.layers.registry import lowers
+from netc.vision.boxes import iou, shape_iou
 
 _WARM_UP = 12800  # Until it has seen so many pictures, every box is drawn gently towards its anchor.
 
@@ -56,17 +56,19 @@ def region_loss(layer: Layer, y: Value, boxes: Value) -> Value:
         cells = grid.cells(truths.boxes[:, :2])
         sizes = anchors if head.bias_match else predictions[truths.items, :, cells, 2:]
         chosen = shape_iou(sizes, truths.boxes[:, None, 2:]).argmax(axis=1)
-        for turn in in_turns(np.ravel_multi_index((truths.items, chosen, cells), overlaps.shape)):
-            slots, box = (truths.items[turn], chosen[turn], cells[turn]), truths.boxes[turn]
+        for members in conflict_free_rounds(
+            np.ravel_multi_index((truths.items, chosen, cells), overlaps.shape)
+        ):
+            slots, box = (truths.items[members], chosen[members], cells[members]), truths.boxes[members]
             rows, new = output[slots], delta[slots]
-            offsets = box[:, :2] * grid.sides - grid.corners(cells[turn])
+            offsets = box[:, :2] * grid.sides - grid.corners(cells[members])
             scale = head.coord_scale * (2 - box[:, 2:3] * box[:, 3:] if head.pjreddie else 1)
             new[:, :4] = scale * (
-                np.hstack([offsets, np.log(box[:, 2:] / anchors[chosen[turn]])]) - rows[:, :4]
+                np.hstack([offsets, np.log(box[:, 2:] / anchors[chosen[members]])]) - rows[:, :4]
             )
             aim = 0 if head.background else iou(predictions[slots], box) if head.rescore else 1
             new[:, 4] = head.object_scale * (aim - rows[:, 4])
-            new[:, 5:] = class_deltas(rows[:, 5:], new[:, 5:], truths.classes[turn])
+            new[:, 5:] = class_deltas(rows[:, 5:], new[:, 5:], truths.classes[members])
             delta[slots] = new
 
         # Both forks pass back the logistic function's slope, but only AlexeyAB's counts it in the cost.
@@ -74,4 +76,4 @@ def region_loss(layer: Layer, y: Value, boxes: Value) -> Value:
         delta[..., squashed] *= output[..., squashed] * (1 - output[..., squashed])
         return cost if head.pjreddie else squares(delta)
 
-    return assigned(layer, assign, y, boxes, layer.input("seen", ()))
+    return host_loss(layer, assign, y, boxes, layer.input("seen", ()))

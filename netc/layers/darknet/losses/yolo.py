@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from netc.boxes import centred, iou
 from netc.graph import Array, Value, ops
 from netc.layers.darknet.heads import CORNERS
-from netc.layers.darknet.losses.matching import Grid, Truths, assigned, in_turns, squares
+from netc.layers.darknet.losses.matching import Grid, Truths, conflict_free_rounds, host_loss, squares
 from netc.layers.darknet.losses.overlaps import OVERLAPS, giou, overlap_delta
 from netc.layers.darknet.losses.targets import class_targets, focal_factor
 from netc.layers.layer import Layer
 from netc.layers.registry import lowers
 from netc.proto.schema import YoloParameter
+from netc.vision.boxes import centred, iou
 
 # In AlexeyAB's fork, a box escapes the penalty for its objectness only if it has a class above this.
 _CONFIDENT = 0.25
@@ -35,7 +35,7 @@ def yolo_loss(layer: Layer, y: Value, boxes: Value, image: Value) -> Value:
     def assign(delta: Array, output: Array, truths: Truths) -> float:
         return _Assignment(head, anchors, grid, output, delta).run(truths)
 
-    return assigned(layer, assign, ops.with_gradient(y, y * head.delta_normalizer), boxes)
+    return host_loss(layer, assign, ops.with_gradient(y, y * head.delta_normalizer), boxes)
 
 
 @dataclass(frozen=True)
@@ -82,8 +82,8 @@ class _Assignment:
         head = self.head
         self._judge_predictions(truths)
         matches = self._match_by_shape(truths)
-        for turn in in_turns(np.ravel_multi_index(matches.at, self.boxes.shape[:3])):
-            self._assign(matches[turn])
+        for members in conflict_free_rounds(np.ravel_multi_index(matches.at, self.boxes.shape[:3])):
+            self._assign(matches[members])
         if head.iou_thresh < 1 or head.gaussian:
             self._average_boxes()
 

@@ -4,9 +4,9 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import fields
 from typing import Any
 
-from netc.cli import _pictures
+from netc.cli.common import pictures
 from netc.export import CONSUMERS, Options
-from netc.names import read_names
+from netc.vision.names import read_names
 
 
 def add_options(parser: ArgumentParser) -> None:
@@ -23,13 +23,13 @@ def add_options(parser: ArgumentParser) -> None:
     add("--preprocess", action="store_true", help="take pictures as bytes of N,H,W,C")
     add("--names", metavar="FILE", help="the classes' names, one a line, to keep in the file")
     add("--external-data", action="store_true", help="put the weights in OUT.data, as happens past 2 GB")
-    _pictures.add_preparation(parser)
+    pictures.add_preparation(parser)
 
 
 def options(args: Namespace) -> dict[str, Any]:
     """The keywords of `netc.export.save` that were given."""
     given = {field.name: getattr(args, field.name, None) for field in fields(Options)}
-    given |= {"mean": None, **_pictures.preparation(args)}
+    given |= {"mean": None, **pictures.preparation(args)}
     given["labels"] = args.names and read_names(args.names)
     given["external_data"] = args.external_data
     return {name: value for name, value in given.items() if value is not None}

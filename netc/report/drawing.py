@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from netc.errors import Error, require
 from netc.net import Net
 from netc.proto.schema import LayerParameter, NetStateRule, Phase
-from netc.summary import Row, show_shape, totals
+from netc.report.summary import Row, show_shape, totals
 
 MAX_LAYERS = 5_000
 

@@ -12,7 +12,7 @@ from typing import Any
 from netc.errors import Error, Location, require
 from netc.files import writing
 from netc.graph import Array
-from netc.media.containers import least_frames
+from netc.vision.media.containers import least_frames
 
 CODECS = {".mp4": "mp4v", ".m4v": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}
 SUFFIXES = {*CODECS, ".webm", ".mpg", ".mpeg", ".wmv", ".flv", ".ts"}

@@ -3,6 +3,7 @@
 import numpy as np
 
 from netc.graph import Array
+from netc.graph.nms import iou_from_sides
 
 
 def _edges(boxes: Array, axis: int) -> tuple[Array, Array]:
@@ -23,8 +24,8 @@ def enclosing_side(a: Array, b: Array, axis: int) -> Array:
 def iou(a: Array, b: Array) -> Array:
     """The intersection over the union, or 0 for boxes that are empty or endless."""
     with np.errstate(all="ignore"):
-        shared = np.maximum(shared_side(a, b, 0), 0) * np.maximum(shared_side(a, b, 1), 0)
-        return np.asarray(np.fmax(shared / (a[..., 2] * a[..., 3] + b[..., 2] * b[..., 3] - shared), 0))
+        areas = a[..., 2] * a[..., 3] + b[..., 2] * b[..., 3]
+        return np.asarray(np.fmax(iou_from_sides(shared_side(a, b, 0), shared_side(a, b, 1), areas), 0))
 
 
 def diou(a: Array, b: Array, beta: float = 0.6) -> Array:

@@ -7,24 +7,26 @@ from dataclasses import dataclass, replace
 from math import isfinite
 from typing import Any
 
-from netc import media, pictures
-from netc.cli import _options, say
+from netc import pictures
+from netc.cli.common import model_files, options
+from netc.cli.common.terminal import say
 from netc.errors import Error, Location
 from netc.graph import Array
-from netc.media import video
-from netc.names import read_names
 from netc.net import Net
+from netc.vision import media
+from netc.vision.media import video
+from netc.vision.names import read_names
 
 
 def configure(parser: ArgumentParser) -> None:
-    _options.add_model(parser)
+    options.add_model(parser)
     parser.add_argument("images", metavar="IMAGE", nargs="+", help="a picture, a video, or a folder of them")
     parser.add_argument(
         "--names", metavar="FILE", help="the classes, one a line (default: MODEL's .names file)"
     )
     parser.add_argument("--json", action="store_true", help="print one JSON list")
     add_preparation(parser)
-    _options.add_backend(parser)
+    options.add_backend(parser)
 
 
 def add_preparation(parser: ArgumentParser) -> None:
@@ -52,7 +54,7 @@ def load(args: Namespace) -> tuple[Net, list[str]]:
     ):
         args.weights = args.images.pop(0)
     files = media.find(args.images)
-    return _options.load(args, need_weights=True), files
+    return options.load(args, need_weights=True), files
 
 
 def preparation(args: Namespace) -> dict[str, Any]:
@@ -71,17 +73,17 @@ def preparation(args: Namespace) -> dict[str, Any]:
 
 
 def compile_options(args: Namespace, net: Net, files: list[str]) -> dict[str, Any]:
-    """The keywords of a Recognizer."""
+    """The keywords of a Predictor."""
     steps = replace(net.model.preprocessing, **preparation(args))
     if not (steps.mean or steps.mean_file or steps.scale != 1 or args.scale):
         say("This net does not say how its pictures are prepared. If it needs them, give --mean and --scale.")
-    long_job = sum(map(media.length, files)) >= _options.PICTURES_THAT_REPAY_COMPILING
-    return {"target": _options.target(args, long_job), "preprocessing": steps}
+    long_job = sum(map(media.length, files)) >= options.PICTURES_THAT_REPAY_COMPILING
+    return {"target": options.target(args, long_job), "preprocessing": steps}
 
 
 def class_names(args: Namespace, classes: int, exact: bool = False) -> list[str]:
     """Darknet's list for ImageNet goes on after a classifier's classes, so only some lists are `exact`."""
-    path = args.names or _options.beside(args.model, [".names"])
+    path = args.names or model_files.beside(args.model, [".names"])
     names = read_names(path, classes) if path else [str(index) for index in range(classes)]
     if exact and len(names) > classes:
         cause = f"this has {len(names)} names, but the net has {classes} classes"

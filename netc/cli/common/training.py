@@ -1,40 +1,33 @@
-"""What surrounds a solver on the command line: devices, ranks, the log, signals and the progress bar."""
+"""What surrounds a solver on the command line: ranks, the log, signals and the progress bar."""
 
 from __future__ import annotations
 
-import ctypes
 import logging
 import os
 import signal
 import sys
 import time
 import warnings
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, redirect_stderr, suppress
-from itertools import count, takewhile
 from typing import TYPE_CHECKING, Any, TextIO
 
-from netc.cli import _options, say
-from netc.cli._arguments import add_flag
-from netc.errors import Error, InputWarning, Location, warn
+from netc.cli.common import plugins
+from netc.cli.common.arguments import add_flag
+from netc.cli.common.devices import add_engine, engine
+from netc.cli.common.terminal import say
+from netc.errors import InputWarning
 
 if TYPE_CHECKING:
-    from netc.train import Engine, Ranks, Solver
+    from netc.train import Engine, Solver
 
 _EFFECTS = "stop", "snapshot", "none"
 
 
-def add_engine(parser: ArgumentParser) -> None:
-    _options.add_backend(parser)
-    parser.set_defaults(device=None)
-    help = "GPUs by number, or all; several start a rank each, also under --device cpu"
-    add_flag(parser, "gpu", "gpus", type=_gpus, metavar="0,1", help=help)
-
-
 def add_options(parser: ArgumentParser) -> None:
     add_engine(parser)
-    _options.add_plugin(parser)
+    plugins.add_plugin(parser)
     group = parser.add_argument_group("the run")
     group.add_argument("--overwrite", action="store_true", help="replace an earlier run's snapshots")
     group.add_argument("--no-chart", dest="chart", action="store_false", help="do not draw PREFIX_chart.png")
@@ -42,69 +35,11 @@ def add_options(parser: ArgumentParser) -> None:
     add_flag(group, "sighup_effect", choices=_EFFECTS, default="snapshot", help="default: snapshot and go on")
 
 
-def _gpus(text: str) -> list[str]:
-    numbers = [number.strip() for number in text.split(",") if text]
-    if text != "all" and not all(map(str.isdecimal, numbers)):
-        raise ArgumentTypeError(f'"{text}" is not like 0, 0,1 or all')
-    return numbers
-
-
-def engine(args: Namespace, long_job: bool, ranks: Ranks | None = None) -> Engine:
-    """Where to compute. For a job that takes `ranks`, naming several GPUs starts one for each."""
-    from netc.cli._launching import start_ranks
-    from netc.train import Engine, Ranks
-
-    gpus, device = args.gpu or [], args.device
-    if gpus == ["all"]:
-        gpus = list(takewhile(lambda gpu: not _why_not(args, gpu), map(str, count()))) or ["0"]
-    elif ranks and ranks.size > 1 and len(gpus) > ranks.local_size:
-        cause = f"--gpu names {len(gpus)} GPUs, but this machine has {ranks.local_size} of the ranks"
-        raise Error(cause, remedy="Start one rank for each.")
-    if gpus and device != "cpu":
-        if device not in (None, "cuda"):
-            raise Error(f"--gpu and --device {device} both choose the device", remedy="Give one of them.")
-        gpu = gpus[ranks.local_rank % len(gpus) if ranks else 0]
-        if reason := _why_not(args, gpu):
-            raise Error(f"cannot use GPU {gpu}. {reason}", remedy="To run on the CPU, add --device cpu.")
-        device = f"cuda:{gpu}"
-    if ranks and len(gpus) > ranks.size == 1:
-        start_ranks(len(gpus), args.argv)
-    args.device = device or "cpu"
-    return Engine(_options.target(args, long_job), ranks or Ranks())
-
-
-def prefer_gpu(args: Namespace, gpu: int, where: Location) -> None:
-    """Follow a file's wish for a GPU if no flag chooses the device. Most were written on another machine."""
-    if args.gpu or args.device:
-        return
-    if reason := _why_not(args, str(gpu)):
-        warn(f"GPU {gpu} was asked for, but this runs on the CPU. {reason}", where)
-    else:
-        args.gpu = [str(gpu)]
-
-
-def _why_not(args: Namespace, gpu: str) -> str:
-    """What keeps the back end from computing on a GPU, if anything does."""
-    from netc import backends
-    from netc.graph import Graph, ops
-
-    try:
-        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:
-        return "This machine has no NVIDIA driver."
-    x, device = ops.input(name="x", shape=(1,)), f"cuda:{gpu}"
-    try:
-        backends.build(Graph({"x": x}, {"y": x + x}), backends.Target(args.backend, device))
-    except Exception as error:  # ONNX Runtime's own have no narrower base.
-        return f"The back end says: {error.cause if isinstance(error, Error) else error}."
-    return ""
-
-
 def train(
     args: Namespace, make_solver: Callable[[Engine], Solver], long_job: bool, glog: bool = False
 ) -> None:
     """Run a solver to its end, or until a signal stops it."""
-    from netc.cli._launching import joined
+    from netc.cli.common.launching import joined
 
     with joined() as ranks, ExitStack() as stack:
         stack.enter_context(logging_to_stderr(glog, logging.INFO if ranks.first else logging.WARNING))

@@ -12,8 +12,8 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from netc.cli import _options, _training
-from netc.cli._arguments import add_flag, fraction, positive
+from netc.cli.common import devices, model_files, options, training
+from netc.cli.common.arguments import add_flag, fraction, positive
 from netc.errors import Error, Location
 
 if TYPE_CHECKING:
@@ -40,11 +40,11 @@ def _seed(text: str) -> int:
     return int(text) % 2**62
 
 
-def add_options(parser: ArgumentParser, *, training: bool, scoring: bool) -> None:
+def add_options(parser: ArgumentParser, *, trains: bool, scoring: bool) -> None:
     group = parser.add_argument_group("Darknet")
     flag = partial(add_flag, group)
     flag("dialect", help="alexeyab, pjreddie or pjreddie-cpu (default: told from the files)")
-    if training:
+    if trains:
         flag("clear", action="store_true", help="start at update 0, whatever the weights have seen")
         flag("map", "topk", action="store_true", help="score the valid list as it trains, and keep the best")
         flag("mAP_epochs", type=positive, default=4, metavar="N", help="passes between scores (default: 4)")
@@ -90,12 +90,12 @@ def configure(parser: ArgumentParser, modes: dict[str, str]) -> None:
     parser.add_argument("mode", choices=modes)
     parser.add_argument("files", nargs="+", metavar="FILE")
     parser.add_argument("--json", action="store_true", help="print scores as one object")
-    _training.add_options(parser)
-    add_options(parser, training=True, scoring=True)
+    training.add_options(parser)
+    add_options(parser, trains=True, scoring=True)
 
 
 def is_cfg(path: str) -> bool:
-    return _options.name_parts(path)[1] == ".cfg"
+    return model_files.name_parts(path)[1] == ".cfg"
 
 
 def files(args: Namespace, usage: str) -> list[Any]:
@@ -123,16 +123,16 @@ def train(args: Namespace, data: str, cfg: str, weights: str | None) -> None:
         raise Error("training takes --letter_box from the cfg", remedy=remedy)
     if not args.map:
         refuse_other_flags(args, "training without --map", _OF_TRAINING)
-    options = {name: getattr(args, name) for name in ("dialect", "clear", "seed", "iou_thresh")}
+    keywords = {name: getattr(args, name) for name in ("dialect", "clear", "seed", "iou_thresh")}
     epochs = args.mAP_epochs if args.map else None
 
     def make(engine: Engine) -> DarknetSolver:
-        solver = DarknetSolver(cfg, weights, engine, data=data, test_epochs=epochs, **options)
+        solver = DarknetSolver(cfg, weights, engine, data=data, test_epochs=epochs, **keywords)
         kind, more = ("detector", "iou_thresh") if solver.settings.head else ("classifier", "")
         refuse_other_flags(args, f"training a {kind}", f"{_OF_TRAINING} mAP_epochs {more}")
         return solver
 
-    _training.train(args, make, pictures_in_a_run(cfg) >= _options.PICTURES_THAT_REPAY_COMPILING)
+    training.train(args, make, pictures_in_a_run(cfg) >= options.PICTURES_THAT_REPAY_COMPILING)
 
 
 def load(args: Namespace, data: str, cfg: str, weights: str | None) -> tuple[Evaluator, Net]:
@@ -144,7 +144,7 @@ def load(args: Namespace, data: str, cfg: str, weights: str | None) -> tuple[Eva
     keys = DataFile(data)
     if not is_darknet(model_source(cfg)):
         raise Error("this is not a Darknet cfg", Location(cfg), "The order is DATA CFG WEIGHTS.")
-    net = _options.read(cfg, weights, need_weights=True, dialect=args.dialect)
+    net = model_files.read(cfg, weights, need_weights=True, dialect=args.dialect)
     if args.letter_box:
         steps = replace(net.model.preprocessing, fit="letterbox")
         net = replace(net, model=replace(net.model, preprocessing=steps))
@@ -152,7 +152,7 @@ def load(args: Namespace, data: str, cfg: str, weights: str | None) -> tuple[Eva
     if len(shape) > 3 and shape[2] * shape[3] > 1:
         cause = f"this net gives maps of {list(shape[1:])}, which are neither boxes nor the scores of classes"
         raise Error(cause, Location(cfg), "Use netc run.")
-    evaluator = Evaluator(keys, net.model, shape[2] - 5 if len(shape) == 3 else shape[1])
+    evaluator = Evaluator(keys, net.model, net.head.classes or shape[1])
     if args.hier is not None and not evaluator.has_tree:
         raise Error("--hier means nothing to a net without a tree of classes", Location(cfg), "Leave it out.")
     return evaluator, net
@@ -164,9 +164,9 @@ def expect(evaluator: Evaluator, net: Net, *, detector: bool) -> None:
         raise Error(f"this net {cause} detector", Location(net.model.file), f"Use netc {command}.")
 
 
-def options(args: Namespace, pictures: int, *flags: str) -> dict[str, Any]:
-    """The keywords of a Recognizer for so many pictures: where it runs, and those of `flags` that are set."""
-    engine = _training.engine(args, pictures >= _options.PICTURES_THAT_REPAY_COMPILING)
+def predictor_keywords(args: Namespace, pictures: int, *flags: str) -> dict[str, Any]:
+    """The keywords of a Predictor for so many pictures: where it runs, and those of `flags` that are set."""
+    engine = devices.engine(args, pictures >= options.PICTURES_THAT_REPAY_COMPILING)
     return {"target": engine.target} | {
         name: getattr(args, name) for name in flags if getattr(args, name) is not None
     }

@@ -19,7 +19,7 @@ Tag = TypeVar("Tag")
 Result = TypeVar("Result")
 
 
-class Recognizer(ABC, Generic[Result]):
+class Predictor(ABC, Generic[Result]):
     """A net with one input, compiled for one picture at a time. `preprocessing` replaces the net's own.
 
     It runs on the `target`, whose fields may also be given as keywords: `backend`, `device` and so on.

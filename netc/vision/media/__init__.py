@@ -10,7 +10,7 @@ import numpy as np
 from netc.errors import Error, Location, require
 from netc.files import reading, writing
 from netc.graph import Array
-from netc.media import video
+from netc.vision.media import video
 
 WRITTEN_PICTURES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".jp2"}
 SUFFIXES = {*WRITTEN_PICTURES, ".pgm", ".jfif", ".avif", *video.SUFFIXES}

@@ -7,7 +7,8 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from netc.cli import _darknet, printable
+from netc.cli.common import darknet
+from netc.cli.common.terminal import printable
 from netc.errors import Error
 
 if TYPE_CHECKING:
@@ -25,17 +26,17 @@ def report(args: Namespace, evaluator: Evaluator, net: Net) -> None:
             f"cannot average over {args.points} recalls", remedy="Give --points 11 or 101, or 0 for all."
         )
     kind, flags = ("detector", _OF_MAP) if evaluator.detects else ("classifier", "json top")
-    _darknet.refuse_other_flags(args, f"scoring a {kind}", flags)
+    darknet.refuse_other_flags(args, f"scoring a {kind}", flags)
     evaluator.check()
-    options = _darknet.options(args, len(evaluator.listing), "hier")
+    keywords = darknet.predictor_keywords(args, len(evaluator.listing), "hier")
     scores: dict[str, Any]
     if evaluator.detects:
         scores = _detection_scores(
-            args, evaluator.names, evaluator.detection(net, args.iou_thresh, **options)
+            args, evaluator.names, evaluator.detection(net, args.iou_thresh, **keywords)
         )
         text = "\n".join(_detection_lines(scores))
     else:
-        scores = evaluator.classification(net, args.top, **options)
+        scores = evaluator.classification(net, args.top, **keywords)
         text = ", ".join(f"top {name.removeprefix('top')}: {share:f}" for name, share in scores.items())
     if skipped := evaluator.listing.damage.count:
         scores["skipped"] = skipped

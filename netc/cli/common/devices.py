@@ -1,0 +1,81 @@
+"""Where a job computes: --gpu, the devices that can be had, and a rank for each."""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from itertools import count, takewhile
+from typing import TYPE_CHECKING
+
+from netc.cli.common import options
+from netc.cli.common.arguments import add_flag
+from netc.errors import Error, Location, warn
+
+if TYPE_CHECKING:
+    from netc.train import Engine, Ranks
+
+
+def add_engine(parser: ArgumentParser) -> None:
+    options.add_backend(parser)
+    parser.set_defaults(device=None)
+    help = "GPUs by number, or all; several start a rank each, also under --device cpu"
+    add_flag(parser, "gpu", "gpus", type=_gpus, metavar="0,1", help=help)
+
+
+def _gpus(text: str) -> list[str]:
+    numbers = [number.strip() for number in text.split(",") if text]
+    if text != "all" and not all(map(str.isdecimal, numbers)):
+        raise ArgumentTypeError(f'"{text}" is not like 0, 0,1 or all')
+    return numbers
+
+
+def engine(args: Namespace, long_job: bool, ranks: Ranks | None = None) -> Engine:
+    """Where to compute. For a job that takes `ranks`, naming several GPUs starts one for each."""
+    from netc.cli.common.launching import start_ranks
+    from netc.train import Engine, Ranks
+
+    gpus, device = args.gpu or [], args.device
+    if gpus == ["all"]:
+        gpus = list(takewhile(lambda gpu: not _gpu_error(args, gpu), map(str, count()))) or ["0"]
+    elif ranks and ranks.size > 1 and len(gpus) > ranks.local_size:
+        cause = f"--gpu names {len(gpus)} GPUs, but this machine has {ranks.local_size} of the ranks"
+        raise Error(cause, remedy="Start one rank for each.")
+    if gpus and device != "cpu":
+        if device not in (None, "cuda"):
+            raise Error(f"--gpu and --device {device} both choose the device", remedy="Give one of them.")
+        gpu = gpus[ranks.local_rank % len(gpus) if ranks else 0]
+        if reason := _gpu_error(args, gpu):
+            raise Error(f"cannot use GPU {gpu}. {reason}", remedy="To run on the CPU, add --device cpu.")
+        device = f"cuda:{gpu}"
+    if ranks and len(gpus) > ranks.size == 1:
+        start_ranks(len(gpus), args.argv)
+    args.device = device or "cpu"
+    return Engine(options.target(args, long_job), ranks or Ranks())
+
+
+def prefer_gpu(args: Namespace, gpu: int, where: Location) -> None:
+    """Follow a file's wish for a GPU if no flag chooses the device. Most were written on another machine."""
+    if args.gpu or args.device:
+        return
+    if reason := _gpu_error(args, str(gpu)):
+        warn(f"GPU {gpu} was asked for, but this runs on the CPU. {reason}", where)
+    else:
+        args.gpu = [str(gpu)]
+
+
+def _gpu_error(args: Namespace, gpu: str) -> str:
+    """What keeps the back end from computing on a GPU, if anything does."""
+    from netc import backends
+    from netc.graph import Graph, ops
+
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return "This machine has no NVIDIA driver."
+    x, device = ops.input(name="x", shape=(1,)), f"cuda:{gpu}"
+    try:
+        backends.build(Graph({"x": x}, {"y": x + x}), backends.Target(args.backend, device))
+    except Exception as error:  # ONNX Runtime's own have no narrower base.
+        return f"The back end says: {error.cause if isinstance(error, Error) else error}."
+    return ""

@@ -1,0 +1,75 @@
+"""The options that several commands share, and what they mean."""
+
+from __future__ import annotations
+
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from typing import TYPE_CHECKING, Any
+
+from netc.cli.common.arguments import add_flag, comma_separated
+from netc.cli.common.model_files import read
+from netc.cli.common.plugins import add_plugin
+
+if TYPE_CHECKING:
+    from netc.backends import Target
+    from netc.net import Net
+
+PICTURES_THAT_REPAY_COMPILING = 500
+
+
+def add_model(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a Darknet .cfg or a Caffe .prototxt")
+    parser.add_argument("-w", "--weights", help="default: the weights beside MODEL that have its name")
+    group = parser.add_argument_group("shaping the net")
+    group.add_argument(
+        "--shape",
+        action="append",
+        type=_shape,
+        default=[],
+        metavar="BLOB=N,C,H,W",
+        help="the shape of an input, or of a data layer's top; a name makes an axis dynamic (may repeat)",
+    )
+    group.add_argument(
+        "--blob", action="append", metavar="NAME", help="an output; the rest is cut away (may repeat)"
+    )
+    group.add_argument("--phase", type=str.lower, choices=("test", "train"), default="test")
+    add_state(group)
+    group.add_argument(
+        "--dialect", help="alexeyab, pjreddie, pjreddie-cpu, bvlc or hed (default: told from the file)"
+    )
+    add_plugin(group)
+
+
+def add_state(parser: Any) -> None:
+    add_flag(parser, "stage", action="extend", type=comma_separated, default=[], metavar="A,B")
+    add_flag(parser, "level", type=int, default=0)
+
+
+def _shape(text: str) -> tuple[str, tuple[int | str, ...]]:
+    name, _, sizes = text.rpartition("=")
+    axes = [axis.strip() for axis in re.sub(r"(?<=\d)x(?=\d)", ",", sizes).split(",")]
+    if not name or not all(axis.isidentifier() or re.fullmatch(r"0*[1-9]\d{0,9}", axis) for axis in axes):
+        raise ArgumentTypeError(f'"{text}" is not like data=1,3,416,416 or data=N,3,H,W')
+    return name, tuple(axis if axis.isidentifier() else int(axis) for axis in axes)
+
+
+def load(args: Namespace, need_weights: bool = False) -> Net:
+    """The net that the options of `add_model` describe."""
+    state = {"phase": args.phase, "stages": args.stage, "level": args.level, "dialect": args.dialect}
+    return read(args.model, args.weights, need_weights, inputs=dict(args.shape), outputs=args.blob, **state)
+
+
+def add_backend(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("computing")
+    group.add_argument("--backend", choices=("tvm", "onnxruntime"), help="default: the faster for this job")
+    group.add_argument("--device", default="cpu", help="cpu (the default) or cuda")
+    group.add_argument("--threads", type=int, help="default: all cores")
+    help = "on a GPU, tf32 and fp16 use tensor cores (default: fp32)"
+    group.add_argument("--precision", choices=("fp32", "tf32", "fp16"), default="fp32", help=help)
+
+
+def target(args: Namespace, long_job: bool) -> Target:
+    """What the options of `add_backend` ask for. A `long_job` is one that repays compiling."""
+    from netc.backends import Target
+
+    return Target(args.backend, args.device, args.threads, args.precision).resolved(long_job)
