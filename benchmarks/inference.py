@@ -20,7 +20,7 @@ from benchmarks.nets import Model, parser_for
 from benchmarks.peers import PEERS, Run
 from benchmarks.race import race
 from netc.backends import Target
-from netc.comparison import relative_error
+from netc.report.comparison import relative_error
 
 TOLERANCE = 1e-3
 PEER_TOLERANCE = 1e-2  # MNN's Winograd is off by more than 1e-3 on YOLOs. It stays in the race.

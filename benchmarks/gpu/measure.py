@@ -22,8 +22,8 @@ from benchmarks.nets import Model
 from benchmarks.torch_nets import TorchNet
 from netc.backends import Target
 from netc.backends.tvm.cuda.device import CudaDevice
-from netc.comparison import relative_error
 from netc.graph import Graph
+from netc.report.comparison import relative_error
 
 # Tensor cores keep 11 bits of each operand, and the errors of a hundred layers add up.
 TOLERANCES = {"fp32": 1e-3, "tf32": 5e-2, "fp16": 5e-2}

@@ -1,1 +1,0 @@
-from netc.report.comparison import relative_error as relative_error
