@@ -7,9 +7,11 @@
 #include <tvm/ffi/extra/json.h>
 #include <tvm/ffi/extra/module.h>
 
+#include <atomic>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
+#include <thread>
 
 namespace ffi = tvm::ffi;
 using ffi::json::Array, ffi::json::Object;
@@ -20,6 +22,45 @@ std::string read(std::istream& stream, size_t size) {
   std::string bytes(size, 0);
   if (!stream.read(bytes.data(), size)) throw std::runtime_error("the module or the input is too short");
   return bytes;
+}
+
+// Makes a module's calls from a first up to a last.
+using Driver = std::function<void(int64_t, int64_t)>;
+using Addresses = std::vector<int64_t>;  // Of the regions, counted in floats.
+
+// A GPU's calls are compiled in, as are those of format 1. There every address counts from the arena.
+Driver compiled_driver(ffi::Module module, Addresses table) {
+  int64_t arena = table[0];
+  for (auto& address : table) address -= arena;
+  return [=, run = *module->GetFunction("run")](int64_t first, int64_t last) {
+    run(reinterpret_cast<void*>(4 * arena), intptr_t(table.data()) / 4 - arena, first, last);
+  };
+}
+
+// On a CPU, the module's loop reads the calls from a table, and any threads may help it.
+Driver table_driver(ffi::Module module, Object table, Addresses regions, int64_t tasks) {
+  auto address = [&](ffi::Any symbol) { return (*module->GetFunction(symbol.cast<ffi::String>()))().cast<int64_t>(); };
+  std::vector<std::vector<int64_t>> calls;
+  for (auto call : table["calls"].cast<ffi::Array<Array>>()) {
+    auto& words = calls.emplace_back(1, address(table["kernels"].cast<Array>()[call[0].cast<int64_t>()]));
+    for (auto place : call[1].cast<ffi::Array<ffi::Array<int64_t>>>()) words.push_back(regions[place[0]] + place[1]);
+    for (auto size : call[2].cast<ffi::Array<int64_t>>()) words.push_back(size);
+  }
+  auto lead = reinterpret_cast<int (*)(void* job, int64_t first, int64_t last)>(address("lead"));
+  auto help = reinterpret_cast<int (*)(void* job, int64_t task, void* wanted)>(address("help"));
+  return [=, scratch = table["private"].cast<int64_t>()](int64_t first, int64_t last) {
+    std::vector<const int64_t*> pointers;
+    for (auto& words : calls) pointers.push_back(words.data());
+    std::vector<int64_t> job{intptr_t(pointers.data()), tasks, scratch};
+    job.resize(32 + 16 * tasks);
+    std::atomic<void*> wanted = job.data();
+    std::vector<std::thread> helpers;  // A server would keep them, asleep between runs.
+    for (int64_t task = 1; task < tasks; ++task)
+      helpers.emplace_back([&, task] { while (wanted) help(job.data(), task, &wanted); });
+    lead(job.data(), first, last);
+    wanted = nullptr;
+    for (auto& helper : helpers) helper.join();
+  };
 }
 
 void run(const char* path) {
@@ -48,25 +89,25 @@ void run(const char* path) {
       tensors.push_back(allocate(port[0], port[1].cast<ffi::Shape>()));
     return tensors;
   };
-  float* arena = static_cast<float*>(allocate(0, {layout["arena"].cast<int64_t>()}).data_ptr());
+  auto table = index.Get("table").value_or(nullptr).as<Object>();
+  int64_t tasks = std::max(1u, std::thread::hardware_concurrency());
+  if (index["threads"] != nullptr) tasks = std::min(tasks, index["threads"].cast<int64_t>());
+  allocate(0, {layout["arena"].cast<int64_t>() + (table ? tasks * (*table)["private"].cast<int64_t>() : 0)});
   for (auto place : index["places"].cast<ffi::Array<ffi::Array<int64_t>>>())
     fill(allocate(place[0], {place[2]}), file.seekg(place[1]));
   auto inputs = ports("inputs"), outputs = ports("outputs");
 
-  // Every address, the table's own too, counts floats from the arena.
-  auto address = [&](void* pointer) { return (intptr_t(pointer) - intptr_t(arena)) / 4; };
-  std::vector<int64_t> table;
-  for (auto& region : regions) table.push_back(address(region.data_ptr()));
+  Addresses addresses;
+  for (auto& region : regions) addresses.push_back(intptr_t(region.data_ptr()) / 4);
   // Given a bare name, dlopen would search the system's folders and not this one.
   auto module = ffi::Module::LoadFromFile(std::filesystem::absolute(path).string());
-  auto call = [&, entry = *module->GetFunction("run")](ffi::Any first, ffi::Any last) {
-    entry(static_cast<void*>(arena), address(table.data()), first, last);
-  };
-  call(0, layout["setup"]);
+  Driver call = table ? table_driver(module, *table, addresses, tasks) : compiled_driver(module, addresses);
+  int64_t setup = layout["setup"].cast<int64_t>();
+  call(0, setup);
 
   // A server would repeat what follows.
   for (auto& input : inputs) fill(input, std::cin);
-  call(layout["setup"], layout["calls"]);
+  call(setup, layout["calls"].cast<int64_t>());
   for (auto& output : outputs) {
     std::string bytes(4 * output.numel(), 0);
     runtime("CopyToBytes")(output, static_cast<void*>(bytes.data()), bytes.size());

@@ -4,20 +4,24 @@ A graph goes through `passes`, `lowering`, `codegen` and `runtime`, and `ir` hol
 know no device. `cpu` and `cuda` each give a `Device`, and this module chooses between them.
 """
 
+from dataclasses import replace
 from importlib.util import find_spec
 
 from netc.backends import DEFAULT_TARGET, Target
 from netc.backends.device_state import DeviceState
 from netc.backends.tvm import cpu, cuda
-from netc.backends.tvm.codegen.cache import library_for
-from netc.backends.tvm.codegen.link import linker
-from netc.backends.tvm.cpu.runtime import CpuLibrary
+from netc.backends.tvm.codegen.link import link, linker
+from netc.backends.tvm.codegen.unit import Unit, objects_for
+from netc.backends.tvm.cpu import runtime as cpu_runtime
+from netc.backends.tvm.cpu.units import units_of
 from netc.backends.tvm.cuda.device import CudaDevice
 from netc.backends.tvm.cuda.runtime import CudaLibrary
+from netc.backends.tvm.cuda.units import CudaUnit
 from netc.backends.tvm.lowering.executable import Executable
 from netc.backends.tvm.lowering.lower import lower
-from netc.backends.tvm.runtime.archive import read, save
+from netc.backends.tvm.runtime import archive
 from netc.backends.tvm.runtime.library import Library
+from netc.backends.tvm.runtime.loader import load_library, load_object
 from netc.backends.tvm.runtime.program import Program
 from netc.backends.tvm.target import machine_for, machine_with_gpu
 from netc.errors import Error, Location
@@ -25,14 +29,15 @@ from netc.files import AnyPath
 from netc.graph import Graph
 from netc.graph.dim import symbols
 
-__all__ = ["available", "build", "export", "load", "prepare", "save", "start"]
+__all__ = ["available", "build", "export", "load", "precompile", "prepare", "start"]
+
+SAVED_THREADS = (
+    8  # What a saved module is planned for, when nothing is known of the machine that will run it.
+)
 
 
 def available() -> bool:
-    try:
-        return bool(find_spec("tvm") and linker())
-    except Error:
-        return False
+    return bool(find_spec("tvm") and find_spec("tvm_ffi_orcjit"))
 
 
 def prepare(graph: Graph, target: Target = DEFAULT_TARGET) -> Executable:
@@ -43,21 +48,31 @@ def prepare(graph: Graph, target: Target = DEFAULT_TARGET) -> Executable:
                 f'TVM compiles for one shape, but "{name}" has a dynamic axis', remedy="Give each its size."
             )
     if target.gpu is None:
-        return Executable(lower(graph, machine_for(target.arch, target.threads), cpu))
+        machine = replace(machine_for(target.arch, target.threads), winograd=target.winograd)
+        return Executable(lower(graph, machine, cpu))
     machine = machine_with_gpu(target.arch or CudaDevice(target.gpu).arch, target.precision)
     return Executable(lower(graph, machine, cuda))
+
+
+def _units(executable: Executable) -> list[Unit]:
+    key = executable.key
+    return [CudaUnit(key.machine, key)] if key.machine.gpu else units_of(key)
+
+
+def precompile(executable: Executable) -> list[bytes]:
+    """Put a plan's code into the cache, and give its object files. This needs no device to run them."""
+    return objects_for(_units(executable))
 
 
 def start(
     executable: Executable, target: Target = DEFAULT_TARGET, state: DeviceState | None = None
 ) -> Program:
-    """Compile a plan, unless the cache has it, and load it."""
-    machine = executable.key.machine
-    gpu = machine.gpu and CudaDevice(target.gpu or 0).running(machine.gpu.arch)
-    parts = library_for(executable), executable.signature, executable.arrays, executable.weights
-    if gpu:
-        return Program(executable, CudaLibrary(*parts, gpu, executable.variables, executable.updated, state))
-    return Program(executable, CpuLibrary(*parts, machine.threads))
+    """Load a plan, and compile what the cache lacks of it."""
+    if not (planned := executable.key.machine.gpu):
+        return Program(executable, cpu_runtime.start(executable))
+    gpu, (code,) = CudaDevice(target.gpu or 0).running(planned.arch), precompile(executable)
+    parts = load_object(code), executable.signature, executable.arrays, executable.weights
+    return Program(executable, CudaLibrary(*parts, gpu, executable.variables, executable.updated, state))
 
 
 def build(graph: Graph, target: Target = DEFAULT_TARGET, state: DeviceState | None = None) -> Program:
@@ -65,19 +80,25 @@ def build(graph: Graph, target: Target = DEFAULT_TARGET, state: DeviceState | No
 
 
 def export(graph: Graph, path: AnyPath, target: Target = DEFAULT_TARGET, trained: bool = True) -> None:
-    """Write a module that `load` runs without compiling, on up to the target's threads."""
-    executable = prepare(graph, target)
-    save(executable, library_for(executable), path, trained)
+    """Write a module that `load` runs without compiling, on up to the target's threads, or on any number."""
+    executable = prepare(graph, replace(target, threads=target.threads or SAVED_THREADS))
+    archive.check_savable(executable)
+    key, table = executable.key, None
+    library = link(linker(key.machine), precompile(executable), key.machine)
+    if not key.machine.gpu:
+        table = archive.Table([unit.symbol for unit in units_of(key)[1:]], archive.calls_of(key), key.private)
+    archive.save(executable, library, path, trained, target.threads, table)
 
 
 def load(path: AnyPath, target: Target = DEFAULT_TARGET) -> Library:
     """Load a module, by default on the first device of its kind. It is machine code: you must trust it."""
-    saved, where = read(path), Location(str(path))
-    parts, arch = (saved.library, saved.signature, saved.arrays, saved.weights), saved.gpu_arch
+    saved, where = archive.read(path), Location(str(path))
+    arch = saved.gpu_arch
     device, number = target.device, 0 if arch and not target.device else target.gpu
     if arch and number is not None:
-        return CudaLibrary(*parts, CudaDevice(number).running(arch, where))
+        gpu = CudaDevice(number).running(arch, where)
+        return CudaLibrary(load_library(saved.library), saved.signature, saved.arrays, saved.weights, gpu)
     if not arch and number is None:
-        return CpuLibrary(*parts, min(target.threads or saved.threads, saved.threads))
+        return cpu_runtime.load(saved, target.threads)
     cause = f"this module is built for {'a GPU' if arch else 'the CPU'}, not for {device}"
     raise Error(cause, where, f"Leave out --device, or compile it with --device {device}.")

@@ -1,14 +1,15 @@
 """What kernels need to know of the processor that they are built for."""
 
-import os
 import platform
 import re
+import sys
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from netc.backends.cores import usable_cores
 from netc.errors import Error
 
 
@@ -30,7 +31,8 @@ class Machine:
     """`lanes` floats fit each of the vector `registers`, and `cache` floats fit one core's L2.
 
     With `has_fadd_ports`, additions have units of their own, beside the multiply-add units. With a `gpu`, the
-    processor only launches kernels there.
+    processor only launches kernels there. Kernels are planned for so many `threads`: with more than one, they
+    run on any number. `winograd` allows Winograd's convolution. `system` is a name of `sys.platform`'s.
     """
 
     arch: str
@@ -41,10 +43,18 @@ class Machine:
     has_fadd_ports: bool = False
     threads: int = 1
     gpu: Gpu | None = None
+    winograd: bool = True
+    system: str = sys.platform
 
     @property
     def family(self) -> str:
         return "aarch64" if self.arch == "neon" else "x86_64"
+
+    @property
+    def triple(self) -> str:
+        """LLVM's name for the family and the system."""
+        systems = {"linux": "unknown-linux-gnu", "darwin": "apple-macosx11.0", "win32": "pc-windows-msvc"}
+        return f"{self.family}-{systems[self.system]}"
 
     @property
     def is_foreign(self) -> bool:
@@ -76,26 +86,26 @@ def native_architectures() -> list[str]:
 
 def _own_architecture() -> str:
     arch = native_architectures()[0]
+    return "avx512-zen" if arch == "avx512" and "AuthenticAMD" in _processor() else arch
+
+
+def _processor() -> str:
+    """Text that names this processor's maker."""
     with suppress(OSError), Path("/proc/cpuinfo").open() as file:
-        if arch == "avx512" and "AuthenticAMD" in file.read(200):
-            return "avx512-zen"
-    return arch
-
-
-def cores() -> list[int]:
-    """The cores that this process may use."""
-    return sorted(os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1))
+        return file.read(200)
+    return platform.processor()
 
 
 def machine_for(arch: str | None = None, threads: int | None = None) -> Machine:
-    """By default, this processor with all its cores."""
+    """By default, this processor with all its cores. Code for another family of processors is for Linux."""
     arch = arch or _own_architecture()
     if arch not in ARCHITECTURES:
         raise Error(
             f'there is no CPU architecture "{arch}"',
             remedy=f"Choose one of {', '.join(ARCHITECTURES)}, or add --device cuda.",
         )
-    return replace(ARCHITECTURES[arch], threads=threads or len(cores()))
+    machine = replace(ARCHITECTURES[arch], threads=threads or usable_cores())
+    return replace(machine, system="linux") if machine.is_foreign else machine
 
 
 def machine_with_gpu(arch: str, precision: str) -> Machine:

@@ -1,1 +1,1 @@
-"""From kernels to a shared library, through TVM's LLVM code generator, and the cache of libraries."""
+"""From kernels to object files, through TVM's LLVM code generator, and the cache of those."""

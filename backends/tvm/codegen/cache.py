@@ -1,69 +1,84 @@
-"""Compiled libraries, kept on disk under a digest of all that they were made from."""
+"""Object files, kept on disk under a digest of all that they were made from.
+
+The cache only saves time: a damaged entry or a full disk costs a compilation.
+"""
 
 import hashlib
 import os
 import sys
-import tempfile
+from collections import Counter
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-from netc.backends.tvm.codegen.link import link
-from netc.backends.tvm.lowering.executable import Executable
-from netc.errors import Error, require
-from netc.files import writing
+from netc.errors import require
 
-MAX_BYTES = 1 << 29
-
-
-def library_for(executable: Executable) -> bytes:
-    """The library's bytes. The cache only saves time: a damaged entry or a full disk costs a compilation."""
-    folder = Path(os.environ.get("NETC_CACHE") or require("platformdirs").user_cache_dir("netc"))
-    entry = folder / f"{hashlib.sha256(_generator() + repr(executable.key).encode()).hexdigest()}.module"
-    with suppress(OSError):
-        stored = entry.read_bytes()
-        if _is_private(folder) and stored[:32] == hashlib.sha256(stored[32:]).digest():
-            entry.touch()
-            return stored[32:]
-
-    library = compile_library(executable)
-    with suppress(OSError, Error):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with writing(entry) as file:
-            file.write(hashlib.sha256(library).digest() + library)
-        _evict(folder)
-    return library
+MAX_BYTES = 1 << 28
+_SUFFIX = ".module"
+_room = Counter[Path]()  # What this process may add to each folder before it next looks for entries to drop.
 
 
-def compile_library(executable: Executable) -> bytes:
-    hook = sys.excepthook
-    require("tvm")
-    sys.excepthook = hook  # Importing TVM installs one of its own, which ends the program's children.
-    with tempfile.TemporaryDirectory() as folder:
-        objects = executable.device.write_objects(executable.key, Path(folder))
-        return link(objects, Path(folder, "module.so"), executable.key.machine)
-
-
-def _is_private(folder: Path) -> bool:
-    """Entries are code that this process will run, so nobody else may have been able to write them."""
-    status = folder.stat()
-    return status.st_uid == os.getuid() and not status.st_mode & 0o022
+def digest(source: object) -> str:
+    """The name of the code for something whose `repr` tells all that the code depends on."""
+    return hashlib.sha256(_generator() + repr(source).encode()).hexdigest()[:32]
 
 
 @cache
 def _generator() -> bytes:
     """A digest of the code that writes kernels."""
-    digest = hashlib.sha256(metadata.version("apache-tvm").encode())
+    total = hashlib.sha256(metadata.version("apache-tvm").encode())
     for path in sorted(Path(__file__).parents[1].rglob("*.py")):
-        digest.update(path.read_bytes())
-    return digest.digest()
+        total.update(path.read_bytes())
+    return total.digest()
 
 
-def _evict(folder: Path) -> None:
-    """Drop the entries that were used longest ago."""
-    total = 0
-    for entry in sorted(folder.glob("*.module"), key=lambda entry: -entry.stat().st_mtime):
-        total += entry.stat().st_size
-        if total > MAX_BYTES:
-            entry.unlink(missing_ok=True)
+class Cache:
+    """The user's cache. An entry is a checksum and the code, so one that is half written counts as none."""
+
+    def __init__(self) -> None:
+        self.folder = Path(os.environ.get("NETC_CACHE") or require("platformdirs").user_cache_dir("netc"))
+        self.is_usable = False
+        with suppress(OSError):
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.is_usable = _is_private(self.folder)
+
+    def read(self, name: str) -> bytes | None:
+        if self.is_usable:
+            with suppress(OSError):
+                stored = (entry := self.folder / f"{name}{_SUFFIX}").read_bytes()
+                if stored[:32] == _checksum(name, stored[32:]):
+                    with suppress(OSError):
+                        entry.touch()
+                    return stored[32:]
+        return None
+
+    def write(self, name: str, code: bytes) -> None:
+        if self.is_usable:
+            with suppress(OSError):
+                (self.folder / f"{name}{_SUFFIX}").write_bytes(_checksum(name, code) + code)
+                _room[self.folder] -= len(code)
+                if _room[self.folder] < 0:
+                    _room[self.folder] = MAX_BYTES // 16
+                    self._evict()
+
+    def _evict(self) -> None:
+        """Drop the entries that were used longest ago."""
+        entries, total = [entry for entry in os.scandir(self.folder) if entry.name.endswith(_SUFFIX)], 0
+        for entry in sorted(entries, key=lambda entry: -entry.stat().st_mtime):
+            total += entry.stat().st_size
+            if total > MAX_BYTES:
+                Path(entry).unlink(missing_ok=True)
+
+
+def _checksum(name: str, code: bytes) -> bytes:
+    return hashlib.sha256(name.encode() + code).digest()
+
+
+def _is_private(folder: Path) -> bool:
+    """Entries are code that this process will run, so nobody else may have been able to write them.
+
+    Windows has no such bits. There a folder of mode 0o700, like the user's own profile, has a private ACL.
+    """
+    status = folder.stat()
+    return sys.platform == "win32" or (status.st_uid == os.getuid() and not status.st_mode & 0o022)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,7 +12,7 @@ from netc.backends.tvm.ir.tensor import Index
 
 
 class HostBuilder(Builder):
-    """What the CPU's kernels share with any device's driver, the function that makes a module's calls."""
+    """What the CPU's kernels share with each device's driver, the function that makes a module's calls."""
 
     index = "int64"
 
@@ -22,14 +21,6 @@ class HostBuilder(Builder):
         self.parameters = [tirx.Var("memory", ir.PointerType(ir.PrimType("float32")))]
         self.memory = tirx.decl_buffer((self.integer(1 << 60),), "float32", "memory", layout=None)
         self.add(tirx.DeclBuffer(self.memory, data=self.parameters[0]))
-
-    @abstractmethod
-    def call(self, name: str, addresses: Sequence[Index]) -> None:
-        """Run a kernel on the tensors at those addresses."""
-
-    def parallel_region(self) -> Iterator[None]:
-        """A block that all the host's threads run. Here there is only one."""
-        return iter([None])
 
     def parallel_for(self, shape: Sequence[int], work: float = 0) -> Iterator[tuple[Index, ...]]:
         return self.grid(shape)
@@ -62,13 +53,20 @@ class HostBuilder(Builder):
         """Call a function of C's."""
         return self._bind(tirx.call_extern(dtype, name, *arguments), name)
 
+    def importing(self, assembly: str) -> Iterator[None]:
+        """A block that brings definitions in LLVM's own language into the object file."""
+        return self._marked("pragma_import_llvm", assembly)
+
+    def _marked(self, key: str, value: str) -> Iterator[None]:
+        return self._nested(lambda body: tirx.AttrStmt(0, key, ir.StringImm(value), body))
+
     # Memory
 
-    def _pointer(self, address: Index) -> Expr:
+    def pointer(self, address: Index) -> Expr:
         return tirx.address_of(tirx.BufferLoad(self.memory, [self.integer(address)]))
 
-    def region(self, table: Index, number: int) -> Index:
-        """Where a region starts, from a table of 64-bit addresses, each as wide as two floats."""
+    def word(self, table: Index, number: int) -> Index:
+        """One of a table of 64-bit integers, each as wide as two floats."""
         return self.bits_as(self.load(table + 2 * number, 2), "int64", lanes=1)
 
     def load(self, address: Index, lanes: int = 1, stride: int = 1) -> Expr:

@@ -1,29 +1,41 @@
-"""Linking: the one step for which a C compiler is needed."""
+"""Linking a shared library, for a module that is to be saved: the one step that needs a C compiler."""
 
-import os
 import shutil
 import subprocess
+import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from netc.backends.tvm.target import Machine
 from netc.errors import Error
 
+# On Linux each library is to call its own functions, though another in the process has the same names. On
+# macOS what it needs of TVM's runtime is found when it is loaded.
+_FLAGS = {
+    "linux": ["-Wl,-Bsymbolic", "-lm"],
+    "darwin": ["-Wl,-undefined,dynamic_lookup"],
+    "win32": [],
+}
 
-def linker(family: str = "") -> str:
-    """The C compiler's driver, for this machine or another `family`. It only links: TVM writes the code."""
-    names = [f"{family}-linux-gnu-gcc"] if family else ["cc", "gcc", "clang"]
+
+def linker(machine: Machine) -> str:
+    """The C compiler's driver. It only links: TVM writes the code."""
+    names = [f"{machine.family}-linux-gnu-gcc"] if machine.is_foreign else ["cc", "gcc", "clang"]
     for name in names:
         if path := shutil.which(name):
-            return path
-    remedy = "Install it, or use the onnxruntime back end."
-    raise Error(f"TVM's modules are linked by {names[0]}, which is not on the PATH", remedy=remedy)
+            return str(Path(path).absolute())
+    remedy = "Install it, or compile to an .onnx. Running and training a net need no linker."
+    raise Error(f"a .so is linked by {names[0]}, which is not on the PATH", remedy=remedy)
 
 
-def link(objects: list[Path], library: Path, machine: Machine) -> bytes:
-    command = linker(machine.family if machine.is_foreign else "")
-    # Each library calls its own kernels, though another in the process has some of the same names.
-    flags = ["-shared", "-Wl,-Bsymbolic"] if os.uname().sysname == "Linux" else ["-shared"]
-    done = subprocess.run([command, *flags, "-o", library, *objects, "-lm"], capture_output=True, text=True)
-    if done.returncode:
-        raise Error(f"{command} could not link the module: {done.stderr.strip()}")
-    return library.read_bytes()
+def link(command: str, objects: Iterable[bytes], machine: Machine) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        names = []
+        for number, code in enumerate(objects):
+            names.append(f"{number}.o")
+            Path(folder, names[-1]).write_bytes(code)
+        arguments = [command, "-shared", "-o", "module.so", *names, *_FLAGS[machine.system]]
+        done = subprocess.run(arguments, capture_output=True, text=True, cwd=folder)
+        if done.returncode:
+            raise Error(f"{command} could not link the module: {done.stderr.strip()}")
+        return Path(folder, "module.so").read_bytes()

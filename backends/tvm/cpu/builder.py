@@ -5,14 +5,11 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from math import prod
-from typing import Any
 
-from tvm import ir, tirx
+from tvm import tirx
 
 from netc.backends.tvm.codegen.host_builder import HostBuilder
-from netc.backends.tvm.cpu import affinity
 from netc.backends.tvm.ir.builder import Expr
-from netc.backends.tvm.ir.kernel import Kernel
 from netc.backends.tvm.ir.tensor import Index, Tensor
 from netc.backends.tvm.target import Machine
 from netc.graph.integers import ceil_div
@@ -22,33 +19,37 @@ MIN_PARALLEL_WORK = 4096
 
 
 class CpuBuilder(HostBuilder):
-    """Kernels are SPMD: every thread runs the same function, with its own number as the `worker`."""
+    """A call is split into so many `tasks`. Each runs the kernel's function, with its own number as `task`.
 
-    def __init__(self, machine: Machine, private: int = 0) -> None:
+    The function reads its `arguments` from the table of calls. The task's private tensors lie `scratch`
+    floats further on than the first task's.
+    """
+
+    def __init__(self, machine: Machine) -> None:
         super().__init__()
-        self.machine, self.lanes, self.private = machine, machine.lanes, private
-        self.worker: Index = 0
+        self.machine, self.lanes, self._taken = machine, machine.lanes, 0
+        self.arguments, self.task, self.tasks, self.scratch = (HostBuilder.parameter(self) for _ in range(4))
 
-    def write(self, kernel: Kernel) -> Any:
-        """Every worker calls a kernel's function, with its own number."""
-        if self.machine.threads > 1:
-            self.worker = self.parameter()
-        return super().write(kernel)
+    def parameter(self) -> Expr:
+        self._taken += 1
+        return self.word(self.arguments, self._taken - 1)
 
     # Statements
 
     def parallel_for(
         self, shape: Sequence[int], work: float = MIN_PARALLEL_WORK
     ) -> Iterator[tuple[Index, ...]]:
-        """This worker's part of a grid, by a static schedule. With little `work`, the first takes it all."""
+        """This task's part of a grid. With little `work`, the first takes it all."""
         count = prod(shape)
-        workers = min(self.machine.threads, count) if work >= MIN_PARALLEL_WORK else 1
-        for _ in self.when(workers == self.machine.threads or self.worker < workers):
-            if workers <= 1:
+        if self.machine.threads == 1:
+            yield from self.grid(shape)
+        elif count <= 1 or work < MIN_PARALLEL_WORK:
+            for _ in self.when(self.task < 1):
                 yield from self.grid(shape)
-                continue
-            for task in self.range(*self.partition(self.worker, workers, count)):
-                yield self.unravel(task, shape)
+        else:
+            bounds = (self.let(tirx.Div((self.task + i) * count, self.tasks)) for i in (0, 1))
+            for cell in self.range(*bounds):
+                yield self.unravel(cell, shape)
 
     def vectors(self, length: int, first: Index = 0, count: int | None = None) -> Iterator[tuple[Index, int]]:
         """The start and width of each vector along an axis, or of `count` of them from the `first`."""
@@ -69,32 +70,11 @@ class CpuBuilder(HostBuilder):
         """A block that is a function of its own, so that nothing around it competes for its registers."""
         return self._marked("compute_scope", "outlined")
 
-    def parallel_region(self) -> Iterator[None]:
-        """A block that all threads run. They are woken once, however many calls it has."""
-        if self.machine.threads == 1:
-            return super().parallel_region()
-        return affinity.spread(self, self._marked("pragma_parallel_launch_point"))
-
-    def call(self, name: str, addresses: Sequence[Index]) -> None:
-        """Run a kernel for each worker, and wait for all. With too few threads, some stand in for several."""
-        if self.machine.threads == 1:
-            self._call(name, *addresses)
-            return
-        for _ in self._marked("pragma_parallel_barrier_when_finish"):
-            for worker in self._loop(0, self.machine.threads, tirx.ForKind.PARALLEL):
-                self._call(name, worker, *addresses)
-
-    def _call(self, name: str, *arguments: Index) -> None:
-        self.extern("int32", name, self.parameters[0], *arguments)
-
-    def _marked(self, key: str, value: str = "") -> Iterator[None]:
-        return self._nested(lambda body: tirx.AttrStmt(0, key, ir.StringImm(value), body))
-
     # Memory
 
     def thread_local(self, tensor: Tensor) -> Tensor:
-        """This thread's copy of a private tensor."""
-        return tensor.shifted(self.worker * self.private)
+        """This task's copy of a private tensor."""
+        return tensor.shifted(self.scratch)
 
     def indices(self, row: Tensor) -> list[Index]:
         """The whole numbers in a row of a table."""
@@ -102,7 +82,7 @@ class CpuBuilder(HostBuilder):
 
     def prefetch(self, address: Index, level: int = 2) -> None:
         """Ask for a line in that level of the cache. Any address is safe."""
-        line = self._pointer(address)
+        line = self.pointer(address)
         self.add(tirx.Evaluate(tirx.call_llvm_intrin("void", "llvm.prefetch", line, 0, 4 - level, 1)))
 
     # Indices

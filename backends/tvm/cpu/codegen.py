@@ -1,33 +1,48 @@
-"""The CPU's kernels as object files, several of which are compiled at once."""
+"""The functions in the CPU's object files.
 
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+They are called through plain pointers. TVM's loaders find only functions in its own calling convention, so
+each has a companion in that convention, which gives its address.
+"""
+
 from pathlib import Path
 from typing import Any
 
-from netc.backends.tvm.codegen.llvm import driver, kernel_name, llvm_target, module_of, write_object
+from netc.backends.tvm.codegen.host_builder import HostBuilder
 from netc.backends.tvm.cpu.builder import CpuBuilder
-from netc.backends.tvm.ir.kernel import CodeKey
-from netc.backends.tvm.target import cores
+from netc.backends.tvm.cpu.driver import DriverBuilder
+from netc.backends.tvm.ir.kernel import CodeKey, Kernel
+from netc.backends.tvm.target import Machine
 
-KERNELS_PER_OBJECT = 8
+_INTEGER = 1  # TVM's number for the type of a result, which is followed by the value.
+_ADDRESS = """
+declare i32 @netc_{name}()
+define i32 @address_of_{name}(i64 %at) {{
+  %result = inttoptr i64 %at to ptr
+  store [2 x i64] [i64 {kind}, i64 ptrtoint (ptr @netc_{name} to i64)], ptr %result
+  ret i32 0
+}}
+"""
+
+
+def kernel_functions(symbol: str, kernel: Kernel, machine: Machine) -> dict[str, Any]:
+    return _with_addresses({symbol: CpuBuilder(machine).write(kernel)})
+
+
+def driver_functions(machine: Machine) -> dict[str, Any]:
+    return _with_addresses({"lead": DriverBuilder(machine).lead(), "help": DriverBuilder(machine).help()})
+
+
+def _with_addresses(functions: dict[str, Any]) -> dict[str, Any]:
+    found = dict[str, Any]()
+    for name, function in functions.items():
+        code = HostBuilder()
+        *_, result = (code.parameter() for _ in ("arguments", "count", "result"))
+        for _ in code.importing(_ADDRESS.format(name=name, kind=_INTEGER)):
+            code.extern("int32", f"address_of_{name}", result)
+        found |= {f"netc_{name}": function, f"__tvm_ffi_{name}": code.function()}
+    return found
 
 
 def write_objects(key: CodeKey, folder: Path) -> list[Path]:
-    target = llvm_target(key.machine)
-
-    def modules() -> Iterator[tuple[Path, Any]]:
-        yield folder / "run.o", driver(CpuBuilder(key.machine), key, target)
-        for first in range(0, len(key.kernels), KERNELS_PER_OBJECT):
-            batch = enumerate(key.kernels[first : first + KERNELS_PER_OBJECT], first)
-            functions = {kernel_name(i): CpuBuilder(key.machine, key.private).write(k) for i, k in batch}
-            yield folder / f"{first}.o", module_of(functions, target)
-
-    def compiled(job: tuple[Path, Any]) -> Path:
-        path, module = job
-        write_object(module, target, path)
-        return path
-
-    # LLVM runs outside Python's lock, so it works on one batch while the next is being written.
-    with ThreadPoolExecutor(len(cores())) as pool:
-        return list(pool.map(compiled, modules()))
+    """Unused: it goes with `Device.write_objects`."""
+    raise NotImplementedError

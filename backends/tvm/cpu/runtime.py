@@ -1,21 +1,26 @@
-"""A module on the CPU: its arena, and the threads that run it."""
+"""A module on the CPU: its arena, and the arrays that it works on."""
 
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
+from netc.backends.cores import allowed_cores, usable_cores
+from netc.backends.tvm.cpu.table import Code, TableDriver, table_driver
 from netc.backends.tvm.ir.kernel import RegionOffset
 from netc.backends.tvm.ir.tensor import Tensor, view
-from netc.backends.tvm.lowering.executable import ARENA, Signature
-from netc.backends.tvm.runtime.library import Library, runtime
-from netc.backends.tvm.target import cores
+from netc.backends.tvm.lowering.executable import ARENA, Executable, Signature
+from netc.backends.tvm.runtime.archive import Archive
+from netc.backends.tvm.runtime.library import Driver, Library, compiled_driver
+from netc.backends.tvm.runtime.loader import load_library, runtime
 from netc.graph import Array, Shape
 
 _HUGE_PAGE = 1 << 19  # Floats.
 _SHARE_ALL_CORES = -3  # TVM's name for threads that are not pinned.
-_pool = threading.local()
+_tvm_pool = threading.local()
 
 
 class CpuLibrary(Library):
@@ -24,18 +29,13 @@ class CpuLibrary(Library):
     device = "cpu"
 
     def __init__(
-        self,
-        library: bytes,
-        signature: Signature,
-        arrays: Mapping[int, Array],
-        weights: Mapping[int, Array],
-        threads: int,
+        self, driver: Driver, signature: Signature, arrays: Mapping[int, Array], weights: Mapping[int, Array]
     ) -> None:
         # Pages that are never touched cost nothing, so the arena can start on a huge one.
         memory = np.zeros(signature.arena + _HUGE_PAGE, np.float32)
         arena = memory[-memory.ctypes.data // 4 % _HUGE_PAGE :]
-        super().__init__(library, signature, arena.ctypes.data)
-        self.threads, self._regions = threads, dict[int, Array]()
+        super().__init__(driver, signature)
+        self._regions = dict[int, Array]()
         for region, array in {ARENA: arena, **arrays, **weights}.items():
             self._bind(region, array)
         self.call(0, signature.setup)
@@ -60,10 +60,6 @@ class CpuLibrary(Library):
                 self._bind(region, outputs[name])
             yield outputs
 
-    def call(self, first: int, last: int) -> None:
-        _use_threads(self.threads)
-        self._run(*self._arguments, first, last)
-
     def read(self, address: RegionOffset, shape: Shape, strides: Shape) -> Array:
         return view(self._regions[address[0]], address[1], shape, strides)
 
@@ -71,11 +67,37 @@ class CpuLibrary(Library):
         self.read(address, array.shape, Tensor.new(array.shape).strides)[...] = array
 
 
-def _use_threads(count: int) -> None:
-    """Size this thread's pool. Left alone, TVM would take half the cores, and pin the caller to them."""
-    if count > 1 and getattr(_pool, "count", 1) != count:
-        allowed = [str(core) for core in cores()]
-        runtime().get_global_func("runtime.config_threadpool")(
-            _SHARE_ALL_CORES, min(count, len(allowed)), allowed
-        )
-        _pool.count = count
+def start(executable: Executable) -> CpuLibrary:
+    """Load a plan, and compile what the cache lacks of it."""
+    return CpuLibrary(
+        table_driver(executable.key), executable.signature, executable.arrays, executable.weights
+    )
+
+
+def load(saved: Archive, threads: int | None) -> CpuLibrary:
+    """A saved module, on this machine's cores, within the limits that its builder and its user have set."""
+    tasks = min(filter(None, (usable_cores(), saved.threads, threads)))
+    if not (table := saved.table):
+        return CpuLibrary(_first_format(saved.library, tasks), saved.signature, saved.arrays, saved.weights)
+    module = load_library(saved.library)
+    kernels = [Code.of(module, symbol) for symbol in table.kernels]
+    driver = TableDriver(module, kernels, table.calls, tasks, table.private)
+    signature = replace(saved.signature, arena=saved.signature.arena + tasks * table.private)
+    return CpuLibrary(driver, signature, saved.arrays, saved.weights)
+
+
+def _first_format(library: bytes, threads: int) -> Driver:
+    """A module of format 1 has its calls compiled in, and runs them on TVM's pool for the calling thread."""
+    configure, run = (
+        runtime().get_global_func("runtime.config_threadpool"),
+        compiled_driver(load_library(library)),
+    )
+
+    def driver(addresses: NDArray[np.int64], first: int, last: int) -> None:
+        # Left alone, TVM would take half the cores, and pin the caller to them.
+        if getattr(_tvm_pool, "threads", None) != threads:
+            configure(_SHARE_ALL_CORES, threads, [str(core) for core in allowed_cores()])
+            _tvm_pool.threads = threads
+        run(addresses, first, last)
+
+    return driver

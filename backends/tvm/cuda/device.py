@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from netc.backends.tvm.ir.tensor import extent
-from netc.backends.tvm.runtime.library import runtime
+from netc.backends.tvm.runtime.loader import runtime
 from netc.errors import Error, Location
 from netc.graph import Array, Shape
 

@@ -7,10 +7,12 @@ comment tells where its index lies, and the index where each array does, so that
 import json
 import zipfile
 import zlib
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 import numpy as np
 
+from netc.backends.tvm.ir.kernel import CodeKey, RegionOffset
 from netc.backends.tvm.ir.kernel_list import HostOp
 from netc.backends.tvm.ir.tensor import extent
 from netc.backends.tvm.lowering.executable import Executable, Signature
@@ -19,37 +21,66 @@ from netc.errors import Error, Location, warn
 from netc.files import AnyPath, reading, writing
 from netc.graph import Array
 
-FORMAT = 1
+FORMAT = 2
 _INDEX = "netc.json"
+Call = tuple[int | None, tuple[RegionOffset, ...], tuple[int, ...]]
+
+
+def calls_of(key: CodeKey) -> list[Call]:
+    return [(*call, ())[:3] for call in key.calls]
+
+
+@dataclass(frozen=True)
+class Table:
+    """A CPU module's `calls`, the symbols of its `kernels`, and the `private` floats of each task."""
+
+    kernels: Sequence[str]
+    calls: Sequence[Call]
+    private: int
 
 
 @dataclass(frozen=True)
 class Archive:
-    """A saved module. It runs on up to so many `threads`, or on a GPU of the `gpu_arch`."""
+    """A saved module. It runs on up to so many `threads`, or on a GPU of the `gpu_arch`.
+
+    With no `table`, its calls are compiled into the library.
+    """
 
     library: bytes
     signature: Signature
     arrays: dict[int, Array]
     weights: dict[int, Array]
-    threads: int
+    threads: int | None
     gpu_arch: str | None
+    table: Table | None
 
 
-def save(executable: Executable, library: bytes, path: AnyPath, trained: bool) -> None:
+def check_savable(executable: Executable) -> None:
     for step in executable.steps:
         if isinstance(step.work, HostOp):
             remedy = "Compile the net to .onnx, or end it before that layer with --blob."
             raise Error(f'layer "{step.origin}" runs in NumPy, so a .so cannot hold it', remedy=remedy)
+
+
+def save(
+    executable: Executable,
+    library: bytes,
+    path: AnyPath,
+    trained: bool,
+    threads: int | None = None,
+    table: Table | None = None,
+) -> None:
     machine, arrays = executable.key.machine, {**executable.arrays, **executable.weights}
     index = {
         "format": FORMAT,
         "trained": trained,
         "arch": machine.arch,
-        "threads": machine.threads,
+        "threads": threads,
         "gpu": machine.gpu and asdict(machine.gpu),
         "library_bytes": len(library),
         "library_crc": zlib.crc32(library),
         "layout": asdict(executable.signature),
+        "table": table and vars(table),
         "arrays": sorted(executable.arrays),
         "weights": sorted(executable.weights),
     }
@@ -92,5 +123,6 @@ def read(path: AnyPath) -> Archive:
     layout = index["layout"]
     for blobs in layout["inputs"], layout["outputs"]:
         blobs.update({name: (region, tuple(shape)) for name, (region, shape) in blobs.items()})
-    gpu = index.get("gpu")
-    return Archive(library, Signature(**layout), arrays, weights, index["threads"], gpu and gpu["arch"])
+    gpu, table = index.get("gpu"), index.get("table")
+    parts = library, Signature(**layout), arrays, weights
+    return Archive(*parts, index["threads"], gpu and gpu["arch"], table and Table(**table))

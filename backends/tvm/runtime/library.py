@@ -1,71 +1,73 @@
-"""Machine code with its memory. It needs TVM's runtime, and not its compiler."""
+"""Machine code with its memory. It needs none of TVM's compiler."""
 
 import ctypes
-import importlib.util
-import sys
-import tempfile
+import os
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
-from functools import cache
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from netc.backends.tvm.ir.kernel import RegionOffset
-from netc.backends.tvm.lowering.executable import Signature
-from netc.errors import Error, require
+from netc.backends.tvm.lowering.executable import ARENA, Signature
 from netc.graph import Array, Shape
 
-
-@cache
-def runtime(part: str = "") -> Any:
-    """TVM's Python interface, with a `part` of its runtime loaded from its package, or else by name."""
-    ffi, package = require("tvm_ffi"), importlib.util.find_spec("tvm")
-    name = f"libtvm_runtime{part}.{'dylib' if sys.platform == 'darwin' else 'so'}"
-    path = Path(package.origin).parent / "lib" / name if package and package.origin else name
-    try:
-        ctypes.CDLL(str(path), ctypes.RTLD_GLOBAL)
-    except OSError as error:
-        remedy = f"Install apache-tvm, or name a folder with {name} in LD_LIBRARY_PATH."
-        raise Error(f"cannot load TVM's runtime: {error}", remedy=remedy) from None
-    return ffi
+# Given the address of each region, counted in floats, it makes the calls from a first up to a last.
+Driver = Callable[[NDArray[np.int64], int, int], None]
 
 
-@contextmanager
-def _on_disk(library: bytes) -> Iterator[Path]:
-    """The library under a name of its own, since the loader takes only files, and each name only once."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "module.so")
-        path.write_bytes(library)
-        yield path
+def compiled_driver(module: Any) -> Driver:
+    """That of a module with its calls compiled in, as `run(memory, table, first, last)`.
+
+    `memory` is the arena, and addresses count floats from it. At `table` stands the address of each region.
+    """
+    run = module["run"]
+
+    def driver(addresses: NDArray[np.int64], first: int, last: int) -> None:
+        arena = int(addresses[ARENA])
+        table = addresses - arena
+        run(ctypes.c_void_p(4 * arena), table.ctypes.data // 4 - arena, first, last)
+
+    return driver
+
+
+class ProcessLock:
+    """A reentrant lock that is free in a forked child, where the thread that held it does not exist."""
+
+    def __init__(self) -> None:
+        self._locks = defaultdict[int, threading.RLock](threading.RLock)
+
+    def __enter__(self) -> None:
+        self._locks[os.getpid()].acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._locks[os.getpid()].release()
 
 
 class Library(ABC):
-    """Runs hold a lock, since they share the arena. Addresses count from `base`."""
+    """Runs hold a lock, since they share the arena."""
 
     device: str
 
-    def __init__(self, library: bytes, signature: Signature, base: int) -> None:
-        with _on_disk(library) as path:
-            self._module = runtime().load_module(str(path))
-        self.signature, self._run, self._lock = signature, self._module["run"], threading.Lock()
+    def __init__(self, driver: Driver, signature: Signature) -> None:
+        self.signature, self._driver, self._lock = signature, driver, ProcessLock()
         self.inputs: dict[str, Shape] = {name: shape for name, (_, shape) in signature.inputs.items()}
         self.outputs = list(signature.outputs)
-        self._base, self._table = base, np.zeros(signature.regions, np.int64)
-        self._arguments = ctypes.c_void_p(base), (self._table.ctypes.data - base) // 4
+        self._addresses = np.zeros(signature.regions, np.int64)
 
     def _place(self, region: int, pointer: int) -> None:
-        self._table[region] = (pointer - self._base) // 4
+        self._addresses[region] = pointer // 4
 
     @abstractmethod
     def running(self, inputs: Mapping[str, Array]) -> AbstractContextManager[dict[str, Array]]:
         """A block for the calls of one run. It gives the outputs, which are whole once it has ended."""
 
-    @abstractmethod
-    def call(self, first: int, last: int) -> None: ...
+    def call(self, first: int, last: int) -> None:
+        self._driver(self._addresses, first, last)
 
     @abstractmethod
     def read(self, address: RegionOffset, shape: Shape, strides: Shape) -> Array:

@@ -1,62 +1,86 @@
-"""Code for another family of processors."""
+"""Code for other processors and systems."""
 
+import json
 import shutil
 import subprocess
+import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from netc.backends import Target, tvm
-from netc.backends.tvm.codegen import cache
+from netc.backends.tvm import cpu
+from netc.backends.tvm.lowering.executable import Executable
+from netc.backends.tvm.lowering.lower import lower
+from netc.backends.tvm.target import machine_for
 from tests.backends.tvm.checking import assert_right
 from tests.backends.tvm.graphs import INPUTS, small_net
 
-# Reads an image of all memory, makes the calls in TVM's convention, and writes the image back.
+# Reads an image of all memory, makes the calls on two threads, and writes the image back.
 HARNESS = r"""
+#include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
-#include <stdlib.h>
-struct any { int32_t type, unused; int64_t value; };
-int __tvm_ffi_run(void *, struct any *, int32_t, struct any *);
-void TVMFFIErrorSetRaisedFromCStrParts(void) { abort(); }
-int main(int argc, char **argv) {
-    size_t size = atol(argv[1]);
-    void *memory = aligned_alloc(64, size);
-    struct any result, args[] = {{4, 0, (int64_t)memory}, {1, 0, 0}, {1, 0, 0}, {1, 0, atol(argv[2])}};
-    return fread(memory, size, 1, stdin) != 1 || __tvm_ffi_run(0, args, 4, &result)
-        || fwrite(memory, size, 1, stdout) != 1;
-}
+#define AT(offset) ((int64_t)(memory + offset) / 4)
+int netc_lead(void *, int64_t, int64_t), netc_help(void *, int64_t, void *), {declarations};
+_Alignas(64) float memory[{floats}];
+int64_t job[64] = {{0, 2, {private}}};
+void *wanted = job;
+void *help(void *unused) {{ for (;;) netc_help(job, 1, &wanted); }}
+int main() {{
+    int64_t *calls[] = {{{calls}}};
+    pthread_t helper;
+    job[0] = (int64_t)calls;
+    return fread(memory, sizeof memory, 1, stdin) != 1 || pthread_create(&helper, 0, help, 0)
+        || netc_lead(job, 0, sizeof calls / 8) || fwrite(memory, sizeof memory, 1, stdout) != 1;
+}}
 """
 
 
 def test_the_neon_build_matches_under_qemu(tmp_path):
     if not (shutil.which("aarch64-linux-gnu-gcc") and shutil.which("qemu-aarch64")):
         pytest.skip("aarch64-linux-gnu-gcc and qemu-aarch64 are not both on PATH")
-    executable = tvm.prepare(small_net(), Target(threads=1, arch="neon"))
-    (tmp_path / "net.so").write_bytes(cache.library_for(executable))
-    command = ["aarch64-linux-gnu-gcc", "-rdynamic", "-o", tmp_path / "run", "-xc", "-", "-xnone"]
-    subprocess.run([*command, tmp_path / "net.so"], input=HARNESS.encode(), check=True)
+    target = Target(arch="neon", threads=2)
+    executable = tvm.prepare(small_net(), target)
+    tvm.export(small_net(), tmp_path / "net.so", target)
+    with zipfile.ZipFile(tmp_path / "net.so") as archive:
+        table = json.loads(archive.read("netc.json"))["table"]
 
     signature = executable.signature
     (x, _), (y, shape) = signature.inputs["x"], signature.outputs["y"]
-    regions = {
-        0: np.zeros(signature.arena),
-        x: INPUTS["x"],
-        y: np.zeros(shape),
-        **executable.arrays,
-        **executable.weights,
-    }
+    regions = {0: np.zeros(signature.arena), x: INPUTS["x"], y: np.zeros(shape)}
+    regions |= executable.arrays | executable.weights
     parts = [np.ravel(regions[number], "K").astype(np.float32) for number in range(signature.regions)]
-    starts = np.cumsum([2 * len(parts), *map(len, parts)])
-    image = starts[:-1].astype(np.int64).tobytes() + np.concatenate(parts).tobytes()
-    qemu = [
-        "qemu-aarch64",
-        "-L",
-        "/usr/aarch64-linux-gnu",
-        tmp_path / "run",
-        str(len(image)),
-        str(signature.calls),
-    ]
-    memory = np.frombuffer(subprocess.check_output(qemu, input=image), np.float32)
+    starts = np.cumsum([0, *map(len, parts)])
+
+    def words(kernel, addresses, sizes):
+        places = (f"AT({starts[region] + offset})" for region, offset in addresses)
+        return ", ".join([f"(int64_t)netc_{table['kernels'][kernel]}", *places, *map(str, sizes)])
+
+    source = HARNESS.format(
+        declarations=", ".join(f"netc_{symbol}()" for symbol in table["kernels"]),
+        floats=starts[-1],
+        private=table["private"],
+        calls=", ".join(f"(int64_t[]){{{words(*call)}}}" for call in table["calls"]),
+    )
+    command = ["aarch64-linux-gnu-gcc", "-o", tmp_path / "run", "-xc", "-", "-xnone", tmp_path / "net.so"]
+    subprocess.run(command, input=source.encode(), check=True)
+    qemu = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", tmp_path / "run"]
+    memory = np.frombuffer(subprocess.check_output(qemu, input=np.concatenate(parts).tobytes()), np.float32)
 
     assert_right({"y": memory[starts[y] : starts[y + 1]].reshape(shape)})
+
+
+@pytest.mark.parametrize(
+    ("system", "arch", "magic", "call"),
+    [
+        ("win32", "avx2", b"\x64\x86", b"SwitchToThread"),  # COFF for x64.
+        ("darwin", "neon", b"\xcf\xfa\xed\xfe\x0c\x00\x00\x01", b"_sched_yield"),  # Mach-O for arm64.
+    ],
+)
+def test_objects_compile_for_other_systems(system, arch, magic, call):
+    machine = replace(machine_for(arch, threads=2), system=system)
+    driver, *kernels = tvm.precompile(Executable(lower(small_net(), machine, cpu)))
+    assert kernels and all(code.startswith(magic) for code in (driver, *kernels))
+    assert call in driver and b"affinity" not in driver and b"getcpu" not in driver

@@ -1,34 +1,128 @@
 """The threads that run a module."""
 
+import multiprocessing
 import os
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
+import pytest
+
 from netc.backends import Target, tvm
+from netc.backends.cores import usable_cores
+from netc.backends.tvm.cpu import pool, runtime
 from tests.backends.tvm.checking import assert_right
 from tests.backends.tvm.graphs import INPUTS, small_net
 
+needs_two_cores = pytest.mark.skipif(usable_cores() < 2, reason="with one core there are no helpers")
+forks = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 
-def test_threads_share_a_program_and_keep_their_cores():
-    program, cores = tvm.build(small_net(), Target(threads=2)), os.sched_getaffinity(0)
-    with ThreadPoolExecutor(3) as pool:
-        for outputs in pool.map(program.run, [INPUTS] * 9):
+
+@pytest.fixture(scope="module")
+def program():
+    return tvm.build(small_net(), Target(threads=2))
+
+
+def helpers():
+    return [thread for thread in threading.enumerate() if thread.name == "netc-helper"]
+
+
+def in_a_fork(work):
+    child = multiprocessing.get_context("fork").Process(target=work)
+    child.start(), child.join(60), child.kill()
+    return child.exitcode == 0
+
+
+def test_threads_share_programs_and_keep_their_cores(program):
+    other, cores = tvm.build(small_net(), Target(threads=2)), os.sched_getaffinity(0)
+    with ThreadPoolExecutor(3) as callers:
+        for outputs in callers.map(lambda each: each.run(INPUTS), [program, other] * 200):
             assert_right(outputs)
-    assert_right(program.run(INPUTS))
     assert os.sched_getaffinity(0) == cores
 
 
-def test_a_thread_that_leaves_the_callers_core_may_return_to_it():
-    program, cores = tvm.build(small_net(), Target(threads=2)), os.sched_getaffinity(0)
+def test_the_result_is_the_same_whoever_does_the_tasks(program, monkeypatch):
+    helped = [program.run(INPUTS)["y"] for _ in range(200)]
+    monkeypatch.setattr(pool._Pool, "invite", lambda *_: None)
+    alone = tvm.build(small_net(), Target(threads=2)).run(INPUTS)
+    assert_right(alone)
+    assert all(np.array_equal(each, alone["y"]) for each in helped)
+
+
+def test_a_thread_for_each_request_leaves_none_behind(program):
+    program.run(INPUTS)
+    before = threading.active_count()
+    for _ in range(8):
+        request = threading.Thread(target=program.run, args=[INPUTS])
+        request.start(), request.join()
+    assert threading.active_count() == before and len(helpers()) < usable_cores()
+
+
+@needs_two_cores
+def test_an_idle_helper_falls_asleep_and_may_use_every_core(program):
+    cores = os.sched_getaffinity(0)
+    program.run(INPUTS)
 
     def chase():
-        before = set(Path("/proc/self/task").iterdir())
-        program.run(INPUTS)
-        team = set(Path("/proc/self/task").iterdir()) - before
         for core in [*cores] * 4:
             os.sched_setaffinity(0, {core})
             program.run(INPUTS)
-        return [os.sched_getaffinity(int(thread.name)) for thread in team]
 
-    with ThreadPoolExecutor(1) as pool:
-        assert pool.submit(chase).result() == [cores] * (len(cores) > 1)
+    with ThreadPoolExecutor(1) as caller:
+        caller.submit(chase).result()
+    helper, deadline = helpers()[0].native_id, time.monotonic() + 60
+    while Path(f"/proc/self/task/{helper}/stat").read_text().rpartition(")")[2].split()[0] != "S":
+        assert time.monotonic() < deadline
+    assert os.sched_getaffinity(helper) == cores
+
+
+@forks
+def test_a_forked_child_runs_its_parent_s_program_with_helpers_of_its_own(program):
+    def work():
+        assert_right(program.run(INPUTS))
+        assert len(helpers()) == min(1, usable_cores() - 1)
+        assert_right(tvm.build(small_net(), Target(threads=5)).run(INPUTS))
+
+    program.run(INPUTS)
+    assert in_a_fork(work)
+
+
+@forks
+def test_a_child_may_be_forked_in_the_middle_of_a_run(program):
+    stop = threading.Event()
+
+    def serve():
+        while not stop.is_set():
+            program.run(INPUTS)
+
+    (server := threading.Thread(target=serve)).start()
+    try:
+        assert all(in_a_fork(lambda: assert_right(program.run(INPUTS))) for _ in range(10))
+    finally:
+        stop.set(), server.join()
+
+
+@forks
+def test_a_process_on_one_core_has_no_helpers(program):
+    def work():
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        assert_right(program.run(INPUTS))
+        assert not helpers()
+
+    assert in_a_fork(work)
+
+
+@pytest.mark.parametrize(
+    ("built_for", "cores", "asked", "tasks"),
+    [(None, 3, None, 3), (None, 40, None, 40), (None, 40, 1, 1), (2, 40, 3, 2)],
+)
+def test_a_saved_module_takes_the_cores_of_the_machine_that_runs_it(
+    built_for, cores, asked, tasks, tmp_path, monkeypatch
+):
+    tvm.export(small_net(), tmp_path / "net.so", Target(threads=built_for))
+    monkeypatch.setattr(runtime, "usable_cores", lambda: cores)
+    module = tvm.load(tmp_path / "net.so", Target(threads=asked))
+    assert module._driver._job.tasks == tasks
+    assert_right(module.run(INPUTS))
