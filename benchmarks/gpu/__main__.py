@@ -16,13 +16,12 @@ from pathlib import Path
 
 from benchmarks.gpu.jobs import BundleEngine, Job
 from benchmarks.nets import Model, parser_for
-from netc.backends import PRECISIONS, Target
-from netc.backends.tvm.codegen.cache import library_for
+from netc.backends import PRECISIONS, Target, tvm
 from netc.backends.tvm.cuda.device import toolkit_folders
-from netc.backends.tvm.engine import native_architectures
+from netc.backends.tvm.target import native_architectures
 from netc.backends.tvm.lowering.executable import Executable
 
-PACKAGES = "netc", "netc.proto", "netc.frontends", "netc.backends", "benchmarks", "tvm_ffi", "google"
+PACKAGES = "netc", "netc.proto", "netc.frontends", "netc.backends", "benchmarks", "tvm_ffi", "tvm_ffi_orcjit", "google"
 
 # Libraries cannot be loaded from a zip. Without a package called tvm, netc looks for the runtime by name.
 MAIN = """\
@@ -44,7 +43,7 @@ class Compiled(Exception):
 
 
 def compile_only(executable: Executable, *_: object) -> None:
-    library_for(executable)
+    tvm.precompile(executable)
     raise Compiled
 
 
