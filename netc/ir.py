@@ -79,9 +79,9 @@ class SectionPart:
         """That of the section, and of the blob that is its output."""
         return f"layer{self.index}"
 
-    def name_for(self, role: str) -> str:
-        """The name of the section's layer that has this role."""
-        return f"{self.name}/{role}" if role else self.name
+    @property
+    def layer_name(self) -> str:
+        return f"{self.name}/{self.role}" if self.role else self.name
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,10 +18,19 @@ from benchmarks.gpu.jobs import BundleEngine, Job
 from benchmarks.nets import Model, parser_for
 from netc.backends import PRECISIONS, Target, tvm
 from netc.backends.tvm.cuda.device import toolkit_folders
-from netc.backends.tvm.target import native_architectures
 from netc.backends.tvm.lowering.executable import Executable
+from netc.backends.tvm.target import native_architectures
 
-PACKAGES = "netc", "netc.proto", "netc.frontends", "netc.backends", "benchmarks", "tvm_ffi", "tvm_ffi_orcjit", "google"
+PACKAGES = (
+    "netc",
+    "netc.proto",
+    "netc.frontends",
+    "netc.backends",
+    "benchmarks",
+    "tvm_ffi",
+    "tvm_ffi_orcjit",
+    "google",
+)
 
 # Libraries cannot be loaded from a zip. Without a package called tvm, netc looks for the runtime by name.
 MAIN = """\

@@ -146,7 +146,7 @@ class Builder:
         **fields: Any,
     ) -> list[Blob]:
         part = self._part(role)
-        name = part.name_for(part.role)
+        name = part.layer_name
         stride = bottoms[0].stride * step
         self.stride = max(self.stride, stride)
         tops = [
@@ -256,7 +256,7 @@ class Builder:
         fields: dict[str, Any],
     ) -> LayerParameter:
         wires = {"bottom": [x.name for x in bottoms], "top": [y.name for y in tops]}
-        layer = self.append(self.section, part, name=part.name_for(part.role), type=type, **wires, **fields)
+        layer = self.append(self.section, part, name=part.layer_name, type=type, **wires, **fields)
         self._layers_of[-1].append(layer)
         return layer
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import TYPE_CHECKING
 
@@ -108,7 +108,7 @@ def _of_darknet(net: Net) -> Iterator[OpenCVLayer]:
             yield OpenCVLayer(name, "Region", last.name, last.top[1], True)
             continue
         steps = [*_steps(section.kind, index, {part.role: x for part, x in zip(parts, layers, strict=True)})]
-        flattening = section.name_for("flatten") if section.kind == "softmax" else None
+        flattening = replace(section, role="flatten").layer_name if section.kind == "softmax" else None
         if index + 1 in costs:
             steps.append((f"identity_{index + 1}", "Identity", last))
         for position, (name, type, layer) in enumerate(steps, 1):

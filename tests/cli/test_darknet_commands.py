@@ -72,7 +72,7 @@ def test_a_run_leaves_darknets_backups_and_learns(trained, netc):
         for name in ("final", "best")
     )
     assert len(logged) == 4
-    assert (final, best) == pytest.approx((logged[-1], max(logged)), abs=1e-4)
+    assert (final, best) == pytest.approx((logged[-1], np.max(logged)), abs=1e-4)
     assert final > 0.9
 
 

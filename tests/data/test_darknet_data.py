@@ -85,7 +85,7 @@ def test_only_mosaic_bound_cuts_a_box_to_its_tile():
         loader = detection(f"mosaic=1 {options}", "jitter=.3")
         for path in Path("pictures").glob("*.txt"):
             path.write_text("0 .5 .5 1 1")
-        return max((boxes[:, 2] * boxes[:, 3]).sum() for _, boxes in draw(loader))
+        return np.max([(boxes[:, 2] * boxes[:, 3]).sum() for _, boxes in draw(loader)])
 
     # Tiles do not overlap, so boxes that stay in them cover the input at most once.
     assert covered("mosaic_bound=1") < 1.0001 < 1.05 < covered("mosaic_bound=0")
@@ -165,7 +165,7 @@ def test_a_classifiers_crop_scales_the_short_side_to_between_min_crop_and_max_cr
 
     areas = [picture[truth.argmax()].sum() for picture, truth in draw(loader, 12, (64, 64))]
 
-    assert (min(areas), max(areas)) == pytest.approx((24 * 20 / 4, 24 * 20), rel=0.12)
+    assert (np.min(areas), np.max(areas)) == pytest.approx((24 * 20 / 4, 24 * 20), rel=0.12)
 
 
 @pytest.mark.parametrize("mix", ["mixup=1", "cutmix=1", "mosaic=1"])

@@ -5,13 +5,10 @@ from __future__ import annotations
 import sys
 import traceback
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from netc.errors import Error, Location
 from netc.files import reading
-
-if TYPE_CHECKING:
-    pass
 
 
 def add_plugin(parser: Any) -> None:
