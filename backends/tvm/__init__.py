@@ -4,15 +4,17 @@ A graph goes through `passes`, `lowering`, `codegen` and `runtime`, and `ir` hol
 know no device. `cpu` and `cuda` each give a `Device`, and this module chooses between them.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 
 from netc.backends import DEFAULT_TARGET, Target
 from netc.backends.device_state import DeviceState
 from netc.backends.tvm import cpu, cuda
+from netc.backends.tvm.codegen.background import Compilation
 from netc.backends.tvm.codegen.link import link, linker
-from netc.backends.tvm.codegen.unit import Unit, objects_for
+from netc.backends.tvm.codegen.unit import Unit, missing, objects_for, seconds_to_compile
 from netc.backends.tvm.cpu import runtime as cpu_runtime
+from netc.backends.tvm.cpu.table import load_units, loaded
 from netc.backends.tvm.cpu.units import units_of
 from netc.backends.tvm.cuda.device import CudaDevice
 from netc.backends.tvm.cuda.runtime import CudaLibrary
@@ -29,11 +31,19 @@ from netc.files import AnyPath
 from netc.graph import Graph
 from netc.graph.dim import symbols
 
-__all__ = ["available", "build", "export", "load", "precompile", "prepare", "start"]
+__all__ = [
+    "available",
+    "build",
+    "compile_in_background",
+    "cost",
+    "export",
+    "load",
+    "precompile",
+    "prepare",
+    "start",
+]
 
-SAVED_THREADS = (
-    8  # What a saved module is planned for, when nothing is known of the machine that will run it.
-)
+SAVED_THREADS = 8  # What a saved module is planned for, if nothing is known of the machine to run it.
 
 
 def available() -> bool:
@@ -57,6 +67,31 @@ def prepare(graph: Graph, target: Target = DEFAULT_TARGET) -> Executable:
 def _units(executable: Executable) -> list[Unit]:
     key = executable.key
     return [CudaUnit(key.machine, key)] if key.machine.gpu else units_of(key)
+
+
+@dataclass(frozen=True)
+class Cost:
+    """So many `kernels` have yet to be compiled, which takes one core about so many `seconds`."""
+
+    kernels: int
+    seconds: float
+
+
+def _missing(executable: Executable) -> list[Unit]:
+    return missing(unit for unit in _units(executable) if not loaded(unit))
+
+
+def cost(executable: Executable) -> Cost:
+    """What `start` would have to compile. Finding out needs none of TVM."""
+    units = _missing(executable)
+    return Cost(len(units), seconds_to_compile(units))
+
+
+def compile_in_background(executable: Executable, urgent: bool = False) -> Compilation:
+    """Begin on what `start` would have to compile: at a low priority, unless it is `urgent`."""
+    return Compilation(
+        _missing(executable), objects_for if executable.key.machine.gpu else load_units, urgent
+    )
 
 
 def precompile(executable: Executable) -> list[bytes]:

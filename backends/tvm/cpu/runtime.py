@@ -16,9 +16,9 @@ from netc.backends.tvm.lowering.executable import ARENA, Executable, Signature
 from netc.backends.tvm.runtime.archive import Archive
 from netc.backends.tvm.runtime.library import Driver, Library, compiled_driver
 from netc.backends.tvm.runtime.loader import load_library, runtime
+from netc.backends.tvm.runtime.workspace import Workspace
 from netc.graph import Array, Shape
 
-_HUGE_PAGE = 1 << 19  # Floats.
 _SHARE_ALL_CORES = -3  # TVM's name for threads that are not pinned.
 _tvm_pool = threading.local()
 
@@ -29,18 +29,29 @@ class CpuLibrary(Library):
     device = "cpu"
 
     def __init__(
-        self, driver: Driver, signature: Signature, arrays: Mapping[int, Array], weights: Mapping[int, Array]
+        self,
+        driver: Driver,
+        signature: Signature,
+        arrays: Mapping[int, Array],
+        weights: Mapping[int, Array],
+        workspace: Workspace | None = None,
     ) -> None:
-        # Pages that are never touched cost nothing, so the arena can start on a huge one.
-        memory = np.zeros(signature.arena + _HUGE_PAGE, np.float32)
-        arena = memory[-memory.ctypes.data // 4 % _HUGE_PAGE :]
         super().__init__(driver, signature)
+        self._workspace = workspace or Workspace()
         self._regions = dict[int, Array]()
-        for region, array in {ARENA: arena, **arrays, **weights}.items():
-            self._bind(region, array)
-        self.call(0, signature.setup)
+        with self._arena():
+            for region, array in {**arrays, **weights}.items():
+                self._bind(region, array)
+            self.call(0, signature.setup)
         for region in weights:
             del self._regions[region]
+
+    @contextmanager
+    def _arena(self) -> Iterator[None]:
+        """A block in which the workspace's arena, wherever it now is, belongs to this module."""
+        with self._workspace.lock:
+            self._place(ARENA, self._workspace.arena(self.signature.arena).ctypes.data)
+            yield
 
     def _bind(self, region: int, array: Array) -> None:
         self._regions[region] = array
@@ -48,7 +59,7 @@ class CpuLibrary(Library):
 
     @contextmanager
     def running(self, inputs: Mapping[str, Array]) -> Iterator[dict[str, Array]]:
-        with self._lock:
+        with self._arena():
             for name, (region, shape) in self.signature.inputs.items():
                 array = np.require(inputs[name], np.float32, ["C", "A"])
                 assert array.shape == shape, f"{name} is {array.shape}, not {shape}"
@@ -61,17 +72,18 @@ class CpuLibrary(Library):
             yield outputs
 
     def read(self, address: RegionOffset, shape: Shape, strides: Shape) -> Array:
-        return view(self._regions[address[0]], address[1], shape, strides)
+        region, offset = address
+        floats = self._workspace.arena(0) if region == ARENA else self._regions[region]
+        return view(floats, offset, shape, strides)
 
     def write(self, address: RegionOffset, array: Array) -> None:
         self.read(address, array.shape, Tensor.new(array.shape).strides)[...] = array
 
 
-def start(executable: Executable) -> CpuLibrary:
+def start(executable: Executable, workspace: Workspace | None = None) -> CpuLibrary:
     """Load a plan, and compile what the cache lacks of it."""
-    return CpuLibrary(
-        table_driver(executable.key), executable.signature, executable.arrays, executable.weights
-    )
+    parts = executable.signature, executable.arrays, executable.weights
+    return CpuLibrary(table_driver(executable.key), *parts, workspace)
 
 
 def load(saved: Archive, threads: int | None) -> CpuLibrary:

@@ -63,11 +63,15 @@ def loaded(unit: Unit) -> list[Code]:
     return []
 
 
-def table_driver(key: CodeKey) -> TableDriver:
-    """A plan's driver. Only kernels that this process has not met are read from the cache, or compiled."""
-    copies = [(unit, loaded(unit)) for unit in units_of(key)]
+def load_units(units: Sequence[Unit]) -> list[Code]:
+    """Only those that this process has not met are read from the cache, or compiled."""
+    copies = [(unit, loaded(unit)) for unit in units]
     if new := {unit: copy for unit, copy in copies if not copy}:
         for (unit, copy), code in zip(new.items(), objects_for([*new]), strict=True):
             copy.append(Code.of(load_object(code), unit.symbol))
-    driver, *kernels = (copy[0] for _, copy in copies)
+    return [copy[0] for _, copy in copies]
+
+
+def table_driver(key: CodeKey) -> TableDriver:
+    driver, *kernels = load_units(units_of(key))
     return TableDriver(driver.module, kernels, calls_of(key), key.machine.threads, key.private)

@@ -17,7 +17,8 @@ class KernelUnit(Unit):
 
     @property
     def seconds(self) -> float:
-        return 0.1
+        """A line through the times of the usual nets' kernels, on one core of a Zen 3."""
+        return 0.015 + 9e-5 * len(repr(self.kernel))
 
     def functions(self) -> dict[str, Any]:
         from netc.backends.tvm.cpu import codegen

@@ -14,7 +14,7 @@ from netc.backends.tvm.cuda.device import Buffer, CudaDevice, transfer
 from netc.backends.tvm.ir.kernel import RegionOffset
 from netc.backends.tvm.ir.tensor import view
 from netc.backends.tvm.lowering.executable import ARENA, Signature
-from netc.backends.tvm.runtime.library import Library, compiled_driver
+from netc.backends.tvm.runtime.library import Library, ProcessLock, compiled_driver
 from netc.backends.tvm.runtime.loader import runtime
 from netc.errors import Error
 from netc.graph import Array, Shape
@@ -44,6 +44,7 @@ class CudaLibrary(Library):
         self._state, self._owns_state = state or DeviceState(), state is None
         self._mirrors = {region: self._state.mirror_of(arrays[region], gpu.room_for) for region in variables}
         self._updated = [self._mirrors[region] for region in updated]
+        self._lock = ProcessLock()
         self._graphs: dict[tuple[int, int], Callable[[], None] | None] = {}
         for region, shape in *signature.inputs.values(), *signature.outputs.values():
             self._buffers[region] = gpu.allocate(shape)

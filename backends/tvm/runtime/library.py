@@ -49,12 +49,12 @@ class ProcessLock:
 
 
 class Library(ABC):
-    """Runs hold a lock, since they share the arena."""
+    """Threads take turns to run it, since they share the arena."""
 
     device: str
 
     def __init__(self, driver: Driver, signature: Signature) -> None:
-        self.signature, self._driver, self._lock = signature, driver, ProcessLock()
+        self.signature, self._driver = signature, driver
         self.inputs: dict[str, Shape] = {name: shape for name, (_, shape) in signature.inputs.items()}
         self.outputs = list(signature.outputs)
         self._addresses = np.zeros(signature.regions, np.int64)
