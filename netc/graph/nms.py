@@ -8,9 +8,12 @@ from netc.graph.value import Array
 
 
 def iou_from_sides(width: Array, height: Array, areas: Array) -> Array:
-    """From the sides of two boxes' intersection, which are negative if they lie apart, and both `areas`."""
-    shared = np.maximum(width, 0) * np.maximum(height, 0)
-    return np.asarray(shared / (areas - shared))
+    """From the sides of two boxes' intersection, which are negative if they lie apart, and both `areas`.
+
+    The sides are overwritten: for large tables, new arrays cost more than the arithmetic.
+    """
+    shared = np.multiply(np.maximum(width, 0, out=width), np.maximum(height, 0, out=height), out=width)
+    return np.asarray(np.divide(shared, np.subtract(areas, shared, out=height), out=shared))
 
 
 def bit_set(flags: Array) -> int:
