@@ -14,6 +14,7 @@ from netc.backends.tvm.codegen.background import Compilation
 from netc.backends.tvm.codegen.link import link, linker
 from netc.backends.tvm.codegen.unit import Unit, missing, objects_for, seconds_to_compile
 from netc.backends.tvm.cpu import runtime as cpu_runtime
+from netc.backends.tvm.cpu.family import TracedExecutable
 from netc.backends.tvm.cpu.table import load_units, loaded
 from netc.backends.tvm.cpu.units import units_of
 from netc.backends.tvm.cuda.device import CudaDevice
@@ -30,6 +31,7 @@ from netc.errors import Error, Location
 from netc.files import AnyPath
 from netc.graph import Graph
 from netc.graph.dim import symbols
+from netc.graph.family import trace_of, untraced
 
 __all__ = [
     "available",
@@ -59,9 +61,11 @@ def prepare(graph: Graph, target: Target = DEFAULT_TARGET) -> Executable:
             )
     if target.gpu is None:
         machine = replace(machine_for(target.arch, target.threads), winograd=target.winograd)
+        if trace := trace_of(graph):
+            return TracedExecutable(graph, trace, machine, cpu)
         return Executable(lower(graph, machine, cpu))
     machine = machine_with_gpu(target.arch or CudaDevice(target.gpu).arch, target.precision)
-    return Executable(lower(graph, machine, cuda))
+    return Executable(lower(untraced(graph), machine, cuda))
 
 
 def _units(executable: Executable) -> list[Unit]:
@@ -103,6 +107,8 @@ def start(
     executable: Executable, target: Target = DEFAULT_TARGET, state: DeviceState | None = None
 ) -> Program:
     """Load a plan, and compile what the cache lacks of it."""
+    if isinstance(executable, TracedExecutable):
+        return executable.start()
     if not (planned := executable.key.machine.gpu):
         return Program(executable, cpu_runtime.start(executable))
     gpu, (code,) = CudaDevice(target.gpu or 0).running(planned.arch), precompile(executable)
@@ -121,7 +127,7 @@ def export(graph: Graph, path: AnyPath, target: Target = DEFAULT_TARGET, trained
     key, table = executable.key, None
     library = link(linker(key.machine), precompile(executable), key.machine)
     if not key.machine.gpu:
-        table = archive.Table([unit.symbol for unit in units_of(key)[1:]], archive.calls_of(key), key.private)
+        table = archive.Table([unit.symbol for unit in units_of(key)[1:]], key.calls, key.private)
     archive.save(executable, library, path, trained, target.threads, table)
 
 

@@ -23,9 +23,6 @@ def canonicalize(graph: Graph) -> Graph:
     return rewrite(graph, drop_identities, normalize_constant_operands, merge_constants)
 
 
-tidy = canonicalize
-
-
 def drop_markers(value: Value, _: Counter[Value]) -> Value | None:
     return value.inputs[0] if value.op in (ops.stop_gradient, ops.with_gradient) else None
 

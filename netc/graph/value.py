@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from netc.graph.dim import dims
+from netc.graph.trace import is_traced
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]
@@ -154,7 +155,7 @@ class Primitive(Generic[P]):
         shape = self.shape_rule(*inputs, **attrs)
         arrays = [x.attrs["array"] for x in inputs if x.op is ops.constant]
         foldable = len(arrays) == len(inputs) and self is not ops.host
-        if foldable and self.meaning and not dims((shape, *attrs.values())):
+        if foldable and self.meaning and not (dims(sizes := (shape, *attrs.values())) or is_traced(sizes)):
             with np.errstate(all="ignore"):
                 return ops.as_value(self.meaning(*arrays, **attrs))
         return Value(self, inputs, attrs, shape)

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from netc.errors import Error
 from netc.graph import Dim, Shape, Value, ops
 from netc.graph.dim import NamedShapes
+from netc.graph.trace import Size
 
 # Shape rules check a dynamic size on an example. This one, which all usual strides divide, is the default.
 _EXAMPLE_SIZE = 256
@@ -32,7 +33,7 @@ class Inputs:
             raise Error(f'the file does not tell the shape of "{name}"', remedy=remedy)
         else:
             return ops.as_value(0)
-        if min(shape, default=1) < 1:
+        if any(n < 1 for n in shape):
             remedy = f"Give every axis a size of 1 or more. Or replace the shape, with --shape {name}=..."
             raise Error(f'the input "{name}" has the shape {list(shape)}', remedy=remedy)
         self.values[name] = ops.input(name=name, shape=shape)
@@ -40,7 +41,7 @@ class Inputs:
 
     def _size(self, size: int | str, axis: int, declared: Shape) -> int:
         if not isinstance(size, str):
-            return size if isinstance(size, Dim) else int(size)
+            return size if isinstance(size, Dim | Size) else int(size)
         written = declared[axis] if axis < len(declared) else 0
         # A size of 1 would pass checks that other sizes fail, since it broadcasts.
         example = written if written > 1 else _EXAMPLE_SIZE if axis > 1 else 2

@@ -132,7 +132,7 @@ class Layer:
     def check_size(self, shape: Shape) -> None:
         if len(shape) > MAX_AXES:
             raise self.error(f"makes a blob of {len(shape)} axes, but the limit is {MAX_AXES}")
-        if prod(map(int, shape)) > LARGEST_BLOB:
+        if prod(shape) > LARGEST_BLOB:
             raise self.error(f"makes a blob of {list(shape)}, but the limit is {LARGEST_BLOB} values")
 
     def check_unrolled(self, count: int, what: str) -> None:

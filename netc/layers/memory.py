@@ -15,15 +15,15 @@ class Memory:
         self._time = 0
         self._values: dict[str, Value] = {}
         self._as_of: dict[str, int] = {}
-        # By storage and size: when it was last overwritten, by which layer, and with what.
-        self._writes: dict[tuple[str, int], tuple[int, str, Value]] = {}
+        # By storage, for each size of its views: when it was last overwritten, by which layer, and with what.
+        self._writes: dict[str, list[tuple[int, str, Value]]] = {}
 
     def read(self, blob: str) -> Value:
         value = self._values[blob]
-        time, writer, contents = self._writes.get((self._owners[blob], value.size), (0, "", value))
-        if time > self._as_of[blob]:
-            with originating(writer):
-                self._values[blob], self._as_of[blob] = contents.reshape(*value.shape), time
+        for time, writer, contents in self._writes.get(self._owners[blob], ()):
+            if time > self._as_of[blob] and contents.size == value.size:
+                with originating(writer):
+                    self._values[blob], self._as_of[blob] = contents.reshape(*value.shape), time
         return self._values[blob]
 
     def write(self, layer: LayerParameter, tops: Sequence[Value]) -> None:
@@ -31,5 +31,6 @@ class Memory:
         for blob, value in zip(layer.top, tops, strict=False):
             self._values[blob], self._as_of[blob] = value, self._time
         for blob in dataflow.overwrites(layer):
-            value = self._values[blob]
-            self._writes[self._owners[blob], value.size] = self._time, layer.name, value
+            value, writes = self._values[blob], self._writes.setdefault(self._owners[blob], [])
+            writes[:] = [write for write in writes if write[2].size != value.size]
+            writes.append((self._time, layer.name, value))

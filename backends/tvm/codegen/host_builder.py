@@ -8,7 +8,7 @@ from typing import Any
 from tvm import ir, tirx
 
 from netc.backends.tvm.ir.builder import Builder, Expr
-from netc.backends.tvm.ir.tensor import Index
+from netc.backends.tvm.ir.tensor import Index, is_always
 
 
 class HostBuilder(Builder):
@@ -70,7 +70,7 @@ class HostBuilder(Builder):
         return self.bits_as(self.load(table + 2 * number, 2), "int64", lanes=1)
 
     def load(self, address: Index, lanes: int = 1, stride: int = 1) -> Expr:
-        if stride == 0 and lanes > 1:
+        if is_always(stride, 0) and lanes > 1:
             return self.let(tirx.Broadcast(self.load(address), lanes))
         return self.let(tirx.BufferLoad(self.memory, [self.ramp(address, lanes, stride)]))
 

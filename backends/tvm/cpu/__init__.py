@@ -1,21 +1,26 @@
 """The CPU as a `Device`: its passes, its kernels and the choice among them. Vectors run along channels."""
 
 from functools import partial
-from pathlib import Path
 
 from netc.backends.tvm.cpu import gemm, loops, pooling
-from netc.backends.tvm.cpu.convolution import conv, conv_weight_gradient, merge_narrow_groups
+from netc.backends.tvm.cpu.convolution import (
+    conv,
+    conv_weight_gradient,
+    merge_narrow_groups,
+    phases_as_filters,
+)
 from netc.backends.tvm.cpu.loops import elementwise, reduce
 from netc.backends.tvm.cpu.nms import decompose_suppress, lower_nms, nms_padded
 from netc.backends.tvm.cpu.pooling import max_pool_gradient, max_pool_indices
 from netc.backends.tvm.cpu.split_batch import split_batch
 from netc.backends.tvm.ir.elementwise import Elementwise
-from netc.backends.tvm.ir.kernel import CodeKey, Kernel
+from netc.backends.tvm.ir.kernel import Kernel
 from netc.backends.tvm.ir.kernel_list import HostOp, KernelList
 from netc.backends.tvm.ir.tensor import Tensor
 from netc.backends.tvm.passes.pipeline import optimize
 from netc.backends.tvm.target import Machine
 from netc.graph import Graph, Rules, Window, rewrite
+from netc.graph.trace import nominal
 
 __all__ = [
     "conv",
@@ -29,22 +34,15 @@ __all__ = [
     "reduce",
     "rules",
     "run_passes",
-    "write_objects",
 ]
 
 rules = Rules({nms_padded: lower_nms})
 
 
 def run_passes(graph: Graph, machine: Machine) -> Graph:
-    graph = rewrite(graph, decompose_suppress, partial(merge_narrow_groups, machine.lanes))
+    widening = (partial(rule, machine.lanes) for rule in (merge_narrow_groups, phases_as_filters))
+    graph = rewrite(graph, decompose_suppress, *widening)
     return split_batch(optimize(graph), machine)
-
-
-def write_objects(key: CodeKey, folder: Path) -> list[Path]:
-    # That imports TVM's compiler, which a cached module does without.
-    from netc.backends.tvm.cpu import codegen
-
-    return codegen.write_objects(key, folder)
 
 
 def pointwise(work: Kernel | HostOp) -> Elementwise | None:
@@ -53,7 +51,7 @@ def pointwise(work: Kernel | HostOp) -> Elementwise | None:
 
 def matmul(kernels: KernelList, epilogue: Elementwise, a: Tensor, b: Tensor) -> None:
     # Weights that change would have to be transposed on every run. The other side is smaller.
-    if not (b.storage.constant or b.is_dense_along(1)) and a.size < b.size:
+    if not (b.storage.constant or b.is_dense_along(1)) and nominal(a.size) < nominal(b.size):
         epilogue, a, b = epilogue.transpose(1, 0), b.transpose(1, 0), a.transpose(1, 0)
     gemm.matmul(kernels, epilogue, a, b)
 

@@ -10,9 +10,8 @@ from tvm import tirx
 
 from netc.backends.tvm.codegen.host_builder import HostBuilder
 from netc.backends.tvm.ir.builder import Expr
-from netc.backends.tvm.ir.tensor import Index, Tensor
+from netc.backends.tvm.ir.tensor import Index, Tensor, is_always, is_known
 from netc.backends.tvm.target import Machine
-from netc.graph.integers import ceil_div
 
 # Less than so many vector operations do not pay for moving their data to another core.
 MIN_PARALLEL_WORK = 4096
@@ -37,33 +36,40 @@ class CpuBuilder(HostBuilder):
     # Statements
 
     def parallel_for(
-        self, shape: Sequence[int], work: float = MIN_PARALLEL_WORK
+        self, shape: Sequence[Index], work: Index = MIN_PARALLEL_WORK
     ) -> Iterator[tuple[Index, ...]]:
         """This task's part of a grid. With little `work`, the first takes it all."""
         count = prod(shape)
         if self.machine.threads == 1:
             yield from self.grid(shape)
-        elif count <= 1 or work < MIN_PARALLEL_WORK:
+        elif (count <= 1) is True or (work < MIN_PARALLEL_WORK) is True:
             for _ in self.when(self.task < 1):
                 yield from self.grid(shape)
         else:
-            bounds = (self.let(tirx.Div((self.task + i) * count, self.tasks)) for i in (0, 1))
-            for cell in self.range(*bounds):
+            tasks = self.select(work < MIN_PARALLEL_WORK, 1, self.tasks)
+            first, last = (self.let(tirx.Div((self.task + i) * count, tasks)) for i in (0, 1))
+            for cell in self.range(first, last if is_known(work) else self.min(last, count)):
                 yield self.unravel(cell, shape)
 
-    def vectors(self, length: int, first: Index = 0, count: int | None = None) -> Iterator[tuple[Index, int]]:
-        """The start and width of each vector along an axis, or of `count` of them from the `first`."""
-        whole, rest = divmod(length, self.lanes)
-        count = whole + 1 if count is None else count
-        for vector in self.range(count if whole % count == 0 == rest else self.min(count, whole - first)):
-            yield self.let((first + vector) * self.lanes), self.lanes
-        if rest:
-            for _ in self.when(first + count > whole):
-                yield whole * self.lanes, rest
+    def vectors(self, length: Index, first: Index = 0, count: Index = None) -> Iterator[tuple[Index, int]]:
+        """The start and width of each vector along an axis, or of `count` of them from the `first`.
 
-    def overlapping(self, length: int, width: int) -> Iterator[Index]:
+        What whole vectors leave is one narrower vector or, if the length is an argument, single elements.
+        """
+        whole = self.divide(length, self.lanes)
+        rest, count = length - whole * self.lanes, whole + 1 if count is None else count
+        even = is_always(rest, 0) and is_known(count) and whole % count == 0
+        for vector in self.range(count if even else self.min(count, whole - first)):
+            yield self.let((first + vector) * self.lanes), self.lanes
+        for _ in self.when(not is_always(rest, 0), first + count > whole):
+            if is_known(rest):
+                yield whole * self.lanes, rest
+            else:
+                yield from ((i, 1) for i in self.range(whole * self.lanes, length))
+
+    def overlapping(self, length: Index, width: int) -> Iterator[Index]:
         """The starts of pieces of one width. The last steps back to fit, and so does some work again."""
-        for piece in self.range(ceil_div(length, width)):
+        for piece in self.range(self.ceil_div(length, width)):
             yield self.start_of(piece, length, width)
 
     def outlined(self) -> Iterator[None]:
@@ -87,12 +93,13 @@ class CpuBuilder(HostBuilder):
 
     # Indices
 
-    def partition(self, i: Index, parts: int, count: int) -> tuple[Index, Index]:
+    def partition(self, i: Index, parts: Index, count: Index) -> tuple[Index, Index]:
         """The start and end of one of `parts` even stretches of `count` things."""
         return self.divide(i * count, parts), self.divide((i + 1) * count, parts)
 
-    def start_of(self, piece: Index, length: int, width: int) -> Index:
-        return self.let(self.min(piece * width, length - width) if length % width else piece * width)
+    def start_of(self, piece: Index, length: Index, width: int) -> Index:
+        even = is_known(length) and length % width == 0
+        return self.let(piece * width if even else self.min(piece * width, length - width))
 
     # Arithmetic
 

@@ -4,13 +4,12 @@ They are called through plain pointers. TVM's loaders find only functions in its
 each has a companion in that convention, which gives its address.
 """
 
-from pathlib import Path
 from typing import Any
 
 from netc.backends.tvm.codegen.host_builder import HostBuilder
 from netc.backends.tvm.cpu.builder import CpuBuilder
 from netc.backends.tvm.cpu.driver import DriverBuilder
-from netc.backends.tvm.ir.kernel import CodeKey, Kernel
+from netc.backends.tvm.ir.kernel import Kernel
 from netc.backends.tvm.target import Machine
 
 _INTEGER = 1  # TVM's number for the type of a result, which is followed by the value.
@@ -41,8 +40,3 @@ def _with_addresses(functions: dict[str, Any]) -> dict[str, Any]:
             code.extern("int32", f"address_of_{name}", result)
         found |= {f"netc_{name}": function, f"__tvm_ffi_{name}": code.function()}
     return found
-
-
-def write_objects(key: CodeKey, folder: Path) -> list[Path]:
-    """Unused: it goes with `Device.write_objects`."""
-    raise NotImplementedError

@@ -26,7 +26,12 @@ from netc.backends.tvm.lowering.conv_views import (
     padded_windows,
 )
 from netc.backends.tvm.lowering.copies import with_channels_last
+from netc.backends.tvm.passes.static_bounds import is_static
+from netc.backends.tvm.target import Machine
 from netc.graph import Shape, Value, Window, ops
+from netc.graph.integers import ceil_div
+from netc.graph.ops.selection import LONGEST_INDEXED_AXIS
+from netc.graph.trace import nominal, pinned
 
 # Both are estimated.
 MIN_BORDERED_CHANNELS = 16  # Testing for the border on each tap pays only where many channels follow.
@@ -50,6 +55,31 @@ def merge_narrow_groups(lanes: int, value: Value, _: Counter[Value]) -> Value | 
     return ops.conv(x, merged, window=value.attrs["window"], groups=groups // together)
 
 
+def phases_as_filters(lanes: int, value: Value, _: Counter[Value]) -> Value | None:
+    """A transposed convolution with fewer filters than a vector holds, as a plain one and a pixel shuffle.
+
+    Enlarging one channel by 16 with 32×32 taps becomes 256 filters of 2×2, and not 256 convolutions.
+    """
+    if value.op is not ops.conv_transpose or value.shape[1] >= lanes or not is_static(value):
+        return None
+    (dy, w), window, rank = value.inputs, value.attrs["window"], value.rank - 2
+    if value.attrs.get("groups", 1) > 1 or rank != 2 or prod(window.stride) == 1 or max(window.dilation) > 1:
+        return None
+    (channels, filters, *kernel), (down, across) = w.shape, window.stride
+    taps = ceil_div(kernel[0], down), ceil_div(kernel[1], across)
+    w = ops.padded(w, (0, 0), (taps[0] * down - kernel[0], taps[1] * across - kernel[1]))
+    w = w.reshape(channels, filters, taps[0], down, taps[1], across).transpose(1, 3, 5, 0, 2, 4)
+    w = ops.take(w.reshape(-1, channels, prod(taps)), ops.as_value(np.arange(prod(taps))[::-1]), axis=2)
+    # One more position covers the `extra` cells, which are fewer than a stride.
+    y = ops.conv(dy, w.reshape(-1, channels, *taps), window=Window.of(taps, 1, [n - 1 for n in taps], taps))
+    batch, (rows, columns) = y.shape[0], y.shape[2:]
+    y = y.reshape(batch, filters, down, across, rows, columns).transpose(0, 1, 4, 2, 5, 3)
+    y = y.reshape(batch, filters, rows * down, columns * across)
+    for axis, start in enumerate(window.before, 2):
+        y = ops.slice(y, axis=axis, start=start, length=value.shape[axis])
+    return y
+
+
 def conv(
     kernels: KernelList,
     epilogue: Elementwise,
@@ -60,12 +90,14 @@ def conv(
     groups: int = 1,
     pool: int = 1,
 ) -> None:
+    epilogue, x, w, window = epilogue.pinned(1), x.pinned(1), w.pinned(*range(w.rank)), pinned(window)
     if is_depthwise(w, groups):
         slide(kernels, epilogue, x, w.transpose(0, *range(2, w.rank)), window)
         return
     (filters, channels, *kernel), positions = w.shape, tuple(n * pool for n in epilogue.shape[2:])
-    shape, constant = (x.shape[0], *positions), w.storage.constant
-    problem = Problem(kernels.machine, shape, window, channels, filters // groups, groups, pool, constant)
+    machine = _machine_for(kernels, (x.shape[0], *positions))
+    shape, constant = nominal((x.shape[0], *positions)), w.storage.constant
+    problem = Problem(machine, shape, window, channels, filters // groups, groups, pool, constant)
     # Rows are normalized where they are gathered: in Winograd's transform, or from pixels inside the map.
     pairable = constant and groups == 1 and (prod(kernel) > 1 or not _is_bordered(x, window, positions))
     plan = choose(replace(problem, may_pair=pairable))
@@ -79,6 +111,12 @@ def conv(
         _direct(kernels, epilogue, x, w, window, groups, pool, equilibrated)
     else:
         winograd.convolve(kernels, plan, epilogue, x, w, equilibrated)
+
+
+def _machine_for(kernels: KernelList, shape: Shape) -> Machine:
+    """Winograd's tables hold positions as floats, so it cannot take axes that are too long for those."""
+    fits = all(n <= LONGEST_INDEXED_AXIS for n in shape)
+    return kernels.machine if fits else replace(kernels.machine, winograd=False)
 
 
 def _is_bordered(x: Tensor, window: Window, positions: Shape) -> bool:
@@ -108,7 +146,9 @@ def _direct(
     else:
         x = with_channels_last(kernels, x)
         a = by_group(x.windows(window, positions), groups)
-    pool_offsets = tuple(a.at(0, 0, *cell) - a.offset for cell in product(range(pool), repeat=spatial))
+    pool_offsets = tuple(
+        replace(a, offset=0).at(0, 0, *cell) for cell in product(range(pool), repeat=spatial)
+    )
     for axis in range(2, 2 + spatial):
         a = a.slice(axis, 0, a.shape[axis] // pool, pool)
     b = w.split(0, groups, filters // groups).transpose(0, *range(3, w.rank + 1), 2, 1)
@@ -125,7 +165,7 @@ def _direct(
         sizes = positions[-1] * pool ** (spatial - 1), *sizes[1:]
     microkernel = best_microkernel(
         kernels.machine,
-        *sizes,
+        *nominal(sizes),
         multiple=len(pool_offsets),
         max_rows=MAX_BORDERED_ROWS if bordered else MAX_ROWS,
         may_pair=bool(equilibrated),
@@ -133,23 +173,26 @@ def _direct(
     b = panels_for(kernels, b, 1, microkernel.vectors)
     if bordered:
         borders = tuple(map(Border, window.stride, window.dilation, window.before, x.shape[2:]))
-        kernels.add(Gemm(a, b, epilogue, 1, microkernel, pool_offsets, borders, padding_row(channels)))
+        zeros = padding_row(channels)
+        kernels.add(Gemm.of(kernels.machine, a, b, epilogue, 1, microkernel, pool_offsets, borders, zeros))
         return
     a, *tensors = coalesce([a, *epilogue.tensors], 1, 2 + spatial)
     rows = tensors[0].rank - 2
     depth_a, depth_b = coalesce([a.select(*[0] * (1 + rows)), b.select(0, 0)], 0, spatial + 1)
     a = a.restrided(a.shape[: 1 + rows] + depth_a.shape, a.strides[: 1 + rows] + depth_a.strides)
     b = b.restrided(b.shape[:2] + depth_b.shape, b.strides[:2] + depth_b.strides)
-    plain = Gemm(a, b, epilogue.on(tensors), 1, microkernel, pool_offsets)
-    kernels.add(FastInnerProductGemm.of(kernels, plain, equilibrated) if equilibrated else plain)
+    plain = Gemm.of(kernels.machine, a, b, epilogue.on(tensors), 1, microkernel, pool_offsets)
+    kernels.add(FastInnerProductGemm.pairing(kernels, plain, equilibrated) if equilibrated else plain)
 
 
 def conv_weight_gradient(
     kernels: KernelList, out: Tensor, x: Tensor, dy: Tensor, *, window: Window, groups: int = 1
 ) -> None:
     """The gradient by the weights: Winograd's, or a GEMM whose depth is the batch and the output's pixels."""
-    machine, (filters, channels, *kernel), positions = kernels.machine, out.shape, dy.shape[2:]
-    problem = Problem(machine, (dy.shape[0], *positions), window, channels, filters)
+    out, x, dy, window = out.pinned(*range(out.rank)), x.pinned(1), dy.pinned(1), pinned(window)
+    (filters, channels, *kernel), positions = out.shape, dy.shape[2:]
+    machine = _machine_for(kernels, (dy.shape[0], *positions))
+    problem = Problem(machine, nominal((dy.shape[0], *positions)), window, channels, filters)
     if groups == 1 and (tiling := tiling_for_gradient(problem)):
         winograd.weight_gradient(kernels, tiling, out, x, dy, window.before)
         return
@@ -164,7 +207,7 @@ def conv_weight_gradient(
     a = by_group(windows, groups).transpose(0, *taps, windows.rank, 1, *spatial)
     b = by_group(dy, groups)
     dw = out.split(0, groups, filters // groups).transpose(0, *range(3, out.rank + 1), 2, 1)
-    if dy.size <= machine.cache or out.size > dy.size // dy.shape[0]:
+    if nominal(dy.size) <= machine.cache or out.size > nominal(prod(dy.shape[1:])):
         matmul(kernels, Elementwise(dw), a, b, batch=1)
         return
     # Each item of the batch gives its own sum, within the cache and on any thread.

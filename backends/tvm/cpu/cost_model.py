@@ -90,7 +90,7 @@ def best_microkernel(
     ):
         for vectors in range(1, min(MAX_VECTORS, ceil_div(columns, machine.lanes)) + 1):
             spare = machine.registers - (2 * vectors + 4 if paired else vectors + 1)
-            heights = range(multiple, min(rows, max_rows, spare // vectors) + 1, multiple)
+            heights = range(multiple, min(max(rows, multiple), max_rows, spare // vectors) + 1, multiple)
             candidates += (Microkernel(height, vectors, paired) for height in heights[len(heights) // 2 :])
     return min(candidates, key=lambda microkernel: gemm_cycles(machine, microkernel, rows, depth, columns))
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from math import ceil, gcd, prod
 from typing import TYPE_CHECKING
 
@@ -13,11 +14,12 @@ from netc.backends.tvm.cpu.fast_inner_product import ROW_TRAILER, Equilibrated, 
 from netc.backends.tvm.cpu.microkernel import CACHE_LINE, Microkernel, Prefetch
 from netc.backends.tvm.ir.elementwise import Elementwise
 from netc.backends.tvm.ir.kernel_list import KernelList
-from netc.backends.tvm.ir.tensor import Index, Tensor
+from netc.backends.tvm.ir.tensor import Index, Tensor, is_always
 from netc.backends.tvm.lowering.copies import copy
 from netc.backends.tvm.target import Machine
 from netc.graph.integers import ceil_div, round_up
 from netc.graph.ops.selection import LONGEST_INDEXED_AXIS
+from netc.graph.trace import derived, is_traced, nominal
 
 if TYPE_CHECKING:
     from netc.backends.tvm.cpu.builder import CpuBuilder
@@ -73,6 +75,38 @@ class Border:
 
 
 @dataclass(frozen=True)
+class Blocking:
+    """How a GEMM's rows are cut into `tiles`, those into `chunks`, and its panels into `parts`.
+
+    Tiles stay `within_axis`, the last of the rows, if that wastes little: their addresses are then cheap.
+
+    Weights come from memory, and are prefetched. While a chunk's tiles multiply one panel, each fetches its
+    share of the next. In floats, the first tile's share starts a `distance` past the panel in use, the others
+    follow a `step` apart, and each is fetched at a `rate` for each step of the depth. With a panel of
+    [100, 32] and 4 tiles, those are 3200, 800 and 8. If L2 cannot hold two panels, each tile fetches what it
+    is about to read.
+    """
+
+    within_axis: bool
+    tiles: int
+    chunks: int
+    parts: int
+    distance: int
+    step: int
+    rate: int
+
+
+def _chunks(machine: Machine, width: int, columns: int, rows: int, tiles: int, *depth: int) -> int:
+    """A chunk of rows should stay in the cache, and yet be long enough to pay for reading the weights."""
+    footprint = depth[-1] * min(prod(depth[:-1]), DISTINCT_TAPS) + columns * OUTPUT_SHARE
+    longest = max(machine.cache / CHUNKS_PER_L2 / footprint, min_chunk_rows(machine, prod(depth) * columns))
+    chunks = ceil(rows / longest)
+    if rows > columns or chunks > 1 or columns < 2 * machine.threads * width:
+        chunks += -chunks % machine.threads
+    return max(min(chunks, tiles), 1)
+
+
+@dataclass(frozen=True)
 class Gemm:
     """A cache-blocked GEMM over packed weights, with a fused epilogue.
 
@@ -93,9 +127,42 @@ class Gemm:
     epilogue: Elementwise
     batch: int
     microkernel: Microkernel
-    pool_offsets: tuple[int, ...] = (0,)
-    borders: tuple[Border, ...] = ()
-    zeros: Tensor | None = None
+    blocking: Blocking
+    pool_offsets: tuple[int, ...]
+    borders: tuple[Border, ...]
+    zeros: Tensor | None
+
+    @staticmethod
+    def of(
+        machine: Machine,
+        a: Tensor,
+        b: Tensor,
+        epilogue: Elementwise,
+        batch: int,
+        microkernel: Microkernel,
+        pool_offsets: tuple[int, ...] = (0,),
+        borders: tuple[Border, ...] = (),
+        zeros: Tensor | None = None,
+    ) -> Gemm:
+        """With too few rows for the microkernel, it takes them one by one, over the same panels."""
+        rows, cells = epilogue.shape[batch:-1], len(pool_offsets)
+        (panels, *depth, width), last = b.shape[batch:], rows[-1]
+        if prod(rows) * cells < microkernel.rows:
+            microkernel = replace(microkernel, rows=cells)
+        height = microkernel.rows // cells
+        waste = FREE_OVERLAP + ROW_ADDRESS_STEPS / nominal(depth[-1] if borders else prod(depth))
+        overlap = (height - 1) / 2 if is_traced(last) else -last % height
+        within_axis = is_always(prod(rows[:-1]), 1) or (overlap <= nominal(last) * waste and last >= height)
+        tiles = prod(rows[:-1]) * ceil_div(last, height) if within_axis else ceil_div(prod(rows), height)
+        chunks = derived(partial(_chunks, machine, width, panels * width), prod(rows) * cells, tiles, *depth)
+        tasks = prod(epilogue.shape[:batch]) * chunks
+        parts = derived(min, panels, machine.threads // derived(gcd, machine.threads, tasks))
+        rate = ceil_div(width, nominal(tiles // chunks))
+        prefetching = prod(depth) * width, prod(depth) * rate, rate
+        if nominal(prod(depth)) * width >= machine.cache / 2:
+            prefetching = PREFETCH_DISTANCE, 0, width
+        blocking = Blocking(within_axis, tiles, chunks, parts, *prefetching)
+        return Gemm(a, b, epilogue, batch, microkernel, blocking, pool_offsets, borders, zeros)
 
     @property
     def rows(self) -> tuple[int, ...]:
@@ -110,75 +177,33 @@ class Gemm:
         return self.microkernel.rows // len(self.pool_offsets)
 
     @property
-    def row_span(self) -> int:
-        """The count of rows within which tiles stay. Within one axis their addresses are cheap."""
-        last = self.rows[-1]
-        waste = FREE_OVERLAP + ROW_ADDRESS_STEPS / (self.depth[-1] if self.borders else prod(self.depth))
-        return last if last >= self.height and -last % self.height <= last * waste else prod(self.rows)
-
-    @property
     def flops(self) -> int:
         return 2 * self.epilogue.out.size * len(self.pool_offsets) * prod(self.depth)
 
-    @property
-    def tiles(self) -> int:
-        return prod(self.rows) // self.row_span * ceil_div(self.row_span, self.height)
-
-    def chunks(self, machine: Machine) -> int:
-        """A chunk of rows should stay in the cache, and yet be long enough to pay for reading the weights."""
-        rows, width = prod(self.rows) * len(self.pool_offsets), self.b.shape[-1]
-        columns = self.b.shape[self.batch] * width
-        footprint = self.depth[-1] * min(prod(self.depth[:-1]), DISTINCT_TAPS) + columns * OUTPUT_SHARE
-        longest = max(
-            machine.cache / CHUNKS_PER_L2 / footprint, min_chunk_rows(machine, prod(self.depth) * columns)
-        )
-        chunks = ceil(rows / longest)
-        if rows > columns or chunks > 1 or columns < 2 * machine.threads * width:
-            chunks += -chunks % machine.threads
-        return min(chunks, self.tiles)
-
     def emit(self, code: CpuBuilder) -> None:
         batch, (panels, *_, width) = self.a.shape[: self.batch], self.b.shape[self.batch :]
-        tiles, chunks, threads = self.tiles, self.chunks(code.machine), code.machine.threads
-        parts = min(panels, threads // gcd(threads, prod(batch) * chunks))
-        distance, step, rate = self._prefetching(code.machine, tiles // chunks)
-        work = prod(batch) * tiles * panels * prod(self.depth) * self.microkernel.accumulators / 4
+        _, tiles, chunks, parts, distance, step, rate = vars(self.blocking).values()
+        packed = is_always(self.b.strides[-2], 0) or is_always(self.b.strides[-2], width)
+        work = code.divide(prod(batch) * tiles * panels * prod(self.depth) * self.microkernel.accumulators, 4)
         for *item, chunk, part in code.parallel_for((*batch, chunks, parts), work):
             first, last = code.partition(chunk, chunks, tiles)
             self._pack_rows(code, item, first, last)
             for panel in code.range(*code.partition(part, parts, panels)):
                 for number in code.range(first, last):
                     start = code.let(self.b.at(*item, panel) + distance + (number - first) * step)
-                    prefetch = Prefetch(start, rate if self.b.strides[-2] in (0, width) else 0)
-                    acc = self._multiply(code, item, first, number, panel, prefetch)
+                    acc = self._multiply(code, item, first, number, panel, Prefetch(start, rate * packed))
                     self._epilogue(code, item, number, panel, acc)
-
-    def _prefetching(self, machine: Machine, tiles: int) -> tuple[int, int, int]:
-        """Software prefetching of the weights, which come from memory, by a chunk of so many `tiles`.
-
-        It gives three counts of floats: from the panel in use to where the first tile's prefetches start,
-        from each tile's start to the next one's, and how many are fetched in each step of the depth.
-
-        While the tiles multiply one panel, each fetches its share of the next. With a panel of [100, 32] and
-        4 tiles, that is (3200, 800, 8). If L2 cannot hold two panels, each fetches what it is about to read.
-        """
-        depth, width = prod(self.depth), self.b.shape[-1]
-        if depth * width >= machine.cache / 2:
-            return PREFETCH_DISTANCE, 0, width
-        rate = ceil_div(width, tiles)
-        return depth * width, depth * rate, rate
 
     def _pack_rows(self, code: CpuBuilder, item: list[Index], first: Index, last: Index) -> None:
         """Make the tiles of a chunk ready. A plain GEMM reads its rows where they are."""
 
     def _row(self, code: CpuBuilder, number: Index, r: Index) -> tuple[Index, ...]:
         """The index of row `r` of a tile."""
-        spans = prod(self.rows) // self.row_span
-        span, piece = code.unravel(number, (spans, self.tiles // spans))
-        row = code.start_of(piece, self.row_span, self.height) + r
-        if self.row_span == self.rows[-1]:
-            return *code.unravel(span, self.rows[:-1]), row
-        return code.unravel(row, self.rows)
+        if not self.blocking.within_axis:
+            return code.unravel(code.start_of(number, prod(self.rows), self.height) + r, self.rows)
+        *outer, last = self.rows
+        span, piece = code.unravel(number, (prod(outer), code.ceil_div(last, self.height)))
+        return *code.unravel(span, outer), code.start_of(piece, last, self.height) + r
 
     def _multiply(
         self,
@@ -194,7 +219,7 @@ class Gemm:
         for taps in code.grid(self.depth[:-1]):
             inside = [self._inside(code, r, row, taps) for r, row in enumerate(rows)]
             # Rows within one axis are all in the padding of the other axes, or none is.
-            shared = len(self.borders) - 1 if self.row_span == self.rows[-1] else 0
+            shared = len(self.borders) - 1 if self.blocking.within_axis else 0
             for _ in code.when(*inside[0][:shared]):
                 addresses = [code.let(self.a.at(*item, *row, *taps)) for row in rows]
                 if self.zeros:
@@ -212,9 +237,9 @@ class Gemm:
         """For each axis, whether row `r` of a tile meets the map at these taps."""
         axes = zip(self.borders, row[-len(self.borders) :], taps, strict=False)
         inside = [code.within(border.meets(i, k), border.size) for border, i, k in axes]
-        if self.borders and self.row_span == self.rows[-1]:
-            border, furthest = self.borders[-1], (self.row_span - self.height + r, self.depth[-2] - 1)
-            if border.meets(r, 0) >= 0 and border.meets(*furthest) < border.size:
+        if self.borders and self.blocking.within_axis:
+            border, furthest = self.borders[-1], (self.rows[-1] - self.height + r, self.depth[-2] - 1)
+            if border.meets(r, 0) >= 0 and (border.meets(*furthest) < border.size) is True:
                 inside[-1] = True
         return inside
 
@@ -244,9 +269,9 @@ class FastInnerProductGemm(Gemm):
     normalized: Tensor
 
     @classmethod
-    def of(cls, kernels: KernelList, plain: Gemm, equilibrated: Equilibrated) -> FastInnerProductGemm:
-        machine, pitch = kernels.machine, round_up(plain.depth[-1] + ROW_TRAILER, CACHE_LINE)
-        longest = ceil_div(plain.tiles, plain.chunks(machine))
+    def pairing(cls, kernels: KernelList, plain: Gemm, equilibrated: Equilibrated) -> FastInnerProductGemm:
+        pitch = round_up(plain.depth[-1] + ROW_TRAILER, CACHE_LINE)
+        longest = ceil_div(plain.blocking.tiles, plain.blocking.chunks)
         normalized = Tensor.private((longest, plain.microkernel.rows, pitch))
         return cls(
             **vars(plain), fip=FastInnerProduct.of(kernels, equilibrated, plain.b), normalized=normalized
@@ -274,11 +299,13 @@ class FastInnerProductGemm(Gemm):
 
 def matmul(kernels: KernelList, epilogue: Elementwise, a: Tensor, b: Tensor, batch: int = 0) -> None:
     """[*batch, *rows, *depth] times [*batch, *depth, columns], into [*batch, *rows, columns]."""
+    epilogue, b = epilogue.pinned(-1), b.pinned(-1)
     machine, rows, columns = kernels.machine, prod(epilogue.shape[batch:-1]), epilogue.shape[-1]
-    memory_bound = rows == 1 and b.size > gemv.MIN_CACHES * machine.cache
+    memory_bound = nominal(b.size) > gemv.MIN_CACHES * machine.cache and rows == 1
     if memory_bound and a.rank == 2 and a.size <= LONGEST_INDEXED_AXIS:
         panels = panels_for(kernels, b, batch, gemv.vectors_for(machine, columns))
         kernels.add(gemv.SparseGemv.of(a.select(0), panels, epilogue))
         return
-    microkernel = best_microkernel(machine, rows, prod(b.shape[batch:-1]), columns)
-    kernels.add(Gemm(a, panels_for(kernels, b, batch, microkernel.vectors), epilogue, batch, microkernel))
+    microkernel = best_microkernel(machine, nominal(rows), nominal(prod(b.shape[batch:-1])), columns)
+    panels = panels_for(kernels, b, batch, microkernel.vectors)
+    kernels.add(Gemm.of(machine, a, panels, epilogue, batch, microkernel))

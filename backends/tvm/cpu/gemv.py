@@ -41,6 +41,7 @@ class SparseGemv:
 
     @classmethod
     def of(cls, a: Tensor, b: Tensor, epilogue: Elementwise) -> SparseGemv:
+        a = a.pinned(0)
         return cls(a, b, epilogue, Tensor.private((a.size, 2)), Tensor.private(b.shape[2:]))
 
     def emit(self, code: CpuBuilder) -> None:

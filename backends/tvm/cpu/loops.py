@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING
 from netc.backends.tvm.ir.elementwise import Elementwise, Read
 from netc.backends.tvm.ir.kernel_list import KernelList
 from netc.backends.tvm.ir.math import arithmetic
-from netc.backends.tvm.ir.tensor import Index, Tensor
+from netc.backends.tvm.ir.tensor import Index, Tensor, is_always
 from netc.graph import Primitive, Shape, ops
-from netc.graph.integers import ceil_div
+from netc.graph.family import MAX_GROWTH
+from netc.graph.trace import derived, is_traced, nominal
 
 if TYPE_CHECKING:
     from netc.backends.tvm.cpu.builder import CpuBuilder
@@ -22,11 +23,12 @@ GRAIN = 64  # A long axis is shared among threads in tasks of so many vectors.
 MAX_ONE_ROUND = 1024  # Terms of a reduction.
 
 
-def _vectors(code: CpuBuilder, shape: Shape, work: float) -> Iterator[tuple[tuple[Index, ...], Index, int]]:
+def _vectors(code: CpuBuilder, shape: Shape, work: Index) -> Iterator[tuple[tuple[Index, ...], Index, int]]:
     """Go over a shape on all threads, giving the outer indices, and each vector's start and width."""
     *outer, length = shape
-    tasks = ceil_div(length, GRAIN * code.lanes) if math.prod(outer) < 8 * code.machine.threads else 1
-    count = ceil_div(length, tasks * code.lanes)
+    if not is_always(tasks := code.ceil_div(length, GRAIN * code.lanes), 1):
+        tasks = code.select(math.prod(outer) < 8 * code.machine.threads, tasks, 1)
+    count = code.ceil_div(length, tasks * code.lanes)
     for *index, task in code.parallel_for((*outer, tasks), work):
         for start, lanes in code.vectors(length, task * count, count):
             yield tuple(index), start, lanes
@@ -44,9 +46,9 @@ class Map:
 
     def emit(self, code: CpuBuilder) -> None:
         *outer, inner, length = self.body.shape
-        work = self.body.out.size * len(self.body.terms) / code.lanes
+        work = code.divide(self.body.out.size * len(self.body.terms), code.lanes)
         for index, start, lanes in _vectors(code, (*outer, length), work):
-            blocks = inner // lanes if lanes == code.lanes and self._transposed_operands else 0
+            blocks = code.divide(inner, lanes) if lanes == code.lanes and self._transposed_operands else 0
             for block in code.range(blocks):
                 self._transposed_block(code, index, block * lanes, start)
             for i in code.range(blocks * lanes, inner):
@@ -55,7 +57,8 @@ class Map:
     @property
     def _transposed_operands(self) -> dict[int, Tensor]:
         read = (term.operand for term in self.body.terms if isinstance(term, Read))
-        return {i: x for i in read if (x := self.body.operands[i]).strides[-2] == 1 and x.strides[-1] > 1}
+        dense = {i: x for i in read if is_always((x := self.body.operands[i]).strides[-2], 1)}
+        return {i: x for i, x in dense.items() if (x.strides[-1] <= 1) is not True}
 
     def _transposed_block(
         self, code: CpuBuilder, index: tuple[Index, ...], first: Index, start: Index
@@ -81,7 +84,7 @@ def elementwise(kernels: KernelList, body: Elementwise) -> None:
         return
     body = body.transpose(*body.out.order).coalesce()
     axes = range(body.out.rank)
-    vector = max(axes, key=lambda axis: (min(body.shape[axis], 4), axis))
+    vector = max(axes, key=lambda axis: (min(nominal(body.shape[axis]), 4), axis))
     # A tensor that is dense along another axis is gathered. Going along that axis uses its lines up.
     across = [
         axis for axis in axes if axis != vector and any(_crosses(t, axis, vector) for t in body.tensors)
@@ -92,7 +95,7 @@ def elementwise(kernels: KernelList, body: Elementwise) -> None:
 
 
 def _crosses(tensor: Tensor, axis: int, vector: int) -> bool:
-    return abs(tensor.strides[axis]) == 1 and abs(tensor.strides[vector]) > 1
+    return abs(nominal(tensor.strides[axis])) == 1 and abs(nominal(tensor.strides[vector])) > 1
 
 
 @dataclass(frozen=True)
@@ -108,10 +111,10 @@ class Reduce:
 
     def emit(self, code: CpuBuilder) -> None:
         out, length = self.body.out, self.body.shape[-1]
-        kept = tuple(n for n, stride in zip(out.shape, out.strides, strict=True) if stride)
-        work = out.size * len(self.body.terms) / code.lanes
+        kept = tuple(n for n, stride in zip(out.shape, out.strides, strict=True) if not is_always(stride, 0))
+        work = code.divide(out.size * len(self.body.terms), code.lanes)
         combine, neutral = partial(arithmetic[self.op], code), 0.0 if self.op is ops.add else -math.inf
-        if out.strides[-1]:
+        if not is_always(out.strides[-1], 0):
             for index, start, lanes in _vectors(code, kept, work):
                 total = code.registers(1, lanes, neutral)
                 for rest in code.grid(out.shape[len(index) : -1]):
@@ -140,10 +143,10 @@ def reduce(kernels: KernelList, op: Primitive[...], body: Elementwise) -> None:
     out = body.out
     reduced = [axis for axis in range(out.rank) if not out.strides[axis]]
     count = math.prod(out.shape[axis] for axis in reduced)
-    if count > MAX_ONE_ROUND:
+    if nominal(count) > MAX_ONE_ROUND or count > MAX_GROWTH * MAX_ONE_ROUND:
         axis, n = reduced[0], out.shape[reduced[0]]
-        parts = max(d for d in range(1, math.isqrt(count) + 1) if n % d == 0)
-        if parts > 1:
+        parts = derived(_parts, n, count if is_traced(n) else nominal(count))
+        if is_traced(parts) or parts > 1:
             body = body.view(lambda tensor: tensor.split(axis, parts, n // parts))
             out = body.out
             shape = tuple(n if out.strides[i] or i == axis else 1 for i, n in enumerate(out.shape))
@@ -151,6 +154,11 @@ def reduce(kernels: KernelList, op: Primitive[...], body: Elementwise) -> None:
             _reduce(kernels, op, replace(body, out=sums.broadcast(out.shape)))
             body = Elementwise.copy(sums, out.restrided(shape, out.strides)).coalesce()
     _reduce(kernels, op, body)
+
+
+def _parts(n: int, count: int) -> int:
+    """The divisor of `n` that leaves both rounds of a reduction of `count` terms most alike."""
+    return next(d for d in range(max(math.isqrt(count), 1), 0, -1) if n % d == 0)
 
 
 def _reduce(kernels: KernelList, op: Primitive[...], body: Elementwise) -> None:

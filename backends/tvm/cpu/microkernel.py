@@ -60,7 +60,7 @@ class Microkernel:
         code: CpuBuilder,
         acc: Local,
         rows: Sequence[Index],
-        step: int,
+        step: Index,
         b: Tensor,
         prefetches: Prefetches,
     ) -> None:
@@ -76,7 +76,7 @@ class Microkernel:
                 for i, column in enumerate(columns, r * self.vectors):
                     acc[i] = code.fma(*_factors(elements, column), acc[i])
 
-        triples = b.shape[0] // 3 * self.paired
+        triples = b.shape[0] // 3 if self.paired else 0
         for triple in code.range(triples):
             k = 3 * triple
             _prefetch(code, prefetches, k, 3)

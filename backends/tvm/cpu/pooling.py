@@ -15,6 +15,7 @@ from netc.backends.tvm.lowering.conv_views import coordinates
 from netc.backends.tvm.lowering.copies import dense, fill, with_channels_last
 from netc.graph import Window
 from netc.graph.integers import ceil_div
+from netc.graph.trace import is_traced, nominal, pinned
 
 if TYPE_CHECKING:
     from netc.backends.tvm.cpu.builder import CpuBuilder
@@ -32,6 +33,8 @@ class Stencil:
     `x` is [batch, *spatial, channel], `weights` is [*kernel, channel] and the epilogue is
     [batch, *positions, channel]. A `run` of outputs along the last spatial axis stays in registers, so that
     neighbours share their loads: 4 outputs of 3 taps load 6 cells of a row, and not 12.
+
+    From where any run starts in `x`, so many cells are `inside` the row, and need no check for the padding.
     """
 
     x: Tensor
@@ -40,6 +43,7 @@ class Stencil:
     epilogue: Elementwise
     padding: Tensor
     run: int
+    inside: int
 
     @property
     def flops(self) -> int:
@@ -48,7 +52,7 @@ class Stencil:
     def emit(self, code: CpuBuilder) -> None:
         *outer, length, channels = self.epilogue.shape
         lanes = min(code.lanes, channels)
-        work = self.epilogue.out.size * math.prod(self.window.kernel) / lanes
+        work = code.divide(self.epilogue.out.size * math.prod(self.window.kernel), lanes)
         for item, *position in code.parallel_for(outer, work):
             for first in code.overlapping(length, self.run):
                 for c in code.overlapping(channels, lanes):
@@ -74,13 +78,12 @@ class Stencil:
     ) -> dict[tuple[int, int], Expr]:
         """What each output of a run meets at each tap. Only cells that can be padding are checked."""
         stride, dilation, before = self.window.stride[-1], self.window.dilation[-1], self.window.before[-1]
-        last_start = (self.epilogue.shape[-2] - self.run) * stride
         loaded, cells = {}, {}
         for i, k in product(range(self.run), range(self.window.kernel[-1])):
             shift = i * stride + k * dilation - before
             if shift not in loaded:
                 column = first * stride + shift
-                inside = 0 <= shift < row.shape[0] - last_start or code.within(column, row.shape[0])
+                inside = 0 <= shift < self.inside or code.within(column, row.shape[0])
                 loaded[shift] = code.load(code.select(inside, row.at(column), self.padding.at()) + c, lanes)
             cells[i, k] = loaded[shift]
         return cells
@@ -88,14 +91,19 @@ class Stencil:
 
 def slide(kernels: KernelList, epilogue: Elementwise, x: Tensor, w: Tensor | None, window: Window) -> None:
     """Max pooling, or a convolution with `w` of [channels, *kernel]."""
-    order = channels_last(x.rank)
+    order, window = channels_last(x.rank), pinned(window)
+    epilogue, x = epilogue.pinned(1), x.pinned(1)
     w = w and kernels.precompute(dense, w.transpose(*range(1, w.rank), 0))
-    length = epilogue.shape[-1]
-    most = min(length, kernels.machine.registers // 4, max(1, MAX_UNROLLED // window.kernel[-1]))
-    run = min(range(1, most + 1), key=lambda run: ceil_div(length, run) * (run + RUN_OVERHEAD))
+    length, usual = epilogue.shape[-1], nominal(epilogue.shape[-1])
+    most = min(usual, kernels.machine.registers // 4, max(1, MAX_UNROLLED // window.kernel[-1]))
+    run = min(range(1, most + 1), key=lambda run: ceil_div(usual, run) * (run + RUN_OVERHEAD))
+    run = run if run <= length else 1
+    inside = x.shape[-1] - (length - run) * window.stride[-1]
+    if is_traced(inside):  # What the window promises holds at all sizes.
+        inside = pinned(min((run - 1) * window.stride[-1] + window.overhang[-1], inside))
     padding = padding_row(x.shape[1], 0.0 if w else -math.inf)
     x = with_channels_last(kernels, x).transpose(*order)
-    kernels.add(Stencil(x, w, window, epilogue.transpose(*order), padding, run))
+    kernels.add(Stencil(x, w, window, epilogue.transpose(*order), padding, run, inside))
 
 
 @dataclass(frozen=True)
@@ -145,7 +153,7 @@ def _argmaxes(
 ) -> Iterator[tuple[tuple[Index, ...], int, Local]]:
     """A loop over the vectors of the pooled map `y`: each one's index, its width and its windows' argmax."""
     plane = Tensor.new(x.shape[1:-1])
-    for (item,) in code.parallel_for(x.shape[:1], y.size * math.prod(window.kernel) / 4):
+    for (item,) in code.parallel_for(x.shape[:1], code.divide(y.size * math.prod(window.kernel), 4)):
         for position in code.grid(y.shape[1:-1]):
             for c, lanes in code.vectors(x.shape[-1]):
                 best, argmax = code.registers(1, lanes, -math.inf), code.registers(1, lanes, 0.0)
@@ -169,13 +177,12 @@ def _window_cells(
 
 
 def max_pool_indices(kernels: KernelList, out: Tensor, x: Tensor, *, window: Window) -> None:
-    order = channels_last(x.rank)
-    kernels.add(
-        MaxPoolIndices(with_channels_last(kernels, x).transpose(*order), out.transpose(*order), window)
-    )
+    x, out = (t.transpose(*channels_last(x.rank)) for t in (with_channels_last(kernels, x), out))
+    kernels.add(MaxPoolIndices(x, out, pinned(window)))
 
 
 def max_pool_gradient(kernels: KernelList, dx: Tensor, dy: Tensor, x: Tensor, *, window: Window) -> None:
+    window = pinned(window)
     covered = tuple(n * k for n, k in zip(dy.shape[2:], window.kernel, strict=True))
     accumulate = window != Window.of(window.kernel, window.kernel) or covered != x.shape[2:]
     if accumulate:

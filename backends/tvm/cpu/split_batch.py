@@ -1,8 +1,11 @@
 """Depth-first execution: a batch goes through the first layers item by item, within the cache."""
 
+from math import prod
+
 from netc.backends.tvm.passes.static_bounds import is_static
 from netc.backends.tvm.target import Machine
 from netc.graph import Graph, Value, ops, originating
+from netc.graph.trace import nominal
 
 MIN_PIXELS = 512  # With fewer, one item would not pay for reading a layer's weights.
 MAX_PARTS = 32  # Each part adds its calls to the module.
@@ -15,13 +18,18 @@ def split_batch(graph: Graph, machine: Machine) -> Graph:
     their packed weights.
     """
     batch = max((x.shape[0] for x in graph.inputs.values() if x.rank >= 4), default=1)
-    parts = max(n for n in range(1, MAX_PARTS + 1) if batch % n == 0)
+    if batch == 1:
+        return graph
     itemwise = {x for x in graph.inputs.values() if x.rank >= 4 and x.shape[0] == batch}
     for value in graph.values:
-        if _is_itemwise(value, itemwise) and value.size // (batch * value.shape[1]) >= MIN_PIXELS:
+        if _is_itemwise(value, itemwise) and nominal(prod(value.shape[2:])) >= MIN_PIXELS:
             itemwise.add(value)
     front = [value for value in graph.values if value in itemwise]
-    if parts == 1 or max((value.size for value in front if value.inputs), default=0) < 2 * machine.cache:
+    largest = max((nominal(prod(value.shape[1:])) for value in front if value.inputs), default=0)
+    if batch * largest < 2 * machine.cache:
+        return graph
+    batch = int(batch)
+    if (parts := max(n for n in range(1, MAX_PARTS + 1) if batch % n == 0)) == 1:
         return graph
 
     copies = [_for_part(front, part * (batch // parts), batch // parts) for part in range(parts)]

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from netc.backends.tvm.codegen.unit import Unit, objects_for
 from netc.backends.tvm.cpu.pool import Job
 from netc.backends.tvm.cpu.units import units_of
-from netc.backends.tvm.ir.kernel import CodeKey
-from netc.backends.tvm.runtime.archive import Call, calls_of
+from netc.backends.tvm.ir.kernel import Call, CodeKey
 from netc.backends.tvm.runtime.loader import load_object
 
 MAX_LOADED = 4096  # Beyond so many, a kernel stays in memory only while a module uses it.
@@ -74,4 +73,4 @@ def load_units(units: Sequence[Unit]) -> list[Code]:
 
 def table_driver(key: CodeKey) -> TableDriver:
     driver, *kernels = load_units(units_of(key))
-    return TableDriver(driver.module, kernels, calls_of(key), key.machine.threads, key.private)
+    return TableDriver(driver.module, kernels, key.calls, key.machine.threads, key.private)

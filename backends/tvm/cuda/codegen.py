@@ -3,7 +3,6 @@
 import os
 import threading
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import tvm
@@ -46,7 +45,7 @@ def _launch(code: HostBuilder, key: CodeKey, launches: Mapping[int, tuple[int, i
     The GPU's regions lie in the host's space of addresses, and a call only starts a kernel.
     """
     table, first, last = code.parameter(), code.parameter(), code.parameter()
-    for number, (kernel, places) in enumerate(call[:2] for call in key.calls):
+    for number, (kernel, places, _) in enumerate(key.calls):
         if kernel is not None:
             for _ in code.when(first <= number, last > number):
                 pointers = [code.pointer(code.word(table, region) + offset) for region, offset in places]
@@ -76,8 +75,3 @@ def _imports(kernels: Any, target: Any, llvm: Any) -> bytes:
 
 def _sized(data: bytes) -> bytes:
     return len(data).to_bytes(8, "little") + data
-
-
-def write_objects(key: CodeKey, folder: Path) -> list[Path]:
-    """Unused: it goes with `Device.write_objects`."""
-    raise NotImplementedError

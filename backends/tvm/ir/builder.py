@@ -16,8 +16,8 @@ from typing import Any
 
 from tvm import tirx
 
-from netc.backends.tvm.ir.kernel import Kernel, map_tensors
-from netc.backends.tvm.ir.tensor import Index
+from netc.backends.tvm.ir.kernel import Argument, Kernel, map_parts, map_tensors
+from netc.backends.tvm.ir.tensor import Index, is_always, is_known
 
 Expr = Any
 
@@ -52,8 +52,9 @@ class Builder(ABC):
         self.blocks: list[list[Any]] = [[]]
 
     def write(self, kernel: Kernel) -> Any:
-        """A kernel's function. It takes the address of each of its tensors."""
-        map_tensors(kernel, lambda tensor: replace(tensor, offset=self.parameter())).emit(self)
+        """A kernel's function. It takes the address of each of its tensors, and then each of its sizes."""
+        kernel = map_tensors(kernel, lambda tensor: replace(tensor, offset=self.parameter()))
+        map_parts(kernel, Argument, lambda _: self.parameter()).emit(self)
         return self.function()
 
     @abstractmethod
@@ -61,7 +62,7 @@ class Builder(ABC):
 
     @abstractmethod
     def parameter(self) -> Index:
-        """The address of a tensor's first element, which the caller passes."""
+        """The address of a tensor's first element, or a size, which the caller passes."""
 
     @abstractmethod
     def allocate(self, length: int, dtype: str) -> Any: ...
@@ -154,29 +155,38 @@ class Builder(ABC):
     def integer(self, index: Index) -> Expr:
         return tirx.IntImm(self.index, index) if isinstance(index, int) else index
 
-    def divide(self, index: Index, by: int) -> Index:
-        return index // by if isinstance(index, int) else self.let(tirx.Div(index, self.integer(by)))
+    def divide(self, index: Index, by: Index) -> Index:
+        if is_known(by):
+            return index // by if is_known(index) else self.let(tirx.Div(index, self.integer(by)))
+        # The inverse is worked out ahead of any loop. Adding a half keeps its rounding from ever showing.
+        half, one = tirx.FloatImm("float64", 0.5), tirx.FloatImm("float64", 1)
+        return self.cast((self.cast(index, "float64") + half) * (one / self.cast(by, "float64")), self.index)
 
-    def unravel(self, flat: Index, shape: Sequence[int]) -> tuple[Index, ...]:
+    def ceil_div(self, index: Index, by: Index) -> Index:
+        return self.divide(index + (by - 1), by)
+
+    def unravel(self, flat: Index, shape: Sequence[Index]) -> tuple[Index, ...]:
         index = []
         for axis in reversed(builtins.range(len(shape))):
-            outer = self.divide(flat, shape[axis]) if prod(shape[:axis]) > 1 else 0
-            index.append(self.let(flat - outer * shape[axis]) if shape[axis] > 1 else 0)
+            outer = 0 if is_always(prod(shape[:axis]), 1) else self.divide(flat, shape[axis])
+            index.append(0 if is_always(shape[axis], 1) else self.let(flat - outer * shape[axis]))
             flat = outer
         return tuple(reversed(index))
 
-    def within(self, index: Index, length: int) -> Expr:
+    def within(self, index: Index, length: Index) -> Expr:
         """0 <= index < length, in one comparison."""
-        if isinstance(index, int):
-            return 0 <= index < length
-        return tirx.LT(self._unsigned(index), tirx.IntImm(f"u{self.index}", length))
+        if is_known(index):
+            return index >= 0 and index < length
+        bound = tirx.IntImm(f"u{self.index}", length) if is_known(length) else self._unsigned(length)
+        return tirx.LT(self._unsigned(index), bound)
 
     def _unsigned(self, index: Expr) -> Expr:
         return tirx.Cast(f"u{self.index}", index)
 
-    def position(self, index: Expr, length: int) -> Index:
+    def position(self, index: Expr, length: Index) -> Index:
         """An index that was read from a tensor, held within its axis. A NaN counts as 0."""
-        return self.cast(self.min(self.max(index, 0.0), length - 1.0), self.index)
+        last = length - 1.0 if is_known(length) else self.as_floats(length - 1, self.width(index))
+        return self.cast(self.min(self.max(index, 0.0), last), self.index)
 
     # Arithmetic
 

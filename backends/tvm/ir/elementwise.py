@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from netc.backends.tvm.ir.math import arithmetic
-from netc.backends.tvm.ir.tensor import Index, Tensor, coalesce
+from netc.backends.tvm.ir.tensor import Index, Tensor, coalesce, is_always
 from netc.graph import Primitive, ops
 
 if TYPE_CHECKING:
@@ -81,6 +81,9 @@ class Elementwise:
     def transpose(self, *order: int) -> Elementwise:
         return self.view(lambda tensor: tensor.transpose(*order))
 
+    def pinned(self, axis: int) -> Elementwise:
+        return self.view(lambda tensor: tensor.pinned(axis))
+
     def coalesce(self, start: int = 0, stop: int | None = None) -> Elementwise:
         return self.on(coalesce(self.tensors, start, stop))
 
@@ -143,7 +146,7 @@ class Elementwise:
 
     def _look_up(self, code: Builder, term: Lookup, index: Sequence[Index], lanes: int) -> Expr:
         table, places = self.operands
-        one_place = places.strides[-1] == 0
+        one_place = is_always(places.strides[-1], 0)
         place = code.load(places.at(*index), 1 if one_place else lanes, places.strides[-1])
         shift = code.position(place, term.length) * term.stride
         if one_place:

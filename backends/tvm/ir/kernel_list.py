@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Callable, Container, Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
+import numpy as np
+
 from netc.backends.tvm.ir.elementwise import Elementwise
-from netc.backends.tvm.ir.kernel import CodeKey, Kernel, tensors_of
+from netc.backends.tvm.ir.kernel import Kernel, parts_of, tensors_of, without_sizes
 from netc.backends.tvm.ir.tensor import Storage, Tensor
 from netc.backends.tvm.target import Machine
-from netc.graph import Graph, Primitive, Rules, Value, Window
+from netc.graph import Array, Graph, Primitive, Rules, Value, Window
+from netc.graph.trace import Size, pinned
 
 T = TypeVar("T")
 
@@ -26,9 +29,6 @@ class Device(Protocol):
 
     def run_passes(self, graph: Graph, machine: Machine) -> Graph:
         """The graph to lower: after the shared passes, and any of the device's own."""
-
-    def write_objects(self, key: CodeKey, folder: Path) -> list[Path]:
-        """Compile the kernels and the function that calls them, into files for the linker."""
 
     def elementwise(self, kernels: KernelList, body: Elementwise) -> None: ...
 
@@ -80,19 +80,64 @@ class Step:
     work: Kernel | HostOp
     origin: str
 
+    @cached_property
+    def tensors(self) -> list[Tensor]:
+        return tensors_of(self.work)
+
+    @cached_property
+    def sizes(self) -> tuple[int, ...]:
+        """The traced sizes, which are the kernel's last arguments."""
+        return tuple(parts_of(self.work, Size))
+
+    @cached_property
+    def code(self) -> Kernel | None:
+        """The kernel without those, or None for NumPy's work."""
+        if isinstance(self.work, HostOp):
+            return None
+        return without_sizes(self.work) if self.sizes else self.work
+
+
+@dataclass(eq=False)
+class Precomputed:
+    """Something that is made from constant weights, and the steps that make it."""
+
+    result: Any
+    steps: list[Step]
+
+
+@dataclass(frozen=True, eq=False)
+class _Contents:
+    """An array as a key. Lowering a net again gives the same weights, but the folded ones in new arrays."""
+
+    array: Array
+
+    def __hash__(self) -> int:
+        return hash((self.array.shape, self.array.flat[:8].tobytes()))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, _Contents):
+            return False
+        a, b = self.array, other.array
+        return a.__array_interface__ == b.__array_interface__ or (
+            a.strides == b.strides and np.array_equal(a, b)
+        )
+
 
 @dataclass
 class KernelList:
-    """`setup` runs once, on loading, and rearranges constant weights. `steps` make up a run."""
+    """`steps` make up a run. The `setup` runs once, on loading, and rearranges constant weights.
+
+    A plan for many input sizes has what was precomputed for `earlier` ones.
+    """
 
     machine: Machine
     device: Device
-    setup: list[Step] = field(default_factory=list)
+    earlier: Mapping[Hashable, Precomputed] | None = None
     steps: list[Step] = field(default_factory=list)
     inputs: Mapping[str, Tensor] = field(default_factory=dict)
     outputs: Mapping[str, Tensor | Value] = field(default_factory=dict)
     updated: set[Storage] = field(default_factory=set)
-    precomputed: dict[Hashable, Any] = field(default_factory=dict)
+    precomputed: dict[Hashable, Precomputed] = field(default_factory=dict)
     origin: str = ""
 
     def add(self, work: Kernel | HostOp) -> None:
@@ -100,15 +145,29 @@ class KernelList:
 
     def precompute(self, recipe: Callable[..., T], weights: Tensor, *options: Hashable) -> T:
         """`recipe(kernels, weights, *options)`. For constant weights its steps run once, in the setup."""
-        if not weights.storage.constant:
+        if not (storage := weights.storage).constant:
             return recipe(self, weights, *options)
-        key = recipe, weights, weights.storage, weights.offset, options
-        if key not in self.precomputed:
-            first = len(self.steps)
-            self.precomputed[key] = recipe(self, weights, *options)
-            for tensor in tensors_of(self.precomputed[key]):
+        shape, strides, offset = pinned((weights.shape, weights.strides, weights.offset))
+        weights = Tensor(shape, strides, storage, offset)
+        source = storage if self.earlier is None or storage.array is None else _Contents(storage.array)
+        key = recipe, weights, offset, options, source
+        if not (known := self.precomputed.get(key) or (self.earlier or {}).get(key)):
+            apart = replace(self, steps=[], precomputed={})
+            result = recipe(apart, weights, *options)
+            for tensor in tensors_of(result):
                 tensor.storage.constant = True
-            self.setup += self.steps[first:]
-            del self.steps[first:]
-        precomputed: T = self.precomputed[key]
+            known = Precomputed(result, apart.setup() + apart.steps)
+        self.precomputed[key] = known
+        precomputed: T = known.result
         return precomputed
+
+    def setup(self, ready: Container[Storage] = ()) -> list[Step]:
+        """The steps that precompute what a run reads, but for what is `ready`."""
+        setup: list[Step] = []
+        needed = {tensor.storage for step in self.steps for tensor in step.tensors}
+        for each in reversed(self.precomputed.values()):
+            made = (tensor.storage for tensor in tensors_of(each.result))
+            if any(storage.in_arena and storage in needed and storage not in ready for storage in made):
+                setup[:0] = each.steps
+                needed.update(tensor.storage for step in each.steps for tensor in step.tensors)
+        return setup

@@ -6,7 +6,7 @@ A map's shape is always NCHW. With a shape of (1, 8, 4, 4), strides of (0, 16, 4
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from math import prod
 from typing import Any
@@ -14,15 +14,26 @@ from typing import Any
 import numpy as np
 
 from netc.graph import Array, Shape, Window
+from netc.graph.trace import Numbers, Size, is_traced, nominal, resolved
 
-Index = Any  # An int, or a TVM expression inside a kernel.
+Index = Any  # An int, a traced `Size` in a plan, or a TVM expression inside a kernel.
+
+
+def is_known(index: Index) -> bool:
+    """Whether this is one number at all input sizes, and in all of a kernel's iterations."""
+    return type(index) is int or (type(index) is not Size and isinstance(index, int | np.integer))
+
+
+def is_always(index: Index, number: int) -> bool:
+    return is_known(index) and index == number
 
 
 @dataclass(eq=False)
 class Storage:
     """`size` floats, in the arena unless they are an `array`'s or, for `io`, the caller's input or output.
 
-    Each thread has its own copy of what is `private`, for the length of one kernel.
+    Each thread has its own copy of what is `private`, for the length of one kernel. A `table` gives an array
+    whose contents depend on the input's size.
     """
 
     size: int
@@ -30,10 +41,11 @@ class Storage:
     constant: bool = False
     io: bool = False
     private: bool = False
+    table: Callable[[Numbers], Array] | None = None
 
     @property
     def in_arena(self) -> bool:
-        return self.array is None and not self.io
+        return self.array is None and not (self.io or self.table)
 
 
 @dataclass(frozen=True)
@@ -65,10 +77,26 @@ class Tensor:
         tensor = cls((), (), Storage(array.size, array, constant))
         return tensor.restrided(array.shape, (stride // array.itemsize for stride in array.strides))
 
+    @classmethod
+    def table(cls, shape: Shape, contents: Callable[[Shape], Array], sizes: Shape) -> Tensor:
+        """The array `contents(sizes)`, of that shape. If the sizes are traced, each replay fills it anew."""
+        if not is_traced(sizes):
+            return cls.of(contents(sizes))
+        storage = Storage(prod(shape), table=lambda numbers: contents(resolved(sizes, numbers)))
+        return replace(cls.new(shape), storage=storage)
+
     def restrided(self, shape: Any, strides: Any, shift: int = 0) -> Tensor:
         shape = tuple(shape)
-        strides = tuple(stride if n > 1 else 0 for n, stride in zip(shape, strides, strict=True))
-        return replace(self, shape=shape, strides=strides, offset=self.offset + shift)
+        axes = zip(shape, strides, strict=True)
+        strides = tuple([0 if is_known(n) and n <= 1 else stride for n, stride in axes])
+        return Tensor(shape, strides, self.storage, self.offset + shift)
+
+    def pinned(self, *axes: int) -> Tensor:
+        """With constant lengths on these axes, for a kernel that cannot take those as arguments."""
+        shape = list(self.shape)
+        for axis in axes:
+            shape[axis] = int(shape[axis])
+        return self.restrided(shape, self.strides)
 
     @property
     def rank(self) -> int:
@@ -81,16 +109,15 @@ class Tensor:
     @property
     def order(self) -> list[int]:
         """The axes as they nest in memory, outermost first."""
-        return sorted(range(self.rank), key=lambda axis: -abs(self.strides[axis] or 1 << 62))
+        return sorted(range(self.rank), key=lambda axis: -abs(nominal(self.strides[axis]) or 1 << 62))
 
     def is_dense_along(self, axis: int) -> bool:
-        return self.shape[axis] == 1 or self.strides[axis] == 1
+        return is_always(self.shape[axis], 1) or is_always(self.strides[axis], 1)
 
     def at(self, *index: Index) -> Index:
         """The address of an element. Axes past the given indices are at 0."""
-        return sum(
-            (i * stride for i, stride in zip(index, self.strides, strict=False) if stride), self.offset
-        )
+        steps = zip(index, self.strides, strict=False)
+        return sum((i * stride for i, stride in steps if not is_always(stride, 0)), self.offset)
 
     def select(self, *index: Index) -> Tensor:
         """What is left when the first axes are at `index`."""
@@ -109,7 +136,11 @@ class Tensor:
         return self.restrided(shape, strides, start * self.strides[axis])
 
     def broadcast(self, shape: Shape) -> Tensor:
-        return self.restrided(shape, (0,) * (len(shape) - self.rank) + self.strides)
+        new = len(shape) - self.rank
+        axes = zip(self.shape, shape[new:], self.strides, strict=True)
+        # A traced axis keeps its stride even at a length of 1.
+        strides = (stride if is_known(n) or n is m or n == m else 0 for n, m, stride in axes)
+        return self.restrided(shape, (*[0] * new, *strides))
 
     def in_batch_of_one(self) -> Tensor:
         return self.broadcast((1, *self.shape))
@@ -128,12 +159,12 @@ class Tensor:
         runs = list(zip(merged.shape, merged.strides, strict=True))
         strides, (left, stride) = [], runs.pop()
         for n in reversed(shape):
-            if left == 1 and runs:
+            if is_always(left, 1) and runs:
                 left, stride = runs.pop()
             if n and left % n:
                 return None
             strides.append(stride)
-            left, stride = left // (n or 1), stride * n
+            left, stride = 1 if left == n else left // (n or 1), stride * n
         return self.restrided(shape, reversed(strides))
 
     def windows(self, window: Window, positions: Shape) -> Tensor:
@@ -171,9 +202,9 @@ def coalesce(tensors: Sequence[Tensor], start: int = 0, stop: int | None = None)
     sizes, strides = [1], [[0] * len(tensors)]
     for axis in range(start, stop):
         n, inner = tensors[0].shape[axis], [tensor.strides[axis] for tensor in tensors]
-        if n == 1:
+        if is_always(n, 1):
             continue
-        if sizes[-1] == 1 or strides[-1] == [stride * n for stride in inner]:
+        if is_always(sizes[-1], 1) or strides[-1] == [stride * n for stride in inner]:
             sizes[-1], strides[-1] = sizes[-1] * n, inner
         else:
             sizes.append(n)

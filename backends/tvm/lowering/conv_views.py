@@ -8,6 +8,8 @@ from netc.backends.tvm.ir.kernel_list import KernelList
 from netc.backends.tvm.ir.tensor import Index, Tensor
 from netc.backends.tvm.lowering import copies
 from netc.graph import Shape, Window, ops
+from netc.graph.integers import ceil_div
+from netc.graph.trace import is_traced, pinned
 
 
 def coordinates(window: Window, position: Sequence[Index], tap: Sequence[Index]) -> list[Index]:
@@ -29,8 +31,10 @@ def by_group(tensor: Tensor, groups: int) -> Tensor:
 def margins(x: Tensor, window: Window, positions: Shape) -> tuple[Shape, Shape]:
     """How far windows at so many positions reach past the two ends of each axis."""
     axes = zip(x.shape[2:], positions, window.stride, window.span, window.before, strict=True)
-    after = tuple(max(0, (n - 1) * stride + span - before - size) for size, n, stride, span, before in axes)
-    return tuple(max(0, before) for before in window.before), after
+    reaches = ((n - 1) * stride + span - before - size for size, n, stride, span, before in axes)
+    # With a stride, the reach differs from size to size. The window's whole padding serves them all.
+    after = (max(0, pad if is_traced(n) else 0, n) for n, pad in zip(reaches, window.after, strict=True))
+    return tuple(max(0, before) for before in window.before), tuple(after)
 
 
 def padded_windows(kernels: KernelList, x: Tensor, window: Window, positions: Shape) -> Tensor:
@@ -61,6 +65,7 @@ def conv_transpose(
     stride apart meet the same taps. With 3 taps and a stride of 2, even outputs meet taps 2 and 0, and odd
     ones tap 1. So no zeros are inserted, and none multiplied.
     """
+    window = pinned(window)
     filters = w.split(0, groups, w.shape[0] // groups).transpose(0, 2, 1, *range(3, w.rank + 1))
     shape = (groups * w.shape[1], *filters.shape[2:])
     flipped = filters.reshape(shape) or kernels.precompute(copies.dense, filters).reshape(shape)
@@ -75,7 +80,7 @@ def conv_transpose(
             taps = taps.slice(2 + i, k0, len(met), k1 - k0)
             before.append(-at0)
             dilation.append(max(at1 - at0, 1))
-            count = len(range(first, epilogue.shape[2 + i], stride))
+            count = ceil_div(epilogue.shape[2 + i] - first, stride)
             part = part.on([tensor.slice(2 + i, first, count, stride) for tensor in part.tensors])
         if taps.size and part.out.size:
             phase_window = Window.of(taps.shape[2:], 1, before, 0, dilation)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def copy(kernels: KernelList, source: Tensor, out: Tensor) -> Tensor:
-    if not (source == out and source.storage is out.storage and source.offset == out.offset):
+    if not (source.storage is out.storage and source == out and source.offset == out.offset):
         kernels.device.elementwise(kernels, Elementwise.copy(source, out))
     return out
 

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from netc.backends.tvm.ir.kernel import CodeKey, Kernel, RegionOffset, tensors_of
-from netc.backends.tvm.ir.kernel_list import HostOp, KernelList
+import numpy as np
+
+from netc.backends.tvm.ir.kernel import CodeKey, Kernel, RegionOffset
+from netc.backends.tvm.ir.kernel_list import KernelList, Step
 from netc.backends.tvm.ir.tensor import Storage, Tensor
 from netc.backends.tvm.lowering.memory_plan import plan_arena
 from netc.graph import Array, Shape, Value
+from netc.graph.trace import Numbers, resolved
 
 ARENA = 0
 
@@ -32,30 +36,39 @@ class Executable:
     """`arrays` are the regions that every run reads, and `weights` those that only the setup does.
 
     Some of the arrays are `variables`, and a run changes those that are `updated`.
+
+    Traced sizes take the given `numbers`. Packed weights lie in the arena, unless they have `homes` that
+    other sizes share: the `setup` then fills only the new ones.
     """
 
-    def __init__(self, kernels: KernelList) -> None:
-        self.offsets, arena, private = plan_arena(kernels)
+    def __init__(
+        self,
+        kernels: KernelList,
+        numbers: Numbers | None = None,
+        homes: Mapping[Storage, Array] | None = None,
+        setup: list[Step] | None = None,
+    ) -> None:
+        self.numbers, homes, setup = numbers or {}, homes or {}, kernels.setup() if setup is None else setup
+        self.device, self.steps = kernels.device, setup + kernels.steps
+        storages = dict.fromkeys(tensor.storage for step in self.steps for tensor in step.tensors)
+        sizes = {s: resolved(s.size, self.numbers) for s in storages if s.in_arena and s not in homes}
+        self.offsets, arena, private = plan_arena(setup, kernels.steps, sizes, kernels.machine.threads)
         self.regions: dict[Storage, int] = {}
-        self.device, self.steps = kernels.device, kernels.setup + kernels.steps
         distinct: dict[Kernel, int] = {}
         calls = []
         for step in self.steps:
-            kernel = None if isinstance(step.work, HostOp) else distinct.setdefault(step.work, len(distinct))
-            calls.append((kernel, tuple(map(self.address, tensors_of(step.work)))))
+            kernel = None if step.code is None else distinct.setdefault(step.code, len(distinct))
+            calls.append((kernel, tuple(map(self.address, step.tensors)), resolved(step.sizes, self.numbers)))
         self.key = CodeKey(kernels.machine, private, tuple(distinct), tuple(calls))
 
-        inputs = {name: (self.address(x)[0], x.shape) for name, x in kernels.inputs.items()}
-        outputs = {
-            n: (self.address(y)[0], y.shape) for n, y in kernels.outputs.items() if isinstance(y, Tensor)
-        }
-        self.signature = Signature(
-            arena, len(self.regions) + 1, len(kernels.setup), len(calls), inputs, outputs
-        )
+        inputs = {name: self._port(x) for name, x in kernels.inputs.items()}
+        outputs = {name: self._port(y) for name, y in kernels.outputs.items() if isinstance(y, Tensor)}
+        self.signature = Signature(arena, len(self.regions) + 1, len(setup), len(calls), inputs, outputs)
         self.outputs: dict[str, Tensor | Value] = dict(kernels.outputs)
 
-        running = {region for _, addresses in calls[len(kernels.setup) :] for region, _ in addresses}
-        arrays = {region: s.array for s, region in self.regions.items() if s.array is not None}
+        running = {region for _, addresses, _ in calls[len(setup) :] for region, _ in addresses}
+        found = ((region, homes.get(s, self._array(s))) for s, region in self.regions.items())
+        arrays = {region: array for region, array in found if array is not None}
         self.arrays: dict[int, Array] = {
             region: array for region, array in arrays.items() if region in running
         }
@@ -66,6 +79,15 @@ class Executable:
         self.updated = {self.regions[storage] for storage in kernels.updated & self.regions.keys()}
 
     def address(self, tensor: Tensor) -> RegionOffset:
-        if tensor.storage.in_arena:
-            return ARENA, self.offsets[tensor.storage] + tensor.offset
-        return self.regions.setdefault(tensor.storage, len(self.regions) + 1), tensor.offset
+        offset = resolved(tensor.offset, self.numbers)
+        if tensor.storage in self.offsets:
+            return ARENA, self.offsets[tensor.storage] + offset
+        return self.regions.setdefault(tensor.storage, len(self.regions) + 1), offset
+
+    def _port(self, tensor: Tensor) -> tuple[int, Shape]:
+        return self.address(tensor)[0], resolved(tensor.shape, self.numbers)
+
+    def _array(self, storage: Storage) -> Array | None:
+        return (
+            np.ascontiguousarray(storage.table(self.numbers), np.float32) if storage.table else storage.array
+        )

@@ -1,10 +1,10 @@
 """From a graph to a list of kernels: each fused group gets a tensor, and the kernels that fill it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 
 from netc.backends.tvm.ir.elementwise import Accumulator, Apply, Elementwise, Read, Term
-from netc.backends.tvm.ir.kernel_list import Device, HostOp, KernelList
+from netc.backends.tvm.ir.kernel_list import Device, HostOp, KernelList, Precomputed
 from netc.backends.tvm.ir.tensor import Tensor, channels_last
 from netc.backends.tvm.lowering import conv_views, copies
 from netc.backends.tvm.lowering.memory_plan import update_in_place
@@ -14,11 +14,14 @@ from netc.backends.tvm.passes.fusion import REDUCTIONS, Group, fuse, on_host
 from netc.backends.tvm.target import Machine
 from netc.graph import Graph, Primitive, Value, ops
 from netc.graph.dim import symbols
-from netc.graph.simplify import tidy
+from netc.graph.simplify import canonicalize
 
 
-def lower(graph: Graph, machine: Machine, device: Device) -> KernelList:
-    return Lowering(device.run_passes(tidy(graph), machine), KernelList(machine, device)).run()
+def lower(
+    graph: Graph, machine: Machine, device: Device, earlier: Mapping[Hashable, Precomputed] | None = None
+) -> KernelList:
+    graph = device.run_passes(canonicalize(graph), machine)
+    return Lowering(graph, KernelList(machine, device, earlier)).run()
 
 
 class Lowering:
@@ -97,7 +100,8 @@ class Lowering:
         terms: dict[Value, Term] = dict.fromkeys(group.anchors[-1:], Accumulator())
 
         def term(x: Value) -> int:
-            if x not in terms and x.op is ops.constant and x.size == 1:
+            # Code for many sizes holds no numbers, since one such as 1 / pixels would differ at the next.
+            if x not in terms and x.op is ops.constant and x.size == 1 and self.kernels.earlier is None:
                 terms[x] = float(x.array.item())
             elif x not in terms:
                 terms[x] = Read(len(operands))

@@ -1,10 +1,11 @@
 """Static memory planning: one arena, in which tensors whose live ranges are disjoint share their place."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 
 from netc.backends.tvm.ir.elementwise import Elementwise
-from netc.backends.tvm.ir.kernel import map_tensors, tensors_of
+from netc.backends.tvm.ir.kernel import map_tensors
 from netc.backends.tvm.ir.kernel_list import KernelList, Step
 from netc.backends.tvm.ir.tensor import Storage, Tensor
 from netc.backends.tvm.lowering.copies import copy
@@ -18,7 +19,7 @@ SLACK = 256  # A GEMM's last panel may read so far past the end of its tensor.
 def _accesses(steps: list[Step]) -> dict[Storage, list[int]]:
     accesses = defaultdict(list)
     for number, step in enumerate(steps):
-        for storage in dict.fromkeys(tensor.storage for tensor in tensors_of(step.work)):
+        for storage in dict.fromkeys(tensor.storage for tensor in step.tensors):
             accesses[storage].append(number)
     return accesses
 
@@ -44,7 +45,10 @@ def update_in_place(kernels: KernelList, updates: list[tuple[Tensor, Tensor]]) -
         return replace(tensor, storage=moved.get(tensor.storage, tensor.storage))
 
     if moved:
-        kernels.steps = [map_tensors(step, move) for step in kernels.steps]
+        kernels.steps = [
+            map_tensors(step, move) if any(x.storage in moved for x in step.tensors) else step
+            for step in kernels.steps
+        ]
     for staged, variable in late:
         copy(kernels, staged, variable)
 
@@ -55,27 +59,30 @@ def _reads_in_place(body: Elementwise, variable: Tensor) -> bool:
     return all(x == out and x.offset == out.offset for x in operands if x.storage is variable.storage)
 
 
-def plan_arena(kernels: KernelList) -> tuple[dict[Storage, int], int, int]:
-    """The offset of each storage in the arena, the arena's size, and the size of a thread's private part.
+def plan_arena(
+    setup: list[Step], steps: list[Step], sizes: Mapping[Storage, int], threads: int
+) -> tuple[dict[Storage, int], int, int]:
+    """The offset of each storage in `sizes`, the arena's size, and the size of a thread's private part.
 
     What the setup leaves for the runs stays, in the order of its use, so that one layer's prefetching runs
     on into the weights of the next. No line of a private part ever has to move to another core's cache.
     """
-    setup = len(kernels.setup)
-    accesses = {s: steps for s, steps in _accesses(kernels.setup + kernels.steps).items() if s.in_arena}
+    accesses = {s: numbers for s, numbers in _accesses(setup + steps).items() if s in sizes}
     offsets, kept = {}, 0
-    for storage, steps in accesses.items():
-        if steps[0] < setup <= steps[-1]:
-            offsets[storage], kept = kept, kept + round_up(storage.size, ALIGNMENT)
-    shared = _assign_slots(
-        offsets, kept, {s: t for s, t in accesses.items() if not (s.private or s in offsets)}
-    )
-    private = _assign_slots(offsets, shared, {s: t for s, t in accesses.items() if s.private}) - shared
+    for storage, numbers in accesses.items():
+        if numbers[0] < len(setup) <= numbers[-1]:
+            offsets[storage], kept = kept, kept + round_up(sizes[storage], ALIGNMENT)
+    maps = {s: numbers for s, numbers in accesses.items() if not (s.private or s in offsets)}
+    scratch = {s: numbers for s, numbers in accesses.items() if s.private}
+    shared = _assign_slots(offsets, kept, maps, sizes)
+    private = _assign_slots(offsets, shared, scratch, sizes) - shared
     private += PRIVATE_GAP * bool(private)
-    return offsets, shared + kernels.machine.threads * private + SLACK, private
+    return offsets, shared + threads * private + SLACK, private
 
 
-def _assign_slots(offsets: dict[Storage, int], floor: int, accesses: dict[Storage, list[int]]) -> int:
+def _assign_slots(
+    offsets: dict[Storage, int], floor: int, accesses: dict[Storage, list[int]], sizes: Mapping[Storage, int]
+) -> int:
     """Greedy allocation by size, from `floor` on. It fills in `offsets`, and returns the new floor.
 
     From the largest down, each storage takes the first slot that is free over its live range, or a new one.
@@ -85,9 +92,9 @@ def _assign_slots(offsets: dict[Storage, int], floor: int, accesses: dict[Storag
     each cache line with the same half of the cores.
     """
     busy: dict[int, int] = {}  # For each slot's middle, a bit for each step.
-    for storage in sorted(accesses, key=lambda storage: -storage.size):
+    for storage in sorted(accesses, key=lambda storage: -sizes[storage]):
         half, life = (
-            round_up(storage.size, ALIGNMENT) // 2,
+            round_up(sizes[storage], ALIGNMENT) // 2,
             (2 << accesses[storage][-1]) - (1 << accesses[storage][0]),
         )
         middle = next((middle for middle, steps in busy.items() if not steps & life), None)

@@ -6,7 +6,7 @@ concatenation costs nothing. The same goes for the inside of a padded map, and f
 
 from collections.abc import Mapping, Sequence
 
-from netc.backends.tvm.ir.tensor import Tensor
+from netc.backends.tvm.ir.tensor import Tensor, is_always
 from netc.backends.tvm.passes.fusion import on_host, readers_of
 from netc.graph import Graph, Value, ops
 
@@ -31,7 +31,8 @@ class Placement:
         A `strict` kernel does so only if the innermost axis is the same.
         """
         destination = self._destination(value, order, depth)
-        innermost = [axis for axis in order or range(value.rank) if value.shape[axis] > 1 or strict][-1:]
+        axes = order or range(value.rank)
+        innermost = [axis for axis in axes if strict or not is_always(value.shape[axis], 1)][-1:]
         fits = destination and all(map(destination.is_dense_along, innermost))
         unread = self.graph.uses[value] == 1 or value in self.updates
         if destination and (fits or (unread and not strict)):

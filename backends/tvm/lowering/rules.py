@@ -4,14 +4,18 @@ A rule gets the list of kernels, the placement, the value, its inputs' tensors a
 the value's tensor.
 """
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from netc.backends.tvm.ir.elementwise import Elementwise, Lookup
 from netc.backends.tvm.ir.kernel_list import KernelList
-from netc.backends.tvm.ir.tensor import Tensor, channels_last
+from netc.backends.tvm.ir.tensor import Storage, Tensor, channels_last
 from netc.backends.tvm.lowering import copies
 from netc.backends.tvm.lowering.placement import Placement
+from netc.backends.tvm.passes.tables import contents, table
 from netc.graph import Rules, Shape, Value, Window, ops
+from netc.graph.trace import nominal
 
 rules = Rules()
 
@@ -20,6 +24,11 @@ rules(ops.variable)(lambda kernels, placement, value, array: Tensor.of(array, co
 rules(ops.transpose)(lambda kernels, placement, value, x, order: x.transpose(*order))
 rules(ops.broadcast)(lambda kernels, placement, value, x, shape: x.broadcast(shape))
 rules(ops.slice)(lambda kernels, placement, value, x, **attrs: x.slice(**attrs))
+
+
+@rules(table)
+def _table(kernels: KernelList, placement: Placement, value: Value, *, of: Value) -> Tensor:
+    return replace(Tensor.new(of.shape), storage=Storage(of.size, table=partial(contents, of)))
 
 
 @rules(ops.reshape)
@@ -35,7 +44,7 @@ def _reshape(kernels: KernelList, placement: Placement, value: Value, x: Tensor,
 
 @rules(ops.concat)
 def _concat(kernels: KernelList, placement: Placement, value: Value, *parts: Tensor, axis: int) -> Tensor:
-    out, start = placement.whole(value, max(parts, key=lambda part: part.size).order), 0
+    out, start = placement.whole(value, max(parts, key=lambda part: nominal(part.size)).order), 0
     for part in parts:
         copies.copy(kernels, part, out.slice(axis, start, part.shape[axis]))
         start += part.shape[axis]

@@ -5,6 +5,7 @@ from collections.abc import Hashable
 
 from netc.backends.tvm.passes.static_bounds import is_static
 from netc.graph import Graph, Value, ops, rewrite
+from netc.graph.trace import map_sizes
 
 
 def cse(graph: Graph) -> Graph:
@@ -19,7 +20,8 @@ def cse(graph: Graph) -> Graph:
         if not value.inputs or value.op is ops.host or not is_static(value):
             return None
         inputs = frozenset(value.inputs) if value.op in (ops.add, ops.mul) else value.inputs
-        earlier = first.setdefault((value.op, inputs, *value.attrs.items()), value)
+        attrs = map_sizes(tuple(value.attrs.items()), lambda size: size.slot)
+        earlier = first.setdefault((value.op, inputs, attrs), value)
         return None if earlier is value else earlier
 
     return rewrite(graph, repeated)

@@ -7,6 +7,8 @@ import numpy as np
 
 from netc.backends.tvm.passes.static_bounds import is_static
 from netc.graph import Value, Window, ops
+from netc.graph.rewrites import channel_window_sum
+from netc.graph.trace import is_traced
 
 
 def decompose(value: Value, _: Counter[Value]) -> Value | None:
@@ -24,17 +26,17 @@ def decompose(value: Value, _: Counter[Value]) -> Value | None:
             powers = ops.exp(x - ops.reduce_max(x, axes=(axis,)))
             return powers / ops.reduce_sum(powers, axes=(axis,))
         case Value(ops.lrn, (x,), {"size": size, "alpha": alpha, "beta": beta, "bias": bias}):
-            margin = ops.with_size((0,) * x.rank, 1, size // 2)
-            squares = ops.pad(x * x, before=margin, after=margin)
-            first, *rest = (ops.slice(squares, axis=1, start=i, length=x.shape[1]) for i in range(size))
-            return x * ops.power(sum(rest, first) * (alpha / size) + bias, exponent=-beta)
+            return x * ops.power(channel_window_sum(x * x, size) * (alpha / size) + bias, exponent=-beta)
         case Value(ops.average_pool, (x,), {"window": window}):
             if window == Window.of(x.shape[2:], window.stride):
                 return ops.reduce_mean(x, axes=tuple(range(2, x.rank)))
             ones = ops.as_value(np.ones((x.shape[1], 1, *window.kernel)))
-            whole_map, one_filter = ops.as_value(np.ones((1, 1, *x.shape[2:]))), ops.as_value(ones.array[:1])
-            counts = ops.conv(whole_map, one_filter, window=window)
+            whole_map = ops.broadcast(ops.as_value(1), shape=(1, 1, *x.shape[2:]))
+            counts = ops.conv(whole_map, ops.as_value(ones.array[:1]), window=window)
             return ops.conv(x, ones, window=window, groups=x.shape[1]) * (1 / counts)
+        case Value(ops.max_pool, (x,), {"window": window}) if is_traced(window.kernel):
+            if window == Window.of(x.shape[2:], window.stride):
+                return ops.reduce_max(x, axes=tuple(range(2, x.rank)))
         case Value(ops.top_k, (x,), {"axis": axis, "k": 1}):
             places = ops.iota(length=x.shape[axis]).reshape(*ops.with_size((1,) * x.rank, axis, -1))
             best = ops.equal(x, ops.reduce_max(x, axes=(axis,)))

@@ -8,12 +8,14 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from netc.backends.tvm.passes.static_bounds import is_static
+from netc.backends.tvm.passes.tables import table
 from netc.graph import Graph, Value, Window, ops
+from netc.graph.trace import derived, nominal
 
 # These end in an epilogue, which takes their result while it is in registers.
 ANCHORS = {ops.conv, ops.conv_transpose, ops.matmul, ops.max_pool}
 REDUCTIONS = {ops.reduce_sum: ops.add, ops.reduce_max: ops.maximum}
-LEAVES = {ops.input, ops.constant, ops.variable}
+LEAVES = {ops.input, ops.constant, ops.variable, table}
 
 MAX_MEMBERS = 48  # A longer epilogue would compile slowly, and run out of registers.
 
@@ -52,12 +54,14 @@ def fuse(graph: Graph) -> dict[Value, Group]:
     compute again (to rematerialize) than to store.
     """
     readers, results, updates = readers_of(graph), set(graph.results), set(graph.updates.values())
+    pools = _pools_in_registers(graph)
     groups: dict[Value, Group] = {}
     roots_of: dict[Value, set[Value]] = {}
     for value in reversed(graph.values):
         roots = {root for reader in readers[value] for root in roots_of[reader]}
         wanted = value not in results and (len(roots) == 1 or _is_cheap(value))
-        if not (wanted and all(_joins(value, readers[value], groups[r], r, r in updates) for r in roots)):
+        joins = (_joins(value, readers[value], groups[r], r, r in updates, pools) for r in roots)
+        if not (wanted and all(joins)):
             roots = {value}
             groups[value] = Group()
         roots_of[value] = roots
@@ -71,15 +75,17 @@ def fuse(graph: Graph) -> dict[Value, Group]:
 
 def _is_cheap(value: Value) -> bool:
     """Whether this is one instruction on one map, so that a reader may as well load that map."""
-    maps = {x for x in value.inputs if x.size == value.size}
+    maps = {x for x in value.inputs if nominal(x.size) == nominal(value.size)}
     return value.op in (ops.add, ops.sub, ops.mul, ops.less) and len(maps) == 1
 
 
-def _joins(value: Value, readers: list[Value], group: Group, root: Value, is_update: bool) -> bool:
+def _joins(
+    value: Value, readers: list[Value], group: Group, root: Value, is_update: bool, pools: set[Value]
+) -> bool:
     if on_host(value) or on_host(root) or len(group.members) >= MAX_MEMBERS:
         return False
     if readers == group.anchors:
-        return _pools_in_registers(readers[0], value)
+        return readers[0] in pools
     if not all(x.op in REDUCTIONS or (x.op in ops.ELEMENTWISE and x.shape == value.shape) for x in readers):
         return False
     # An update is written in place, which an anchor cannot do: its last tiles overlap.
@@ -87,9 +93,18 @@ def _joins(value: Value, readers: list[Value], group: Group, root: Value, is_upd
     return value.op in ops.ELEMENTWISE or (value.op in ANCHORS and can_anchor)
 
 
-def _pools_in_registers(pool: Value, x: Value) -> bool:
-    if pool.op is not ops.max_pool or x.op is not ops.conv or x.attrs.get("groups", 1) > 1:
-        return False
-    window: Window = pool.attrs["window"]
-    squares = window == Window.of((2, 2), 2, 0, window.after)
-    return squares and all(2 * n <= size for n, size in zip(pool.shape[2:], x.shape[2:], strict=True))
+def _pools_in_registers(graph: Graph) -> set[Value]:
+    """The max poolings that the convolution before them can do: of 2×2 squares that are all whole.
+
+    Traced sizes take one guard for them all, which makes two plans, and not one for each mix of odd and even.
+    """
+    pools, spare = set(), list[int]()
+    for pool in graph.values:
+        match pool:
+            case Value(ops.max_pool, (x,), {"window": Window((2, 2), (2, 2), (0, 0), _, (1, 1))}):
+                sides = [(size, 2 * n) for n, size in zip(pool.shape[2:], x.shape[2:], strict=True)]
+                plain = x.op is ops.conv and x.attrs.get("groups", 1) == 1
+                if plain and all(nominal(size) >= nominal(n) for size, n in sides):
+                    pools.add(pool)
+                    spare += (size - n for size, n in sides)
+    return pools if pools and derived(min, *spare) >= 0 else set()

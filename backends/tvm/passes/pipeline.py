@@ -5,6 +5,7 @@ from netc.backends.tvm.passes.cse import cse
 from netc.backends.tvm.passes.decompose import decompose, separate_max_pool
 from netc.backends.tvm.passes.hoist import hoist_average_pool, hoist_max_pool, hoist_stride, stride_as_slice
 from netc.backends.tvm.passes.static_bounds import pad_to_upper_bound
+from netc.backends.tvm.passes.tables import tabulate
 from netc.graph import Graph, rewrite
 
 
@@ -13,4 +14,4 @@ def optimize(graph: Graph) -> Graph:
     graph = rewrite(pad_to_upper_bound(graph), fold_small_scales, hoist_average_pool, stride_as_slice)
     graph = cse(rewrite(graph, decompose, drop_broadcasts))
     graph = rewrite(graph, hoist_stride, stride_as_slice)
-    return cse(rewrite(graph, factor_sums, hoist_max_pool, separate_max_pool, pad_in_window))
+    return tabulate(cse(rewrite(graph, factor_sums, hoist_max_pool, separate_max_pool, pad_in_window)))

@@ -42,7 +42,7 @@ def pad_to_upper_bound(graph: Graph) -> Graph:
                 exact[value] = ops.slice(padded[value], axis=axis, start=0, length=value.shape[axis])
                 continue
             exact[value] = value.with_inputs(*(exact[x] for x in value.inputs))
-            if "count" in value.attrs and not any(symbols(x.shape) for x in value.inputs):
+            if value.op.counts and not any(symbols(x.shape) for x in value.inputs):
                 count = value.attrs["count"]
                 bounds[count.name] = rows = max(_upper_bound(value), int(count), 1)
                 shape = rows, *value.shape[1:]

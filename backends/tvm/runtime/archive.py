@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from netc.backends.tvm.ir.kernel import CodeKey, RegionOffset
+from netc.backends.tvm.ir.kernel import Call
 from netc.backends.tvm.ir.kernel_list import HostOp
 from netc.backends.tvm.ir.tensor import extent
 from netc.backends.tvm.lowering.executable import Executable, Signature
@@ -23,11 +23,6 @@ from netc.graph import Array
 
 FORMAT = 2
 _INDEX = "netc.json"
-Call = tuple[int | None, tuple[RegionOffset, ...], tuple[int, ...]]
-
-
-def calls_of(key: CodeKey) -> list[Call]:
-    return [(*call, ())[:3] for call in key.calls]
 
 
 @dataclass(frozen=True)

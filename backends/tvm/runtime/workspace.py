@@ -1,9 +1,8 @@
 """The memory for feature maps, which the programs for all input sizes of one net take turns on."""
 
-import threading
-
 import numpy as np
 
+from netc.backends.tvm.runtime.library import ProcessLock
 from netc.graph import Array
 
 _HUGE_PAGE = 1 << 19  # Floats.
@@ -19,7 +18,7 @@ class Workspace:
     """Whoever uses the arena holds the `lock`. Nothing in it outlasts a run, unless there is one program."""
 
     def __init__(self) -> None:
-        self.lock = threading.RLock()
+        self.lock = ProcessLock()
         self._arena = np.empty(0, np.float32)
 
     def arena(self, floats: int) -> Array:

@@ -7,21 +7,29 @@ import numpy as np
 
 from netc.errors import Error
 from netc.graph.dim import Dim
+from netc.graph.trace import Size
 from netc.graph.value import Array, Primitive, Shape, Value
 
 ELEMENTWISE: set[Primitive[...]] = set()
 
 
 def broadcast_shape(*shapes: Shape) -> Shape:
-    """Of equal sizes, a dynamic one is kept."""
+    """Of equal sizes, a dynamic or a traced one is kept."""
     sizes = [1] * max(map(len, shapes))
     for shape in shapes:
         for axis, size in enumerate(shape, len(sizes) - len(shape)):
             known = sizes[axis]
-            if size != known and size != 1 != known:
-                raise Error(f"the shapes {' and '.join(str(list(shape)) for shape in shapes)} do not match")
-            if known == 1 != size or (size == known and isinstance(size, Dim) > isinstance(known, Dim)):
+            # The first two cases do not look at a traced size, and so hold whatever it is.
+            if size is known or (type(size) is int and size == 1):
+                continue
+            if type(known) is int and known == 1 and type(size) is Size:
                 sizes[axis] = size
+            elif size == known:
+                sizes[axis] = max(known, size, key=lambda n: isinstance(n, Dim | Size))
+            elif known == 1:
+                sizes[axis] = size
+            elif size != 1:
+                raise Error(f"the shapes {' and '.join(str(list(shape)) for shape in shapes)} do not match")
     return tuple(sizes)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from netc.graph.dim import Dim
+from netc.graph.trace import Size
 from netc.graph.value import Array, Operand, Primitive, Shape, Value
 
 
@@ -27,7 +28,7 @@ def variable(*, array: Array) -> Shape:
 
 @Primitive
 def size(*, of: int) -> Shape:
-    """A size as a scalar value: the way to use one that may be a Dim in arithmetic on values."""
+    """A size as a scalar value: the way to use one that may be a Dim, or traced, in arithmetic on values."""
     return ()
 
 
@@ -55,7 +56,7 @@ def as_value(operand: Operand) -> Value:
     """A value as it is, and a number or an array as a constant."""
     if isinstance(operand, Value):
         return operand
-    if isinstance(operand, Dim):
+    if isinstance(operand, Dim | Size):
         return size(of=operand)
     array = np.asarray(operand, np.float32)
     return Value(constant, (), {"array": array}, array.shape)

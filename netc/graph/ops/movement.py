@@ -18,7 +18,7 @@ def with_size(shape: Shape, axis: int, *sizes: int) -> Shape:
 
 @Primitive
 def reshape(x: Value, *, shape: Shape) -> Shape:
-    if prod(shape) != x.size or min(shape, default=0) < 0:
+    if prod(shape) != x.size or any(n < 0 for n in shape):
         raise Error(f"cannot reshape {list(x.shape)}, which has {x.size} values, to {list(shape)}")
     return shape
 
@@ -47,7 +47,8 @@ def slice(x: Value, *, axis: int, start: int, length: int, step: int = 1) -> Sha
 
 @Primitive
 def concat(*parts: Value, axis: int) -> Shape:
-    if len({with_size(part.shape, axis) if axis < part.rank else None for part in parts}) > 1:
+    first, *others = (with_size(part.shape, axis) if axis < part.rank else None for part in parts)
+    if any(other != first for other in others):
         shapes = " and ".join(str(list(part.shape)) for part in parts)
         raise Error(f"cannot join {shapes} along axis {axis}: their other axes differ")
     return with_size(parts[0].shape, axis, sum(part.shape[axis] for part in parts))
@@ -56,7 +57,7 @@ def concat(*parts: Value, axis: int) -> Shape:
 @Primitive
 def pad(x: Value, *, before: Shape, after: Shape, fill: float = 0.0) -> Shape:
     """A border of `fill`, with a width on each side of every axis."""
-    assert min(before + after, default=0) >= 0
+    assert all(n >= 0 for n in before + after)
     return tuple(n + (b + a) for n, b, a in zip(x.shape, before, after, strict=True))
 
 

@@ -27,7 +27,7 @@ def conv_transpose(dy: Value, w: Value, *, window: Window, groups: int = 1, extr
     """
     steps = zip(dy.shape[2:], window.stride, window.overhang, extra or (0,) * len(window.kernel), strict=True)
     sizes = tuple(stride * (n - 1) + (overhang + more) for n, stride, overhang, more in steps)
-    if dy.shape[1] != w.shape[0] or w.shape[0] % groups or min(sizes, default=1) < 1:
+    if dy.shape[1] != w.shape[0] or w.shape[0] % groups or any(n < 1 for n in sizes):
         raise Error(f"filters of {list(w.shape)} and their padding do not fit an input of {list(dy.shape)}")
     return dy.shape[0], w.shape[1] * groups, *sizes
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from netc.graph import Dim, Shape, Value, Window, ops
 from netc.graph.integers import ceil_div
+from netc.graph.trace import is_traced
 from netc.layers.caffe.linear import rows
 from netc.layers.layer import Layer
 from netc.layers.registry import lowers
@@ -22,7 +23,8 @@ def _rounded_up(layer: Layer, window: Window, sizes: Shape) -> tuple[Window, Sha
         keeps_empty = stride > kernel and not any(window.before)
         if keeps_empty:
             layer.static(size)
-        if isinstance(size, Dim):
+        # One padding that serves all sizes spares a traced net a plan for each mix of odd and even ones.
+        if isinstance(size, Dim) or (is_traced(size) and not keeps_empty and size >= kernel):
             after.append(min(pad + stride - 1, kernel - 1))
             empty.append(0)
         else:

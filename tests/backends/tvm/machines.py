@@ -13,11 +13,15 @@ from netc.backends.tvm.target import ARCHITECTURES, machine_for, native_architec
 machines = st.tuples(st.sampled_from(list(ARCHITECTURES)), st.sampled_from([1, 2, 3, 7]))
 
 
-def plan(graph, arch="avx512", threads=1):
+def machine_like(arch, threads):
     machine, host = machine_for(arch, threads), machine_for()
     if machine.arch not in native_architectures():
         machine = replace(machine, arch=host.arch, llvm_cpu=host.llvm_cpu)
-    return Executable(lower(graph, machine, cpu))
+    return machine
+
+
+def plan(graph, arch="avx512", threads=1):
+    return Executable(lower(graph, machine_like(arch, threads), cpu))
 
 
 def kernel_names(executable):

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from netc.backends.tvm.cpu.winograd.matrices import transform_2d
+from netc.backends.tvm.cpu.winograd.matrices import Winograd1D, transform_2d
 from netc.backends.tvm.cpu.winograd.tiling import Axis, Tiling
 from netc.backends.tvm.ir.kernel_list import KernelList
 from netc.backends.tvm.ir.tensor import Index, Tensor, padding_row
 from netc.backends.tvm.lowering.copies import with_channels_last
 from netc.graph import Shape
+from netc.graph.trace import derived
 
 if TYPE_CHECKING:
     from netc.backends.tvm.cpu.builder import CpuBuilder
@@ -19,24 +20,49 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
+class Edge:
+    """Along one axis, no tile starts after `last`, and those from there on compute the outputs `needed`."""
+
+    last: int
+    needed: int
+
+    @classmethod
+    def of(cls, axis: Axis, size: int) -> Edge:
+        """For a `size` whose last tiles may need more outputs than the partial ones of the `axis` give."""
+
+        def last(size: int) -> int:
+            other = replace(axis, size=size, fixed=axis.needed)
+            return other.last if other.needed == axis.needed else size
+
+        return cls(derived(last, size), axis.needed)
+
+
+@dataclass(frozen=True)
 class Patches:
-    """The patches of `x` under the tiles: of the input, or, with no `before`, of the output's gradient."""
+    """The patches of `x` under the tiles: of the input, or, with no `before`, of the output's gradient.
+
+    The `tiling` has only the algorithm. What depends on the map's size is in `corners` and `edges`.
+    """
 
     x: Tensor
     tiling: Tiling
     before: Shape
     zeros: Tensor
     corners: Tensor
+    edges: tuple[Edge, ...]
 
     @classmethod
-    def of(cls, kernels: KernelList, x: Tensor, tiling: Tiling, before: Shape = ()) -> Patches:
+    def of(cls, kernels: KernelList, x: Tensor, tiling: Tiling, shape: Shape, before: Shape = ()) -> Patches:
+        """For outputs of a `shape` of [batch, height, width], which need not be the tiling's own."""
+        corners = Tensor.table((tiling.at(shape).tiles, 3), lambda shape: tiling.at(shape).corners(), shape)
+        edges = tuple(map(Edge.of, tiling.axes, shape[1:]))
         return cls(
-            with_channels_last(kernels, x),
-            tiling,
-            before,
-            padding_row(x.shape[1]),
-            Tensor.of(tiling.corners()),
+            with_channels_last(kernels, x), tiling.algorithm, before, padding_row(x.shape[1]), corners, edges
         )
+
+    @property
+    def tiles(self) -> int:
+        return self.corners.shape[0]
 
     @property
     def phases(self) -> Shape:
@@ -51,7 +77,7 @@ class Patches:
     def _phase(self, code: CpuBuilder, number: Index, phase: tuple[Index, ...], out: Tensor) -> None:
         tiling, sides = self.tiling, (self.tiling.down, self.tiling.across)
         item, *corner = code.indices(self.corners.select(number))
-        down, across = map(self._transforms, tiling.axes, corner)
+        down, across = map(self._transforms, sides, self.edges, corner)
         strides, gaps, shifts = tiling.input_steps if self.before else ((1, 1), tiling.dilation, (0, 0))
         before = self.before or (0, 0)
         top, left = (code.let(corner[i] * strides[i] + phase[i] * shifts[i] - before[i]) for i in (0, 1))
@@ -79,11 +105,11 @@ class Patches:
                 for j, value in enumerate(row(i)):
                     code.store(out.at(i * tiling.across.points + j, c), value)
 
-    def _transforms(self, axis: Axis, start: Index) -> Cases:
-        whole, _, back = axis.algorithm.matrices
-        if not (self.before and axis.is_partial):
+    def _transforms(self, side: Winograd1D, edge: Edge, start: Index) -> Cases:
+        whole, _, back = side.matrices
+        if not (self.before and edge.needed < side.outputs):
             return [(True, whole if self.before else back.T)]
-        return [(start < axis.last, whole), (start >= axis.last, axis.algorithm.matrices_for(axis.needed)[0])]
+        return [(start < edge.last, whole), (start >= edge.last, side.matrices_for(edge.needed)[0])]
 
 
 @dataclass(frozen=True)
@@ -97,5 +123,5 @@ class InputTransform:
     out: Tensor
 
     def emit(self, code: CpuBuilder) -> None:
-        for (number,) in code.parallel_for([self.patches.tiling.tiles], self.out.size / 4):
+        for (number,) in code.parallel_for([self.patches.tiles], code.divide(self.out.size, 4)):
             self.patches.transform(code, number, self.out.select(number))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 from math import prod
 from typing import TYPE_CHECKING
@@ -20,11 +20,12 @@ from netc.backends.tvm.cpu.winograd.tiling import Tiling
 from netc.backends.tvm.cpu.winograd.worklist import WorkList, chunk_bounds
 from netc.backends.tvm.ir.elementwise import Elementwise
 from netc.backends.tvm.ir.kernel_list import KernelList
-from netc.backends.tvm.ir.tensor import Index, Tensor, coalesce
+from netc.backends.tvm.ir.tensor import Index, Tensor, coalesce, is_always
 from netc.backends.tvm.lowering.conv_views import by_group
 from netc.backends.tvm.lowering.copies import copy, dense, fill_border, with_channels_last
 from netc.graph import Shape
 from netc.graph.integers import ceil_div, round_up
+from netc.graph.trace import derived, nominal
 
 if TYPE_CHECKING:
     from netc.backends.tvm.cpu.builder import CpuBuilder
@@ -58,23 +59,20 @@ class Winograd:
     parts: int
     pool: int
     fip: FastInnerProduct | None
+    prefetches_input: bool
+    flops: int = field(compare=False, repr=False)
 
     @property
     def tiling(self) -> Tiling:
         return self.patches.tiling
 
-    @property
-    def flops(self) -> int:
-        groups, *_, depth, _ = self.u.shape
-        return 2 * groups * sum(map(prod, self.tiling.work_per_point)) * depth * self.epilogue.shape[-1]
-
     def emit(self, code: CpuBuilder) -> None:
         (groups, panels, *_, width), vectors = self.u.shape, self.microkernel.vectors
         v, m = code.thread_local(self.v), code.thread_local(self.m)
         for chunk, group, part in code.parallel_for((self.chunks, groups, self.parts)):
-            bounds = chunk_bounds(chunk, self.chunks, self.tiling.tiles, self.microkernel.rows, code.divide)
+            bounds = chunk_bounds(chunk, self.chunks, self.patches.tiles, self.microkernel.rows, code.divide)
             first, last = map(code.let, bounds)
-            count = code.let(code.min(last, self.tiling.tiles) - first)
+            count = code.let(code.min(last, self.patches.tiles) - first)
             for t in code.range(count):
                 self._input_transform(code, group, first + t, v.select(t))
             for panel in code.range(*code.partition(part, self.parts, panels)):
@@ -99,14 +97,13 @@ class Winograd:
         self, code: CpuBuilder, panel: tuple[Index, Index], chunk: Index, count: Index, v: Tensor, m: Tensor
     ) -> None:
         """The products of a chunk of `count` tiles, which are 0 at the points that they skip."""
-        (*_, channels, width), height, vectors = self.u.shape, self.microkernel.rows, self.microkernel.vectors
+        channels, height, vectors = self.u.shape[-2], self.microkernel.rows, self.microkernel.vectors
         for number in code.range(self.tiling.points):
             work, following = (self.worklist.read(code, chunk, number + i) for i in (0, 1))
             for row_block in code.range(code.divide(work.stop - work.start + (height - 1), height)):
                 top, rate = code.let(work.start + row_block * height), self.worklist.rate
                 prefetches = [Prefetch(self.u.at(*panel) + work.prefetch + row_block * channels * rate, rate)]
-                # Input that overflows L2 is prefetched too, unless a wide panel leaves time to wait for it.
-                if v.size > code.machine.cache and width <= 2 * CACHE_LINE:
+                if self.prefetches_input:
                     next_rows = v.at(following.start + row_block * height, following.point)
                     prefetches.append(Prefetch(next_rows, height))
                 rows = [v.at(top + r, work.point) for r in range(height)]
@@ -137,20 +134,23 @@ class Winograd:
 
         row = transform_2d(code, [(True, down.matrices[2])], [(True, across.matrices[2])], code.lanes, column)
         item, top, left = corner[0], *(code.divide(n, pool) for n in corner[1:])
-        last_top, last_left = ((axis.last + axis.dilation - 1) // pool for axis in tiling.axes)
+        last_top, last_left = (
+            code.divide(edge.last + (gap - 1), pool)
+            for edge, gap in zip(self.patches.edges, tiling.dilation, strict=True)
+        )
         (*_, height, width, _), (below, beside) = self.epilogue.shape, tiling.dilation
         tall, wide = down.outputs // pool, across.outputs // pool
-        if last_top + (tall - 1) * below >= height:
+        if (last_top + (tall - 1) * below < height) is not True:
             tall = code.min(tall, code.divide(height - top + (below - 1), below))
         for i in code.range(tall):
             y = top + i * below
             for tensor, j in product(self.epilogue.tensors, range(wide, 2 * wide)):
-                if tensor.strides[3]:
+                if not is_always(tensor.strides[3], 0):
                     code.prefetch(tensor.at(group, item, y, left + j * beside, start), level=1)
             rows = [row(i * pool + k) for k in range(pool)]
             for j in range(wide):
                 result = code.largest([value for cells in rows for value in cells[j * pool : (j + 1) * pool]])
-                for _ in code.when(last_left + j * beside < width or left + j * beside < width):
+                for _ in code.when((last_left + j * beside < width) is True or left + j * beside < width):
                     index = group, item, y, left + j * beside, start
                     self.epilogue.store(code, index, lanes, code.shuffle([result], range(lanes)))
 
@@ -158,7 +158,7 @@ class Winograd:
 def _by_point(new: Callable[[Shape], Tensor], tiles: int, points: int, channels: int) -> Tensor:
     """[tile, point, channel], stored by point. Odd counts of lines spread over the cache."""
     pitch = round_up(channels, CACHE_LINE)
-    block = tiles * pitch // CACHE_LINE | 1
+    block = tiles * pitch // CACHE_LINE // 2 * 2 + 1
     return new((points, block * CACHE_LINE)).split(1, tiles, pitch).slice(2, 0, channels).transpose(1, 0, 2)
 
 
@@ -171,23 +171,25 @@ def convolve(
     equilibrated: Equilibrated | None,
 ) -> None:
     problem, tiling, microkernel = plan.problem, plan.tiling, plan.microkernel
-    width, row_blocks = microkernel.vectors * kernels.machine.lanes, ceil_div(tiling.tiles, microkernel.rows)
-    u = kernels.precompute(_transform_filters, w, problem.groups, tiling, width)
+    width = microkernel.vectors * kernels.machine.lanes
+    shape = x.shape[0], *(n * problem.pool for n in epilogue.shape[2:])
+    u = kernels.precompute(_transform_filters, w, problem.groups, tiling.algorithm, width)
     first_group = with_channels_last(kernels, x).slice(1, 0, problem.channels)
-    patches = Patches.of(kernels, first_group, tiling, problem.window.before)
+    patches = Patches.of(kernels, first_group, tiling, shape, problem.window.before)
+    chunks, row_blocks = derived(plan.chunks, patches.tiles), ceil_div(patches.tiles, microkernel.rows)
     fip, room = None, plan.depth
     if equilibrated:
         fip = FastInnerProduct.of(kernels, equilibrated, u, np.linalg.norm(tiling.filter_transform, axis=1))
         room += ROW_TRAILER
     # A point's row blocks start at the first tile that uses it, and so the last may overhang the chunk.
-    longest = (ceil_div(row_blocks, plan.chunks) + tiling.axes[1].is_partial) * microkernel.rows
+    longest = (ceil_div(row_blocks, chunks) + tiling.axes[1].is_partial) * microkernel.rows
     v, m = (_by_point(Tensor.private, longest, tiling.points, columns) for columns in (room, width))
     epilogue, parts = epilogue.view(lambda t: by_group(t, problem.groups)), min(plan.parts, u.shape[1])
-    kernels.add(
-        Winograd(
-            patches, u, v, m, WorkList.of(plan), epilogue, microkernel, plan.chunks, parts, problem.pool, fip
-        )
-    )
+    # Input that overflows L2 is prefetched too, unless a wide panel leaves time to wait for it.
+    overflows = nominal(v.size) > kernels.machine.cache and width <= 2 * CACHE_LINE
+    flops = 2 * problem.groups * sum(map(prod, tiling.work_per_point)) * plan.depth * problem.filters
+    work = WorkList.of(plan, shape, chunks), epilogue, microkernel, chunks, parts
+    kernels.add(Winograd(patches, u, v, m, *work, problem.pool, fip, overflows, flops))
 
 
 def _transform_filters(kernels: KernelList, w: Tensor, groups: int, tiling: Tiling, width: int) -> Tensor:
@@ -225,10 +227,10 @@ def weight_gradient(
     kernels: KernelList, tiling: Tiling, out: Tensor, x: Tensor, dy: Tensor, before: Shape
 ) -> None:
     """The transpose of `convolve` in its weights: tiles are summed over, and filters transformed back."""
-    sides = []
-    for patches in Patches.of(kernels, x, tiling, before), Patches.of(kernels, dy, tiling):
+    sides, shape = [], (dy.shape[0], *dy.shape[2:])
+    for patches in Patches.of(kernels, x, tiling, shape, before), Patches.of(kernels, dy, tiling, shape):
         depth = prod(patches.phases) * patches.x.shape[1]
-        sides.append(_by_point(Tensor.new, tiling.tiles, tiling.points, depth))
+        sides.append(_by_point(Tensor.new, patches.tiles, tiling.points, depth))
         kernels.add(InputTransform(patches, sides[-1]))
     du = Tensor.new((tiling.points, sides[0].shape[2], dy.shape[1]))
     matmul(kernels, Elementwise(du), sides[0].transpose(1, 2, 0), sides[1].transpose(1, 0, 2), batch=1)

@@ -1,5 +1,6 @@
 """The cost model of Winograd's convolution, and the choice between it and the direct way."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import product
@@ -82,15 +83,15 @@ class Plan:
     def weights(self) -> int:
         return self.tiling.down.distinct * self.tiling.across.distinct * self.depth * self.problem.filters
 
-    @cached_property
-    def chunks(self) -> int:
+    def chunks(self, tiles: int) -> int:
         """A chunk should stay in the cache, and yet be long enough to pay for reading the weights again."""
         machine, microkernel = self.problem.machine, self.microkernel
         footprint = self.tiling.points * (self.depth + microkernel.vectors * machine.lanes)
-        tiles = max(machine.cache * USABLE_L2 / footprint, min_chunk_rows(machine, self.weights / self.parts))
-        return min(
-            max(1, round(self.sizes[0] / tiles)) * self.teams, ceil_div(self.tiling.tiles, microkernel.rows)
+        length = max(
+            machine.cache * USABLE_L2 / footprint, min_chunk_rows(machine, self.weights / self.parts)
         )
+        each = max(1, round(ceil_div(tiles, self.teams) / length))
+        return min(each * self.teams, ceil_div(tiles, microkernel.rows))
 
     def cycles(self) -> float:
         """Summed over the threads, as if all were as slow as the slowest."""
@@ -111,11 +112,12 @@ class Plan:
 def choose(problem: Problem) -> Direct | Plan:
     direct, threads = Direct(problem), problem.machine.threads
     parts = [n for n in range(1, threads + 1) if threads % n == 0]
-    ways = product(tilings(problem.shape, problem.window, problem.pool), parts)
+    ways = product(_tilings(problem), parts)
     plan = min((Plan(problem, *way) for way in ways), key=Plan.cycles, default=None)
     return plan if plan and plan.cycles() <= direct.cycles() * MARGIN else direct
 
 
+@cache
 def tiling_for_gradient(problem: Problem) -> Tiling | None:
     """The tiling for the gradient by the weights, unless a direct GEMM is about as fast."""
     machine, channels, filters = problem.machine, problem.channels, problem.filters
@@ -132,9 +134,12 @@ def tiling_for_gradient(problem: Problem) -> Tiling | None:
         return products + transforms + _filter_transform_cycles(machine, tiling.points * depth * filters)
 
     pixels, depth, _ = Direct(problem).sizes
-    ways = tilings(problem.shape, problem.window)
-    tiling = min((way for way in ways if way.suits_gradient), key=cycles, default=None)
+    tiling = min((way for way in _tilings(problem) if way.suits_gradient), key=cycles, default=None)
     return tiling if tiling and cycles(tiling) < multiplying(depth, pixels, filters) * MARGIN else None
+
+
+def _tilings(problem: Problem) -> Iterable[Tiling]:
+    return tilings(problem.shape, problem.window, problem.pool) if problem.machine.winograd else ()
 
 
 def _transform_cycles(machine: Machine, tiling: Tiling, channels: int, filters: int) -> float:

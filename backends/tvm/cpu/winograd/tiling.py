@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from itertools import product
 from operator import lt, mul
 
@@ -12,7 +12,6 @@ import numpy as np
 from netc.backends.tvm.cpu.winograd.matrices import Winograd1D
 from netc.graph import Array, Shape, Window
 from netc.graph.integers import ceil_div
-from netc.graph.ops.selection import LONGEST_INDEXED_AXIS
 
 MIN_SKIPPED = 0.02  # Of the points along an axis.
 MAX_PIECE = 5  # Taps. More leave too few of the precise points for outputs.
@@ -20,11 +19,15 @@ MAX_PIECE = 5  # Taps. More leave too few of the precise points for outputs.
 
 @dataclass(frozen=True)
 class Axis:
-    """So many outputs in a line, cut into tiles. With a `dilation`, tiles interleave in blocks of so many."""
+    """So many outputs in a line, cut into tiles. With a `dilation`, tiles interleave in blocks of so many.
+
+    Code that was made for another size has partial tiles of a `fixed` count of outputs, or none.
+    """
 
     size: int
     algorithm: Winograd1D
     dilation: int
+    fixed: int = 0
 
     @cached_property
     def blocks(self) -> int:
@@ -39,6 +42,8 @@ class Axis:
     def needed(self) -> int:
         """The outputs that the last block's tiles compute."""
         algorithm, needed = self.algorithm, ceil_div((self.size - self.last), self.dilation)
+        if self.fixed:
+            return self.fixed if needed <= self.fixed else algorithm.outputs
         skipped = 1 - algorithm.points_for(needed) / algorithm.points
         return needed if skipped >= MIN_SKIPPED * self.blocks else algorithm.outputs
 
@@ -77,6 +82,16 @@ class Tiling:
     phases: Shape = (1, 1)
     dilation: Shape = (1, 1)
     consecutive: bool = False
+    fixed: Shape = (0, 0)
+
+    def at(self, shape: Shape) -> "Tiling":
+        """For another shape, with the same code."""
+        return replace(self, shape=shape, fixed=tuple(axis.needed for axis in self.axes))
+
+    @property
+    def algorithm(self) -> "Tiling":
+        """What is the same for all shapes."""
+        return replace(self, shape=(), fixed=(0, 0))
 
     @property
     def input_steps(self) -> tuple[Shape, Shape, Shape]:
@@ -88,7 +103,7 @@ class Tiling:
 
     @cached_property
     def axes(self) -> tuple[Axis, ...]:
-        return tuple(map(Axis, self.shape[1:], (self.down, self.across), self.dilation))
+        return tuple(map(Axis, self.shape[1:], (self.down, self.across), self.dilation, self.fixed))
 
     @property
     def tiles(self) -> int:
@@ -137,34 +152,42 @@ class Tiling:
         """The gradient of a longer piece would lose too many digits."""
         return all(side.taps <= MAX_PIECE * side.stride for side in (self.down, self.across))
 
-    @cached_property
+    @property
     def filter_transform(self) -> Array:
         """[points, taps]."""
-        return np.kron(self.down.matrices[1], self.across.matrices[1]).astype(np.float32)
+        return _filter_transform(self.down, self.across)
 
-    @cached_property
+    @property
     def order(self) -> tuple[Array, Array]:
-        """The points in the order of their GEMMs, and for each the number of its matrix of weights.
+        """The points in the order of their GEMMs, and for each the number of its matrix of weights."""
+        return _order(self.down, self.across)
 
-        Points that share a matrix follow each other, spread evenly among those that need a new one.
-        """
-        _, first, matrix, uses = np.unique(
-            self.filter_transform, axis=0, return_index=True, return_inverse=True, return_counts=True
-        )
-        first, uses, progress = first[matrix], uses[matrix], np.zeros(self.points)
-        together = np.argsort(first, kind="stable")
-        for count in set(uses):
-            alike = together[uses[together] == count]
-            progress[alike] = np.linspace(0, 1, len(alike), endpoint=False)
-        points, numbers = np.argsort(progress, kind="stable"), dict[int, int]()
-        return points, np.array([numbers.setdefault(point, len(numbers)) for point in first[points]])
+
+@cache
+def _filter_transform(down: Winograd1D, across: Winograd1D) -> Array:
+    return np.kron(down.matrices[1], across.matrices[1]).astype(np.float32)
+
+
+@cache
+def _order(down: Winograd1D, across: Winograd1D) -> tuple[Array, Array]:
+    """Points that share a matrix follow each other, spread evenly among those that need a new one."""
+    _, first, matrix, uses = np.unique(
+        _filter_transform(down, across), axis=0, return_index=True, return_inverse=True, return_counts=True
+    )
+    first, uses, progress = first[matrix], uses[matrix], np.zeros(len(matrix))
+    together = np.argsort(first, kind="stable")
+    for count in set(uses):
+        alike = together[uses[together] == count]
+        progress[alike] = np.linspace(0, 1, len(alike), endpoint=False)
+    points, numbers = np.argsort(progress, kind="stable"), dict[int, int]()
+    return points, np.array([numbers.setdefault(point, len(numbers)) for point in first[points]])
 
 
 def tilings(shape: Shape, window: Window, multiple: int = 1) -> Iterator[Tiling]:
     """The ways to tile outputs of [batch, *spatial] that save work, with sides that are a `multiple`."""
     if len(window.kernel) != 2 or (max(window.dilation) > 1 and max(*window.stride, multiple) > 1):
         return
-    if max(shape) > LONGEST_INDEXED_AXIS or any(map(lt, window.kernel, window.stride)):
+    if any(map(lt, window.kernel, window.stride)):
         return
     sizes = [ceil_div(size, gap) for size, gap in zip(shape[1:], window.dilation, strict=True)]
     for phases, strides, consecutive in _decompositions(window):

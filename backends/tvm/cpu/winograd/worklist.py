@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from math import ceil
 from operator import floordiv
 from typing import TYPE_CHECKING, NamedTuple
@@ -12,6 +13,7 @@ import numpy as np
 
 from netc.backends.tvm.cpu.winograd.plan import Plan
 from netc.backends.tvm.ir.tensor import Index, Tensor
+from netc.graph import Array, Shape
 from netc.graph.integers import ceil_div
 
 if TYPE_CHECKING:
@@ -19,14 +21,15 @@ if TYPE_CHECKING:
 
 
 def chunk_bounds(
-    chunk: Index, chunks: int, tiles: int, height: int, divide: Callable[[Index, int], Index] = floordiv
+    chunk: Index, chunks: Index, tiles: Index, height: int, divide: Callable[..., Index] = floordiv
 ) -> tuple[Index, Index]:
     """Where a chunk's tiles start and stop: in NumPy or, with a builder's `divide`, in a kernel.
 
     Chunks share the row blocks evenly, so the last may stop past the end. 20 tiles in blocks of a `height` of
     6 make two chunks of (0, 12) and (12, 24).
     """
-    start, stop = (divide(i * ceil_div(tiles, height), chunks) for i in (chunk, chunk + 1))
+    row_blocks = divide(tiles + (height - 1), height)
+    start, stop = (divide(i * row_blocks, chunks) for i in (chunk, chunk + 1))
     return start * height, stop * height
 
 
@@ -57,18 +60,29 @@ class WorkList:
     rate: int
 
     @classmethod
-    def of(cls, plan: Plan) -> WorkList:
-        tiling, height = plan.tiling, plan.microkernel.rows
-        width = plan.microkernel.vectors * plan.problem.machine.lanes
-        points, matrices = tiling.order
-        first, last = chunk_bounds(np.arange(plan.chunks)[:, None], plan.chunks, tiling.tiles, height)
-        starts, stops = np.clip(tiling.tiles_by_point()[:, None, points], first, last) - first
-        row_blocks, count = ceil_div(stops - starts, height), matrices.max() + 1
-        fetched = (row_blocks.cumsum(1) - row_blocks) / row_blocks.sum(1, keepdims=True) * count
-        fetched += np.max(matrices + 1 - fetched, 1, keepdims=True)
-        fields = WorkItem(points, matrices, starts, stops, fetched * plan.depth * width)
-        table = np.pad(np.stack(np.broadcast_arrays(*fields), 2), [(0, 0), (0, 1), (0, 0)], "wrap")
-        return cls(Tensor.of(table), ceil(width * count * plan.chunks / row_blocks.sum()))
+    def of(cls, plan: Plan, shape: Shape, chunks: int) -> WorkList:
+        """For outputs of that shape. The rate is the one that suits the plan's own."""
+        layout = chunks, plan.tiling.points + 1, len(WorkItem._fields)
+        table = Tensor.table(layout, lambda shape: _items(plan, shape)[0], shape)
+        return cls(table, _items(plan, plan.tiling.shape)[1])
 
     def read(self, code: CpuBuilder, chunk: Index, number: Index) -> WorkItem:
         return WorkItem(*code.indices(self.table.select(chunk, number)))
+
+
+@lru_cache(64)  # Layers repeat.
+def _items(plan: Plan, shape: Shape) -> tuple[Array, int]:
+    """The table and the rate."""
+    tiling, height = plan.tiling.at(shape), plan.microkernel.rows
+    width, chunks = plan.microkernel.vectors * plan.problem.machine.lanes, plan.chunks(tiling.tiles)
+    points, matrices = tiling.order
+    first, last = chunk_bounds(np.arange(chunks)[:, None], chunks, tiling.tiles, height)
+    starts, stops = np.clip(tiling.tiles_by_point()[:, None, points], first, last) - first
+    row_blocks, count = ceil_div(stops - starts, height), matrices.max() + 1
+    fetched = (row_blocks.cumsum(1) - row_blocks) / row_blocks.sum(1, keepdims=True) * count
+    fetched += np.max(matrices + 1 - fetched, 1, keepdims=True)
+    table = np.empty((chunks, len(points) + 1, len(WorkItem._fields)), np.float32)
+    for i, field in enumerate(WorkItem(points, matrices, starts, stops, fetched * plan.depth * width)):
+        table[:, :-1, i] = field
+    table[:, -1] = table[:, 0]
+    return table, ceil(width * count * chunks / row_blocks.sum())

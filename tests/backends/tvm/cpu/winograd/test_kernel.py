@@ -1,17 +1,19 @@
 """Winograd's convolution in each of its forms, against NumPy in float64."""
 
+import numpy as np
 import pytest
 
+from netc.backends import Target, tvm
 from netc.backends.tvm.target import ARCHITECTURES
 from netc.graph import Graph, Window, ops
 from tests.backends.tvm.checking import check
 from tests.backends.tvm.graphs import layer_and_gradients, noise
-from tests.backends.tvm.machines import plan
+from tests.backends.tvm.machines import kernel_names, plan
 
 
-def tilings_in(graph, arch="avx512", threads=1):
+def patches_in(graph, arch="avx512", threads=1):
     works = (step.work for step in plan(graph, arch, threads).steps)
-    return {work.patches.tiling for work in works if hasattr(work, "patches")}
+    return {work.patches for work in works if hasattr(work, "patches")}
 
 
 @pytest.mark.parametrize("arch", ARCHITECTURES)
@@ -54,9 +56,9 @@ def test_a_wide_first_layer_takes_the_phases_of_its_stride_as_channels(kernel, s
     )
     graph = Graph({"x": x}, {"y": y})
 
-    (tiling,) = tilings_in(graph, threads=2)
+    (patches,) = patches_in(graph, threads=2)
 
-    assert tiling.phases == (stride, stride)
+    assert patches.phases == (stride, stride)
     check(graph, threads=2)
 
 
@@ -67,7 +69,7 @@ def test_a_wide_first_layer_takes_the_phases_of_its_stride_as_channels(kernel, s
 def test_a_long_kernel_is_cut_into_pieces(kernel, dilation, pieces):
     graph = layer_and_gradients((1, 50, 37, 43), 70, Window.of(kernel, 1, 3, 3, dilation))
 
-    assert pieces in {tiling.phases for tiling in tilings_in(graph)}
+    assert pieces in {patches.phases for patches in patches_in(graph)}
     check(graph)
 
 
@@ -80,7 +82,19 @@ def test_tiles_at_the_edges_skip_points(batch, stride, dilation, threads, arch):
     window = Window.of((3, 3), stride, dilation, dilation, dilation)
     graph = Graph({"x": x}, {"y": ops.conv(x, ops.as_value(noise(150, 140, 3, 3)), window=window)})
 
-    (tiling,) = tilings_in(graph, arch, threads)
+    (patches,) = patches_in(graph, arch, threads)
 
-    assert all(axis.is_partial for axis in tiling.axes)
+    assert patches.edges[0].needed < patches.tiling.down.outputs
+    assert patches.edges[1].needed < patches.tiling.across.outputs
     check(graph, arch, threads)
+
+
+def test_a_target_without_winograd_keeps_a_nan_to_its_own_windows():
+    graph = layer_and_gradients((1, 64, 24, 24), 64, Window.of((3, 3), 1, 1))
+    arrays = {name: noise(*x.shape) for name, x in graph.inputs.items()}
+    arrays["x"][0, 0, 9, 9] = np.nan
+    usual, direct = (tvm.prepare(graph, Target(winograd=allowed)) for allowed in (True, False))
+
+    assert {"Winograd", "InputTransform"} <= set(kernel_names(usual))
+    assert not {"Winograd", "InputTransform"} & set(kernel_names(direct))
+    assert np.isnan(tvm.start(direct).run(arrays)["y"]).sum() == 64 * 3 * 3
