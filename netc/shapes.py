@@ -3,6 +3,8 @@
 A dynamic size is an example with a formula (`Dim`). A layer that looks at the example, to count, to branch
 or to fill an array, leaves it in the graph. So a graph holds at another size only if lowering the net at
 that size gives the same graph again.
+
+A back end that takes no such graph gets a traced one (`netc/graph/trace.py`), whose guards do that check.
 """
 
 from collections import OrderedDict
@@ -18,6 +20,7 @@ from netc.backends import Program
 from netc.errors import Error
 from netc.graph import Array, Dim, Graph, Shape, Value, ops
 from netc.graph.dim import NamedShapes
+from netc.graph.family import Family, trace_of
 from netc.graph.simplify import canonicalize
 from netc.graph.sizes import Sizes
 
@@ -43,6 +46,8 @@ def shape_key(arrays: Mapping[str, Any]) -> ShapeKey:
 
 def footprint(graph: Graph) -> int:
     """Roughly the bytes of a compiled graph: its constants, and the largest value of each layer."""
+    if (trace := trace_of(graph)) and trace.family.shared:
+        return 0  # Its family has the memory, once for all sizes.
     constants, largest = 0, dict[str, int]()
     for value in graph.values:
         if value.op is ops.constant:
@@ -56,10 +61,10 @@ class ShapeCache(Generic[T]):
     """What has been compiled for each of the latest shapes. `make(*key)` gives it, and the graph it is from.
 
     Beside the one in use, entries are kept while their `footprint`s fit in 2 GiB, up to 32 in all. The least
-    recently used go first.
+    recently used go first. One that comes from no graph has next to no memory of its own.
     """
 
-    def __init__(self, make: Callable[..., tuple[T, Graph]]) -> None:
+    def __init__(self, make: Callable[..., tuple[T, Graph | None]]) -> None:
         self._make = make
         self._entries: OrderedDict[Hashable, tuple[T, int]] = OrderedDict()
 
@@ -70,7 +75,7 @@ class ShapeCache(Generic[T]):
             while len(entries) >= _MOST_KEPT or sum(size for _, size in entries.values()) > _IDLE_BYTES:
                 entries.popitem(last=False)
             made, graph = self._make(*key)
-            entries[key] = made, footprint(graph)
+            entries[key] = made, footprint(graph) if graph else 0
         entries.move_to_end(key)
         return entries[key][0]
 
@@ -82,7 +87,8 @@ class DynamicProgram:
     """Runs a net at whatever shapes arrive, and gives the static net's numbers at each.
 
     Shapes that lower to one dynamic graph share its program, if the back end takes such a graph
-    (`general`). Any other shape is compiled as it is, and kept in a `ShapeCache`.
+    (`general`). Any other shape gets a program of its own, which is kept in a `ShapeCache`. Where the back
+    end can, those are of one `Family`, and only the first few take any lowering or compiling.
     """
 
     def __init__(
@@ -95,14 +101,27 @@ class DynamicProgram:
         self._inputs, self._lower, self._build = inputs, lower, build
         self._shared: list[tuple[Graph, Program]] = []
         self._general = lru_cache(_SHAPES_REMEMBERED)(self._general_for if general else lambda _: None)
+        self._family = None if general else Family(inputs)
         self._static = ShapeCache(self._static_for)
 
     def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
-        shapes = shape_key({name: inputs[name] for name in self._inputs})
+        shapes = self._shapes_of(inputs)
         return (self._general(shapes) or self._static(shapes)).run(inputs)
 
-    def _static_for(self, shapes: ShapeKey) -> tuple[Program, Graph]:
-        graph = self._lower(dict(shapes))
+    def graph_for(self, inputs: Mapping[str, Array]) -> Graph:
+        """What would be built for these arrays, if no program served them."""
+        return self._graph(self._shapes_of(inputs))
+
+    def _shapes_of(self, inputs: Mapping[str, Array]) -> ShapeKey:
+        return shape_key({name: inputs[name] for name in self._inputs})
+
+    def _graph(self, shapes: ShapeKey) -> Graph:
+        return self._family.lower(self._lower, dict(shapes)) if self._family else self._lower(dict(shapes))
+
+    def _static_for(self, shapes: ShapeKey) -> tuple[Program, Graph | None]:
+        if self._family and (program := self._family.program_for(dict(shapes))):
+            return program, None
+        graph = self._graph(shapes)
         return self._build(graph), graph
 
     def _general_for(self, shapes: ShapeKey) -> Program | None:

@@ -27,13 +27,16 @@ def dynamic(text, backend):
         (lambda x: ops.relu(x) if x.shape[2] % 2 else -x, lambda x: x.clip(0) if x.shape[2] % 2 else -x),
         (lambda x: x + np.arange(x.shape[3]), lambda x: x + np.arange(x.shape[3])),
         (lambda x: ops.host(x, function=lambda a: a / int(x.size), shape=x.shape), lambda x: x / x.size),
+        (lambda x: ops.host(x, function=lambda a: a / x.size, shape=x.shape), lambda x: x / x.size),
+        (lambda x: x * (x.shape[2] in {2, 5}), lambda x: x * (x.shape[2] in {2, 5})),
+        (lambda x: x * x.shape[2].bit_length(), lambda x: x * x.shape[2].bit_length()),
     ],
-    ids=["divides", "branches", "fills", "runs Python"],
+    ids=["divides", "branches", "fills", "runs Python", "looks late", "looks up", "needs an int"],
 )
-def test_a_layer_that_looks_at_a_size_is_right_at_every_one(meaning, reference, monkeypatch):
+def test_a_layer_that_looks_at_a_size_is_right_at_every_one(meaning, reference, backend, monkeypatch):
     monkeypatch.setitem(REGISTRY, "Mine", None)
     lowers("Mine")(lambda _, x: meaning(x))
-    module = dynamic(layer("Mine"), "onnxruntime")
+    module = dynamic(layer("Mine"), backend)
 
     for size in (*range(1, 13), 6, 1):
         x = noise(size % 2 + 1, 1, size, 13 - size)
@@ -48,6 +51,19 @@ def test_sizes_that_give_one_graph_share_a_session(monkeypatch):
 
     for size in range(2, 20):
         assert_allclose(module.run({"x": (x := noise(1, 1, size, 3))})["y"], np.tanh(x), atol=1e-6)
+
+    assert len(built) == 1
+
+
+def test_on_tvm_new_sizes_are_neither_lowered_nor_built(monkeypatch):
+    text = layer("Pooling", "x", "a", "pooling_param { kernel_size: 3 stride: 2 }") + layer("TanH", "a")
+    module, built, build = dynamic(text, "tvm"), [], backends.tvm.build
+    reference = dynamic(text, "onnxruntime")
+    monkeypatch.setattr(backends.tvm, "build", lambda *args, **kw: built.append(1) or build(*args, **kw))
+
+    for size in range(40, 20, -1):
+        x = {"x": noise(size % 2 + 2, 1, size, 61 - size)}
+        assert_allclose(module.run(x)["y"], reference.run(x)["y"], atol=1e-6)
 
     assert len(built) == 1
 

@@ -111,7 +111,7 @@ def _fitted(source: Value, shape: Shape) -> Value:
     """`source` in another size: a larger one at every s-th cell, a smaller one spread out among zeros."""
     for axis in 1, 2, 3:
         have, want = source.shape[axis], shape[axis]
-        ratio = 1 if axis == 1 else int(max(have, want)) // int(min(have, want))
+        ratio = 1 if axis == 1 else int(max(have, want) // min(have, want))
         if have > want:
             source = ops.slice(source, axis=axis, start=0, length=want, step=ratio)
         elif have < want:
