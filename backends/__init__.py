@@ -4,7 +4,6 @@ import importlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Protocol
@@ -12,7 +11,7 @@ from typing import Protocol
 from netc.backends.device_state import DeviceState
 from netc.errors import Error, check_choice
 from netc.files import AnyPath
-from netc.graph import Array, Graph
+from netc.graph import Array, Graph, ops
 
 PRECISIONS = "fp32", "tf32", "fp16"
 _DLPACK_CUDA = 2
@@ -67,12 +66,13 @@ def backend_of(path: AnyPath) -> Backend | None:
 class Target:
     """Where and how a graph is to run. None means "not chosen".
 
-    backend: a key of `BACKENDS`; by default, what `resolved` picks.
+    backend: a key of `BACKENDS`; by default, a job moves between them (`migration.py`).
     device: "cpu", "cuda" or "cuda:N"; by default the CPU, or the device that a loaded module is built for.
     threads: by default, all cores.
     precision: what a GPU multiplies in.
     arch: the processor or GPU to compile for, such as "avx2" or "sm_90"; by default the device's own.
     winograd: whether TVM's kernels for the CPU may use Winograd's algorithm.
+    runs: how many runs the job will make, if that is known. It tells whether compiling will pay.
     """
 
     backend: str | None = None
@@ -81,6 +81,7 @@ class Target:
     precision: str = "fp32"
     arch: str | None = None
     winograd: bool = True
+    runs: float | None = None
 
     def __post_init__(self) -> None:
         if self.backend:
@@ -102,16 +103,16 @@ class Target:
         kind, _, number = (self.device or "cpu").partition(":")
         return None if kind == "cpu" else int(number or 0)
 
-    def resolved(self, long_job: bool = True) -> "Target":
-        """With a back end: the one that was asked for, or else the faster for the job.
+    def resolved(self) -> "Target":
+        """With a back end: the one that was asked for, or else the faster once it has compiled.
 
-        TVM wins only if the job repays compiling. Its kernels for GPUs have yet to run on hardware, so
-        nobody gets them unasked.
+        TVM's kernels for GPUs have yet to run on hardware, so nobody gets them unasked.
         """
         if self.backend:
             return self
-        wanted = self.gpu is None and (long_job or not find_spec("onnxruntime"))
-        return replace(self, backend=(TVM if wanted and TVM.module.available() else ONNX_RUNTIME).name)
+        return replace(
+            self, backend=(TVM if self.gpu is None and TVM.module.available() else ONNX_RUNTIME).name
+        )
 
     @property
     def runner(self) -> Backend:
@@ -129,3 +130,10 @@ def build(graph: Graph, target: Target, state: DeviceState | None = None) -> Pro
     """
     program: Program = target.runner.module.build(graph, target, None if target.gpu is None else state)
     return program
+
+
+def probe(target: Target) -> None:
+    """Refuse a GPU that the back end cannot compute on, before there is a graph for it."""
+    if target.gpu is not None:
+        x = ops.input(name="x", shape=(1,))
+        build(Graph({"x": x}, {"y": x + x}), target)

@@ -1,7 +1,7 @@
 """From a picture to the score of each class."""
 
 from math import prod
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
@@ -9,13 +9,13 @@ from netc.errors import Error, Location
 from netc.graph import Array
 from netc.net import Net
 from netc.pictures import Placement
-from netc.predictor import Predictor
+from netc.predictor import Predictor, PredictorKeywords
 
 
 class Classifier(Predictor[Array]):
     """Gives a score for each class. In a tree, a leaf has its path's probability, and any other class 0."""
 
-    def __init__(self, net: Net, **options: Any) -> None:
+    def __init__(self, net: Net, **options: Unpack[PredictorKeywords]) -> None:
         head = net.head
         if head.kind and not net.outputs:
             raise Error("this net is a detector", Location(net.model.file), "Use netc detect.")

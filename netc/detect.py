@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from netc.graph import Array
 from netc.graph.nms import bit_set, greedy_nms
 from netc.net import Net
 from netc.pictures import Placement
-from netc.predictor import Predictor
+from netc.predictor import Predictor, PredictorKeywords
 from netc.vision.boxes import diou, iou
 
 # The least probability at which a class of a tree is reported in place of its parent.
@@ -52,7 +52,13 @@ class Detector(Predictor[Detections]):
     """
 
     def __init__(
-        self, net: Net, *, thresh: float = 0.25, nms: float = 0.45, hier: float = TREE_THRESH, **options: Any
+        self,
+        net: Net,
+        *,
+        thresh: float = 0.25,
+        nms: float = 0.45,
+        hier: float = TREE_THRESH,
+        **options: Unpack[PredictorKeywords],
     ) -> None:
         self._head = head = net.head
         if head.end is None:

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from netc import backends
-from netc.backends import Target
+from netc.backends import Program, Target
+from netc.backends.migration import Migration
 from netc.errors import Error, Location
 from netc.files import AnyPath
 from netc.graph import Array, Dim, Graph, Shape
@@ -97,13 +98,24 @@ def compile_graph(graph: Graph, lower: Callable[[NamedShapes], Graph], target: T
         name: tuple(size.name if isinstance(size, Dim) else size for size in value.shape)
         for name, value in graph.inputs.items()
     }
-    target = target.resolved()
-    build, on_gpu = partial(backends.build, target=target), target.gpu is not None
+    migration, on_gpu = Migration(target), target.gpu is not None
     if not any(isinstance(size, str) for shape in inputs.values() for size in shape):
         # Only the program is kept, so the weights that were read can be freed.
-        return Module(inputs, build(graph).run, on_gpu)
-    build(Graph({}, {}))  # What cannot be built is refused now, and not at the first run.
-    return Module(inputs, DynamicProgram(inputs, lower, build, general=target.runner.dynamic).run, on_gpu)
+        return Module(inputs, migration.build(graph).run, on_gpu)
+    backends.probe(migration.target)
+    return Module(inputs, dynamic_program(inputs, lower, migration).run, on_gpu)
+
+
+def dynamic_program(
+    inputs: NamedShapes, lower: Callable[[NamedShapes], Graph], migration: Migration
+) -> Program:
+    """A program for inputs of any size along their named axes, on the job's back end."""
+
+    def make(target: Target) -> DynamicProgram:
+        build = partial(backends.build, target=target)
+        return DynamicProgram(inputs, lower, build, general=target.runner.dynamic)
+
+    return migration.build_for_any_shapes(make)
 
 
 def load_compiled(

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import cycle
 from numbers import Integral
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from netc import frontends, passes
 from netc.backends import Target
@@ -28,6 +28,8 @@ from netc.proto.schema import LayerParameter, NetParameter, NetState
 
 if TYPE_CHECKING:
     import onnx
+
+    from netc.export import Keywords
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +106,7 @@ class Net:
         shapes = {**self._stand_ins, **self.inputs, **(inputs or {})}
         return lower(self.model, shapes, outputs or self.outputs, **options)
 
-    def to_onnx(self, **options: Any) -> onnx.ModelProto:
+    def to_onnx(self, **options: Unpack[Keywords]) -> onnx.ModelProto:
         """The net as an ONNX model. The options are those of `netc.export.to_onnx`."""
         from netc.export import to_onnx
 
@@ -116,9 +118,14 @@ class Net:
         device: str = "cpu",
         threads: int | None = None,
         precision: str = "fp32",
+        *,
+        winograd: bool = True,
     ) -> Module:
-        """Compile for "tvm", the default on a CPU, or for "onnxruntime", the default on a GPU."""
-        return self.compile_for(Target(backend, device, threads, precision))
+        """Compile for "tvm" or "onnxruntime". By default it starts on the second, and moves if that pays.
+
+        Without `winograd`, TVM computes every convolution directly.
+        """
+        return self.compile_for(Target(backend, device, threads, precision, winograd=winograd))
 
     def compile_for(self, target: Target) -> Module:
         lowered = self.lower(blank=bool(self.dynamic_sizes))

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypedDict, TypeVar, Unpack
 
 import numpy as np
 
@@ -19,6 +19,21 @@ Tag = TypeVar("Tag")
 Result = TypeVar("Result")
 
 
+class TargetKeywords(TypedDict, total=False):
+    """The fields of a `Target` that a caller may give by name."""
+
+    backend: str | None
+    device: str | None
+    threads: int | None
+    precision: str
+    winograd: bool
+
+
+class PredictorKeywords(TargetKeywords, total=False):
+    target: Target
+    preprocessing: Preprocessing | None
+
+
 class Predictor(ABC, Generic[Result]):
     """A net with one input, compiled for one picture at a time. `preprocessing` replaces the net's own.
 
@@ -31,7 +46,7 @@ class Predictor(ABC, Generic[Result]):
         output: str | None,
         target: Target = DEFAULT_TARGET,
         preprocessing: Preprocessing | None = None,
-        **fields: Any,
+        **fields: Unpack[TargetKeywords],
     ) -> None:
         lowered = net.lower(outputs=[output] if output else None, blank=True)
         lowered.refuse_untrained()

@@ -13,6 +13,7 @@ from netc.backends.onnxruntime.binding import Slot, Tensor, on_device, on_host, 
 from netc.backends.onnxruntime.session import Session
 from netc.graph import Array, Dim, Graph, Value, ops
 from netc.graph.dim import symbols
+from netc.graph.family import untraced
 from netc.graph.simplify import simplify
 
 OPSET = 17
@@ -84,7 +85,7 @@ class BoundProgram:
 
 def build(graph: Graph, target: Target, state: DeviceState | None = None) -> Program | BoundProgram:
     """With a GPU or a `state`, the program uses IO binding."""
-    graph, bound = simplify(graph), target.gpu is not None or state is not None
+    graph, bound = simplify(untraced(graph)), target.gpu is not None or state is not None
     rounds = _rounds(graph)
     members: dict[int, list[Value]] = defaultdict(list)
     wanted = {*graph.results}

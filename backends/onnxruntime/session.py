@@ -1,6 +1,7 @@
 """One ONNX model in ONNX Runtime, on the device that was asked for or not at all."""
 
 import io
+import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from netc.backends import DEFAULT_TARGET, Target, on_gpu
+from netc.backends.cores import usable_cores
 from netc.backends.onnxruntime.binding import Tensor, location, taken
 from netc.errors import Error, Location, require, warn
 from netc.files import AnyPath, reading
@@ -30,7 +32,7 @@ class Session:
         self.device = location(target)[0]
         options = runtime.SessionOptions()
         options.log_severity_level = ONLY_FATAL
-        options.intra_op_num_threads = target.threads or 0
+        options.intra_op_num_threads = target.threads or _default_threads()
         # Between runs the cores are wanted for NumPy, for loading, and for other sessions.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         if weights:
@@ -86,6 +88,11 @@ def _running() -> Iterator[None]:
         yield
     except Exception as error:  # Its exceptions have no base of their own.
         raise Error(f"ONNX Runtime cannot run the model on these inputs: {_reason(error)}") from error
+
+
+def _default_threads() -> int:
+    """Its own choice, 0, is a thread for each physical core, which heeds neither affinity nor a quota."""
+    return 0 if usable_cores() == os.cpu_count() else usable_cores()
 
 
 def load(path: AnyPath, target: Target = DEFAULT_TARGET) -> Session:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.nets import Model
-from netc.backends import tvm
+from netc.backends import Target, tvm
 from netc.backends.tvm.lowering.executable import Executable
 from netc.graph import Graph
 from netc.train import Engine, Solver
@@ -19,11 +19,12 @@ from netc.train.darknet import DarknetSolver
 THREADS = 8  # Of the CPU's modules, which only give the expected results.
 
 
-@dataclass(frozen=True)
 class BundleEngine(Engine):
     """An engine on TVM. The builder has another way to `start` what it has planned."""
 
-    start: Callable[..., Any] = tvm.start
+    def __init__(self, target: Target, start: Callable[..., Any] = tvm.start) -> None:
+        super().__init__(target)
+        self.start = start
 
     def plan(self, graph: Graph) -> Executable:
         return tvm.prepare(graph, replace(self.target, threads=THREADS))

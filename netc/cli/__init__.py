@@ -16,7 +16,7 @@ from collections.abc import Sequence, Set
 from pathlib import Path
 from typing import Any
 
-from netc.cli.common.terminal import say
+from netc.cli.common.terminal import say, showing_log
 from netc.errors import Error, InputWarning, Report, did_you_mean
 
 _COMMANDS = {path.stem: path for path in sorted(Path(__file__).parent.glob("[!_]*.py"))}
@@ -68,7 +68,8 @@ def _dispatch(argv: Sequence[str]) -> int:
     args = parse(argv[1:])
     warnings.showwarning = functools.partial(_show_warning, flags=(flags := _flags(parser, argv)))
     try:
-        return command.run(args) or 0
+        with showing_log("netc"):  # It tells what a long wait is for.
+            return command.run(args) or 0
     except Error as error:
         for each in getattr(error, "errors", [error]):
             _trim_remedy(each, flags)

@@ -27,7 +27,7 @@ def run(args: Namespace) -> None:
         darknet_scores.report(args, evaluator, net)
         return
     darknet.refuse_other_flags(args, "classifier predict", "top")
-    classifier, faults = Classifier(net, **darknet.predictor_keywords(args, pictures=1)), list[Error]()
+    classifier, faults = Classifier(net, **darknet.predictor_keywords(args, None)), list[Error]()
     for frame, picture in frames(darknet.picture_paths(files[3]), faults):
         scores = classifier(picture)
         best = ranking(scores)[: args.top or evaluator.data.keys.count("top")]

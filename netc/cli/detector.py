@@ -74,8 +74,9 @@ def _test(args: Namespace, evaluator: Evaluator, net: Net, image: str | None) ->
     from netc.detect import Detector
     from netc.vision import media
 
-    usual = {"thresh": 0.5 if evaluator.pjreddie else 0.25}
-    detector = Detector(net, **usual | darknet.predictor_keywords(args, 1, "thresh", "hier"))
+    keywords = darknet.predictor_keywords(args, None, "thresh", "hier")
+    keywords.setdefault("thresh", 0.5 if evaluator.pjreddie else 0.25)
+    detector = Detector(net, **keywords)
     as_json = args.out and (args.out.lower().endswith(".json") or not evaluator.pjreddie)
     drawing = "predictions.jpg" if as_json or not args.out else f"{args.out}.jpg"
     inputs = [*evaluator.data.files, *model_files.files_of(net)]

@@ -28,7 +28,7 @@ def run(args: Namespace) -> None:
         net = options.load(args)
         arrays = read_arrays(args.input, next(iter(net.declared_inputs), ""))
         net, sources = net.fitted_to(arrays), model_files.files_of(net)
-        module = net.compile_for(options.target(args, long_job=False))
+        module = net.compile_for(options.target(args, runs=1))
     blobs = module.run(arrays)
     if args.output:
         model_files.refuse_to_overwrite(args.output, [*sources, args.input])

@@ -14,8 +14,6 @@ from netc.errors import Error
 if TYPE_CHECKING:
     from netc.graph import Array
 
-_BATCHES_THAT_REPAY_COMPILING = 100
-
 
 def configure(parser: ArgumentParser) -> None:
     parser.usage = "netc test MODEL [-w WEIGHTS] [--iterations N] [options]\n"
@@ -52,12 +50,13 @@ def run(args: Namespace) -> None:
 
 
 def _test_caffe(args: Namespace) -> None:
+    from netc.train import Engine
     from netc.train.caffe import Scorer, describe
     from netc.train.log import log
     from netc.train.lowering import OBJECTIVE
 
     net = options.load(args, need_weights=True)
-    engine = devices.engine(args, args.iterations >= _BATCHES_THAT_REPAY_COMPILING)
+    engine = Engine(devices.target(args, args.iterations))
     scorer = Scorer(net.model, engine, lambda shapes, seed: net.lower(shapes, seed=seed))
     scorer.net.check_labels()
 

@@ -29,7 +29,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    net, target = options.load(args), options.target(args, long_job=True)
+    net, target = options.load(args), options.target(args).resolved()
     net.check_static("timing")
     graph = _with_gradients(net) if args.backward else net.lower().graph
     # Noise within [0, 1) is a picture, and also a valid label.

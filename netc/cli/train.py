@@ -7,8 +7,6 @@ from netc.cli.common import darknet, devices, model_files, options, training
 from netc.cli.common.arguments import add_flag, comma_separated
 from netc.errors import Error
 
-_UPDATES_THAT_REPAY_COMPILING = 100
-
 
 def configure(parser: ArgumentParser) -> None:
     parser.usage = "netc train SOLVER [--weights W | --snapshot S] [options]\n"
@@ -47,4 +45,4 @@ def _train_caffe(args: Namespace, path: str) -> None:
     weights = comma_separated(args.weights) if args.weights else None
     keywords = {"snapshot": args.snapshot, "stages": args.stage, "level": args.level, "dialect": args.dialect}
     make = partial(CaffeSolver, path, weights, **keywords)
-    training.train(args, make, proto.max_iter >= _UPDATES_THAT_REPAY_COMPILING, glog=True)
+    training.train(args, make, glog=True)

@@ -43,7 +43,7 @@ def run(args: Namespace) -> None:
         return replace(net, outputs=outputs).compile_for(target).run(inputs)
 
     if args.against:
-        target, expected = options.target(args, long_job=False), dumped
+        target, expected = options.target(args, runs=1), dumped
         blobs = _in_common(net, blobs, dumped, args.against)
     else:
         target = Target(args.backend or TVM.name, args.device, args.threads, args.precision)

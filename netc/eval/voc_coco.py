@@ -48,8 +48,9 @@ def write_results(
     for path in () if overwrite else paths:
         check_replaceable(path, form)
 
-    settings = {"thresh": 0.005, "nms": 0.45} if evaluator.pjreddie else {"thresh": 0.001, "nms": 0.6}
-    rows = _rows(evaluator, Detector(net, **settings | options), first_pixel=int(kind == "voc"))
+    thresh, nms = (0.005, 0.45) if evaluator.pjreddie else (0.001, 0.6)
+    options = {"thresh": thresh, "nms": nms, **options}
+    rows = _rows(evaluator, Detector(net, **options), first_pixel=int(kind == "voc"))
     if kind == "coco":
         texts = {paths[0]: _coco(rows, listing, count)}
     elif kind == "imagenet":

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 from netc.export.consumers import CONSUMERS
-from netc.export.options import Options
+from netc.export.options import Keywords, Options
 from netc.graph.simplify import simplify
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from netc.files import AnyPath
     from netc.net import Net
 
-__all__ = ["CONSUMERS", "Options", "Saved", "save", "to_onnx"]
+__all__ = ["CONSUMERS", "Keywords", "Options", "Saved", "save", "to_onnx"]
 
 
 class Saved(NamedTuple):
@@ -27,12 +27,12 @@ class Saved(NamedTuple):
     skeleton: onnx.ModelProto
 
 
-def to_onnx(net: Net, **options: Any) -> onnx.ModelProto:
+def to_onnx(net: Net, **options: Unpack[Keywords]) -> onnx.ModelProto:
     """The net as a model in memory. The keywords are the fields of `Options`."""
     return _export(net, Options.of(options)).proto()
 
 
-def save(net: Net, path: AnyPath, *, external_data: bool = False, **options: Any) -> Saved:
+def save(net: Net, path: AnyPath, *, external_data: bool = False, **options: Unpack[Keywords]) -> Saved:
     """Write the net without holding its weights again. If asked, and past 2 GB, they go into PATH.data."""
     file = _export(net, Options.of(options))
     file.save(path, external_data)

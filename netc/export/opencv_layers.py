@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from netc.frontends import darknet
 from netc.graph import Value, ops, originating
+from netc.graph.trace import nominal
 from netc.heads import DARKNET_DECODERS
 from netc.passes import dataflow
 from netc.proto.schema import LayerParameter
@@ -62,7 +63,9 @@ def _cell_by_cell(boxes: Value, x: Value) -> Value:
     batch, count, entries = boxes.shape
     if x.rank == 4:
         cells = x.shape[2] * x.shape[3]
-        boxes = boxes.reshape(batch, int(count) // int(cells), cells, entries).transpose(0, 2, 1, 3)
+        boxes = boxes.reshape(batch, int(nominal(count)) // int(nominal(cells)), cells, entries).transpose(
+            0, 2, 1, 3
+        )
     return boxes.reshape(*[batch] * (batch != 1), count, entries)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from netc.errors import Error, check_choice
 from netc.export.consumers import CONSUMERS, Consumer
@@ -16,6 +16,24 @@ if TYPE_CHECKING:
 
 OPSETS = range(11, 22)
 PRECISIONS = "fp32", "fp16"
+
+
+class Keywords(TypedDict, total=False):
+    """The fields of `Options`, for type checkers to hold a call's keywords against."""
+
+    target: str
+    opset: int | None
+    precision: str
+    nms: bool
+    overlap: float
+    thresh: float | None
+    preprocess: bool
+    order: str | None
+    mean: Sequence[float] | None
+    mean_file: str | None
+    scale: float | None
+    fit: str | None
+    labels: Sequence[str]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ Every other name is OpenCV's own, so this module can stand in for `cv2` or for `
 """
 
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from netc.errors import require
 from netc.opencv.custom import registerLayer, unregisterLayer
@@ -20,6 +20,7 @@ __all__ = [
     "DetectionModel",
     "Model",
     "Net",
+    "dnn",
     "readNet",
     "readNetFromCaffe",
     "readNetFromDarknet",
@@ -27,7 +28,12 @@ __all__ = [
     "unregisterLayer",
 ]
 
-dnn = sys.modules[__name__]
+if TYPE_CHECKING:
+    from netc import opencv as dnn
+
+    dnn_ClassificationModel, dnn_DetectionModel, dnn_Model = ClassificationModel, DetectionModel, Model
+else:
+    dnn = sys.modules[__name__]
 DNN_BACKEND_HALIDE = 1  # OpenCV 5 has dropped it, but old scripts list it among their choices.
 
 

@@ -1,7 +1,7 @@
 """OpenCV's classes that prepare a picture and read a net's outputs. Its own take only its own nets."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -15,12 +15,12 @@ _ZOOM = 1.6  # What OpenCV tells Faster R-CNN about every picture.
 
 
 class Model:
-    def __new__(cls, model: Any = None, config: Any = "", *, network: Any = None) -> Any:
+    def __new__(cls, model: Any = None, config: Any = "", *, network: Any = None) -> Self:
         """From a net or from its files. A net of OpenCV's own, as from ONNX, gets OpenCV's class."""
         net = network or (model if hasattr(model, "forward") else readNet(model, config))
         if not isinstance(net, Net):
             base = next(each for each in cls.__mro__ if each.__module__ == __name__)
-            return getattr(require("cv2").dnn, base.__name__)(net)
+            return cast(Self, getattr(require("cv2").dnn, base.__name__)(net))
         self = super().__new__(cls)
         self._net = net
         return self
@@ -73,7 +73,9 @@ class Model:
         """A hint for OpenCV's engines, none of which runs this net."""
         return self
 
-    enableWinograd = setPreferableBackend
+    def enableWinograd(self, useWinograd: bool) -> Self:
+        self._net.enableWinograd(useWinograd)
+        return self
 
     @property
     def _is_rcnn(self) -> bool:

@@ -3,21 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 import netc.net
 from netc import backends
 from netc.backends import ONNX_RUNTIME, Target
+from netc.backends.cores import usable_cores
+from netc.backends.migration import Migration
 from netc.errors import Error, Location, did_you_mean, require, warn
 from netc.export import opencv_layers
 from netc.export.layouts import as_in_opencv
-from netc.graph import Array, Graph
+from netc.graph import Array, Graph, Shape
+from netc.graph.dim import NamedShapes
 from netc.ir import Weights
+from netc.layers.layer import States
+from netc.module import dynamic_program
 from netc.opencv.custom import with_custom_layers
 from netc.opencv.errors import also_opencvs
-from netc.shapes import ShapeCache, ShapeKey, shape_key
+from netc.shapes import ShapeCache, shape_key
 
 _BIASED = {
     "Convolution": "convolution_param",
@@ -53,19 +58,21 @@ class Layer:
 
 
 class Net:
-    """It takes inputs of any size, and is compiled for each when it first meets it."""
+    """It takes inputs of any size. It is compiled for the first, until it has seen which axes vary."""
 
-    def __init__(self, source: netc.net.Net, backend: str, thresh: float | None) -> None:
+    def __init__(self, source: netc.net.Net, backend: str | None, thresh: float | None) -> None:
         self._layers = {layer.name: layer for layer in opencv_layers.table(source)}
-        self._backend, self._device, self._thresh = backend, "cpu", thresh
+        self._target, self._wants_gpu, self._thresh = Target(backend), False, thresh
         self._inputs: dict[str, Array] = {}
+        self._axes: dict[str, tuple[int | str, ...]] = {}
+        self._programs = ShapeCache(self._compile)
         self._ticks = 0
         self.use(with_custom_layers(source))
 
     def use(self, source: netc.net.Net) -> None:
         """Compile this net from now on."""
         self.source = source
-        self._program = ShapeCache(self._compile)
+        self._programs.clear()
 
     @also_opencvs()
     def setInput(self, blob: Array, name: str = "", scalefactor: float = 1.0, mean: Any = 0) -> None:
@@ -81,37 +88,55 @@ class Net:
         if scalefactor != 1:
             array *= scalefactor
         self._inputs[name] = array
+        if (axes := _widened(name, self._axes.get(name, ()), array.shape)) != self._axes.get(name):
+            self._axes[name] = axes
+            self._programs.clear()
 
+    @overload
+    def forward(self, outputName: str = "") -> Array: ...  # type: ignore[overload-overlap]
+    @overload
+    def forward(self, outputName: Sequence[str]) -> tuple[Array, ...]: ...
+    @overload
+    def forward(self, *, outBlobNames: Sequence[str]) -> tuple[Array, ...]: ...
     @also_opencvs()
     def forward(self, outputName: str | Sequence[str] = "", outBlobNames: Sequence[str] = ()) -> Any:
         """The output of the last layer or of a named one or, for a list of names, a tuple of outputs."""
         if not outBlobNames and isinstance(outputName, str):
             return self.forward([outputName or self.getUnconnectedOutLayersNames()[-1]])[0]
         names, clock = tuple(outBlobNames or outputName), require("cv2").getTickCount
-        program = self._program(names, shape_key(self._inputs))
+        program = self._programs(names)
         start = clock()
         outputs = program.run(self._inputs)
         self._ticks = clock() - start
         return tuple(outputs[name] for name in names)
 
-    def _compile(self, names: tuple[str, ...], shapes: ShapeKey) -> tuple[backends.Program, Graph]:
-        layers = [self._layer(name) for name in names]
-        lowered = self.source.lower(dict(shapes), [layer.blob for layer in layers])
-        lowered.refuse_untrained()
-        if unset := lowered.graph.inputs.keys() - self._inputs.keys():
-            raise Error(f'the input "{min(unset)}" has not been set', remedy="Call setInput before forward.")
-        graph = as_in_opencv(lowered, layers, self._thresh)
-        return self._build(graph), graph
+    def _compile(self, names: tuple[str, ...]) -> tuple[backends.Program, Graph]:
+        layers, source, states = [self._layer(name) for name in names], self.source, States()
 
-    def _build(self, graph: Graph) -> backends.Program:
-        threads = max(require("cv2").getNumThreads(), 1)
-        if self._device != "cpu":
+        def lower(shapes: NamedShapes) -> Graph:
+            lowered = source.lower(shapes, [layer.blob for layer in layers], states=states)
+            lowered.refuse_untrained()
+            if unset := lowered.graph.inputs.keys() - shapes.keys():
+                raise Error(
+                    f'the input "{min(unset)}" has not been set', remedy="Call setInput before forward."
+                )
+            return as_in_opencv(lowered, layers, self._thresh)
+
+        graph, migration = lower(dict(shape_key(self._inputs))), Migration(self._chosen_target())
+        if any(isinstance(size, str) for axes in self._axes.values() for size in axes):
+            return dynamic_program(dict(self._axes), lower, migration), graph
+        return migration.build(graph), graph
+
+    def _chosen_target(self) -> Target:
+        threads = min(max(require("cv2").getNumThreads(), 1), usable_cores())
+        if self._wants_gpu:
             try:
-                return backends.build(graph, Target(ONNX_RUNTIME.name, self._device, threads))
+                backends.probe(target := Target(ONNX_RUNTIME.name, "cuda", threads))
+                return target
             except Error as error:
                 warn(f"{error.cause}; like OpenCV, netc goes on with the CPU")
-                self._device = "cpu"
-        return backends.build(graph, Target(self._backend, threads=threads))
+                self._wants_gpu = False
+        return replace(self._target, threads=threads)
 
     def _layer(self, name: str) -> opencv_layers.OpenCVLayer:
         """By OpenCV's name for it, by the file's, or by that of a blob which it is the last to write."""
@@ -172,10 +197,26 @@ class Net:
     def setPreferableTarget(self, targetId: int) -> None:
         """CUDA's targets ask for ONNX Runtime's CUDA provider. All others mean the CPU."""
         dnn = require("cv2").dnn
-        self._device = "cuda" if targetId in (dnn.DNN_TARGET_CUDA, dnn.DNN_TARGET_CUDA_FP16) else "cpu"
-        self._program.clear()
+        if (wants_gpu := targetId in (dnn.DNN_TARGET_CUDA, dnn.DNN_TARGET_CUDA_FP16)) != self._wants_gpu:
+            self._wants_gpu = wants_gpu
+            self._programs.clear()
+
+    def enableWinograd(self, useWinograd: bool) -> None:
+        """Without it, every convolution is computed directly."""
+        if bool(useWinograd) != self._target.winograd:
+            self._target = replace(self._target, winograd=bool(useWinograd))
+            self._programs.clear()
 
     def setPreferableBackend(self, backendId: int) -> None:
         """A hint for OpenCV's engines, none of which runs this net."""
 
-    enableFusion = enableWinograd = setPreferableBackend
+    enableFusion = setPreferableBackend
+
+
+def _widened(name: str, axes: tuple[int | str, ...], shape: Shape) -> tuple[int | str, ...]:
+    """An input's axes so far, with a name for each that this shape shows to vary. A map's go together."""
+    if len(axes) != len(shape):
+        return shape
+    varies = [old != new for old, new in zip(axes, shape, strict=True)]
+    varies[2:] = [any(varies[2:])] * len(varies[2:])
+    return tuple(f"{name}_{axis}" if varies[axis] else size for axis, size in enumerate(shape))

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import PurePath
-from typing import Any
+from typing import Any, cast
 
 from netc.errors import Error, require
 from netc.files import AnyPath
@@ -23,7 +23,7 @@ def readNetFromCaffe(
     bufferProto: File = None,
     bufferModel: File = None,
     dialect: str | None = None,
-    backend: str = "onnxruntime",
+    backend: str | None = None,
 ) -> Net:
     """From paths or from the files' contents. `dialect` and `backend` are netc's own."""
     return _read(_given(prototxt, bufferProto), _given(caffeModel, bufferModel), dialect, backend)
@@ -36,15 +36,18 @@ def readNetFromDarknet(
     bufferCfg: File = None,
     bufferModel: File = None,
     dialect: str | None = None,
-    backend: str = "onnxruntime",
+    backend: str | None = None,
     thresh: float | None = None,
 ) -> Net:
     """From paths or from the files' contents. `thresh=0.2` zeroes low scores, as OpenCV 4 did unasked."""
     return _read(_given(cfgFile, bufferCfg), _given(darknetModel, bufferModel), dialect, backend, thresh)
 
 
-def readNet(*args: Any, **keywords: Any) -> Any:
-    """Caffe's and Darknet's files, in either order, are read by netc, and all others by OpenCV."""
+def readNet(*args: Any, dialect: str | None = None, backend: str | None = None, **keywords: Any) -> Net:
+    """Caffe's and Darknet's files, in either order, are read by netc, and all others by OpenCV.
+
+    OpenCV's own net has every method of a `Net`.
+    """
     from_buffers = "bufferModel" in keywords or (len(args) > 1 and isinstance(_given(args[1]), bytes))
     names = ("framework", "bufferModel", "bufferConfig") if from_buffers else ("model", "config", "framework")
     given = dict(zip(names, args, strict=False)) | keywords
@@ -52,10 +55,10 @@ def readNet(*args: Any, **keywords: Any) -> Any:
     first, second = (PurePath(x).suffix.lower() if isinstance(x, str) else "" for x in (weights, definition))
     is_named = str(given.get("framework")).lower() in ("caffe", "darknet")
     if not is_named and not {first, second} & {*_DEFINITIONS, *_WEIGHTS}:
-        return require("cv2").dnn.readNet(*args, **keywords)
+        return cast(Net, require("cv2").dnn.readNet(*args, **keywords))
     if first in _DEFINITIONS or second in _WEIGHTS:
         weights, definition = definition, weights
-    return _read(definition, weights, None, "onnxruntime")
+    return _read(definition, weights, dialect, backend)
 
 
 def _given(*spellings: File) -> str | bytes | None:
@@ -71,7 +74,7 @@ def _read(
     definition: str | bytes | None,
     weights: str | bytes | None,
     dialect: str | None,
-    backend: str,
+    backend: str | None,
     thresh: float | None = None,
 ) -> Net:
     if definition is None:

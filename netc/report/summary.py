@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import prod
 
-from netc.graph import Dim, Shape, Value, ops
+from netc.graph import Dim, Shape, Value
+from netc.graph.work import multiply_adds
 from netc.ir import Origin
 from netc.layers import Lowered, Parameter
 from netc.proto.schema import LayerParameter
@@ -27,7 +27,7 @@ def summarize(lowered: Lowered) -> list[Row]:
         own = set(layer.parameters) - counted
         counted |= own
         parameters = sum(parameter.value.size for parameter in own)
-        flops = 2 * sum(map(_multiply_adds, _new_values(layer.tops, seen)))
+        flops = 2 * sum(map(multiply_adds, _new_values(layer.tops, seen)))
         rows.append(Row(layer.proto, layer.origin, [top.shape for top in layer.tops], parameters, flops))
     return rows
 
@@ -46,17 +46,6 @@ def _new_values(roots: Sequence[Value], seen: set[Value]) -> Iterator[Value]:
             seen.add(value)
             pending.extend(value.inputs)
             yield value
-
-
-def _multiply_adds(value: Value) -> int:
-    match value:
-        case Value(ops.conv, (_, w)):
-            return int(value.size * prod(w.shape[1:]))
-        case Value(ops.conv_transpose, (x, w)):
-            return int(x.size * prod(w.shape[1:]))
-        case Value(ops.matmul, (a, _)):
-            return int(value.size * a.shape[1])
-    return 0
 
 
 def show_shape(shape: Shape) -> str:

@@ -7,9 +7,9 @@ from netc.backends import Target
 from netc.errors import Error
 from netc.files import AnyPath, Contents
 from netc.frontends import is_darknet, model_source
+from netc.train.engine import Engine
 from netc.train.loop import Solver
 from netc.train.ranks import Ranks
-from netc.train.step import Engine
 
 __all__ = ["Engine", "Ranks", "Solver", "solver"]
 
@@ -41,7 +41,7 @@ def solver(
     from netc.train.caffe import CaffeSolver
     from netc.train.darknet import DarknetSolver
 
-    engine = Engine(Target(backend, device, threads, precision).resolved(), ranks or Ranks.detect())
+    engine = Engine(Target(backend, device, threads, precision), ranks or Ranks.detect())
     if is_darknet(model_source(definition)):
         if snapshot or not isinstance(weights, str | os.PathLike | Contents | None):
             raise Error("a cfg starts from one weights file", remedy="Give it as weights, also to resume.")

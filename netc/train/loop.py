@@ -15,12 +15,12 @@ from netc.errors import Error, Errors, Location
 from netc.files import AnyPath
 from netc.graph import Array
 from netc.layers import Lowered
+from netc.train.engine import Engine
 from netc.train.log import log
 from netc.train.metrics import Metrics
 from netc.train.ranks import RanksLost
 from netc.train.signals import Signals
 from netc.train.snapshots import Snapshots, unused_name
-from netc.train.step import Engine
 
 # A floored loss, such as SoftmaxWithLoss's, can stay finite after the weights have stopped being so.
 UPDATES_BETWEEN_CHECKS = 100
@@ -200,6 +200,8 @@ class Solver(ABC):
         return self._saved[1]
 
     def _run(self, progress: Callable[[float], None] | None) -> bool:
+        # Until an update has shown how much work is ahead, no compiling is known to pay.
+        self.engine.migration.ahead, self.engine.migration.interrupted = 0, lambda: self.stop_requested
         while self.iteration < self.max_iter:
             if not self._advance(progress):
                 log.info("Optimization stopped early.")
@@ -209,7 +211,9 @@ class Solver(ABC):
 
     def _advance(self, progress: Callable[[float], None] | None) -> bool:
         self.before_step()
-        loss = self.step()
+        migration = self.engine.migration
+        spent, loss = migration.spent, self.step()
+        migration.ahead = (migration.spent - spent) * (self.max_iter - self.iteration)
         due = self.after_step(loss)
         if progress:
             progress(loss)

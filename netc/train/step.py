@@ -1,42 +1,20 @@
 """One update, compiled: forward, backward and the optimizer's arithmetic."""
 
-import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from netc import backends
-from netc.backends import Target
-from netc.backends.device_state import DeviceState
 from netc.data import Batch
 from netc.graph import Array, Graph, Value, ops
 from netc.graph.value import Operand
 from netc.layers import Parameter
+from netc.train.engine import Engine
 from netc.train.gradients import learned_gradients
 from netc.train.optimizer import Optimizer
-from netc.train.ranks import Ranks
 
 _PASS = "solver pass"  # Its number within an update. The first starts the sums afresh.
-
-
-@dataclass(frozen=True)
-class Engine:
-    """Where training runs. If the `target` has no count of threads, the ranks on a machine share its cores.
-
-    On a GPU the weights and the solver's state stay in the `device_state`, until it syncs them to the host.
-    """
-
-    target: Target
-    ranks: Ranks = field(default_factory=Ranks)
-    device_state: DeviceState = field(default_factory=DeviceState)
-
-    def build(self, graph: Graph) -> backends.Program:
-        target = self.target
-        if target.threads is None and self.ranks.local_size > 1:
-            target = replace(target, threads=max((os.cpu_count() or 1) // self.ranks.local_size, 1))
-        return backends.build(graph, target, self.device_state)
 
 
 class Step:

@@ -223,18 +223,13 @@ def test_a_run_that_is_interrupted_leaves_the_earlier_video(netc, monkeypatch):
     assert Path("b.avi").read_text() == "earlier" and sorted(Path().iterdir()) == before
 
 
-@pytest.mark.parametrize(
-    ("given", "expected"),
-    [("in/0.png", "onnxruntime"), ("short.avi", "onnxruntime"), ("short.avi in", "tvm")],
-)
-def test_only_a_job_that_repays_compiling_gets_tvm(netc, given, expected, monkeypatch):
+def test_a_job_starts_on_onnx_runtime_and_knows_its_length(netc, monkeypatch):
     write_video("short.avi", 4)
-    monkeypatch.setattr("netc.cli.common.options.PICTURES_THAT_REPAY_COMPILING", 7)
     monkeypatch.setattr(backends, "build", build := Mock(side_effect=KeyboardInterrupt))
 
-    netc(f"detect yolo.cfg {given}", status=130)
+    netc("detect yolo.cfg short.avi in/0.png", status=130)
 
-    assert build.call_args.kwargs["target"].backend == expected
+    assert build.call_args.args[1] == backends.Target("onnxruntime", "cpu", threads=1, runs=5)
 
 
 @pytest.mark.parametrize(("model", "names"), [("yolo.CFG", "yolo.NAMES"), ("yolo.cfg.txt", "yolo.names")])

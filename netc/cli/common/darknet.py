@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from netc.cli.common import devices, model_files, options, training
+from netc.cli.common import devices, model_files, training
 from netc.cli.common.arguments import add_flag, fraction, positive
 from netc.errors import Error, Location
 
@@ -114,7 +114,6 @@ def files(args: Namespace, usage: str) -> list[Any]:
 
 def train(args: Namespace, data: str, cfg: str, weights: str | None) -> None:
     from netc.train.darknet import DarknetSolver
-    from netc.train.darknet.settings import pictures_in_a_run
 
     if getattr(args, "snapshot", None):
         raise Error("--snapshot is for a Caffe solver", remedy="To resume, give the backup as WEIGHTS.")
@@ -132,7 +131,7 @@ def train(args: Namespace, data: str, cfg: str, weights: str | None) -> None:
         refuse_other_flags(args, f"training a {kind}", f"{_OF_TRAINING} mAP_epochs {more}")
         return solver
 
-    training.train(args, make, pictures_in_a_run(cfg) >= options.PICTURES_THAT_REPAY_COMPILING)
+    training.train(args, make)
 
 
 def load(args: Namespace, data: str, cfg: str, weights: str | None) -> tuple[Evaluator, Net]:
@@ -164,10 +163,9 @@ def expect(evaluator: Evaluator, net: Net, *, detector: bool) -> None:
         raise Error(f"this net {cause} detector", Location(net.model.file), f"Use netc {command}.")
 
 
-def predictor_keywords(args: Namespace, pictures: int, *flags: str) -> dict[str, Any]:
+def predictor_keywords(args: Namespace, pictures: int | None, *flags: str) -> dict[str, Any]:
     """The keywords of a Predictor for so many pictures: where it runs, and those of `flags` that are set."""
-    engine = devices.engine(args, pictures >= options.PICTURES_THAT_REPAY_COMPILING)
-    return {"target": engine.target} | {
+    return {"target": devices.target(args, pictures)} | {
         name: getattr(args, name) for name in flags if getattr(args, name) is not None
     }
 

@@ -13,7 +13,8 @@ from netc.cli.common.arguments import add_flag
 from netc.errors import Error, Location, warn
 
 if TYPE_CHECKING:
-    from netc.train import Engine, Ranks
+    from netc.backends import Target
+    from netc.train import Ranks
 
 
 def add_engine(parser: ArgumentParser) -> None:
@@ -30,10 +31,9 @@ def _gpus(text: str) -> list[str]:
     return numbers
 
 
-def engine(args: Namespace, long_job: bool, ranks: Ranks | None = None) -> Engine:
-    """Where to compute. For a job that takes `ranks`, naming several GPUs starts one for each."""
+def target(args: Namespace, runs: int | None = None, ranks: Ranks | None = None) -> Target:
+    """Where to make so many `runs`. For a job that takes `ranks`, naming several GPUs starts one each."""
     from netc.cli.common.launching import start_ranks
-    from netc.train import Engine, Ranks
 
     gpus, device = args.gpu or [], args.device
     if gpus == ["all"]:
@@ -51,7 +51,7 @@ def engine(args: Namespace, long_job: bool, ranks: Ranks | None = None) -> Engin
     if ranks and len(gpus) > ranks.size == 1:
         start_ranks(len(gpus), args.argv)
     args.device = device or "cpu"
-    return Engine(options.target(args, long_job), ranks or Ranks())
+    return options.target(args, runs)
 
 
 def prefer_gpu(args: Namespace, gpu: int, where: Location) -> None:
@@ -67,15 +67,13 @@ def prefer_gpu(args: Namespace, gpu: int, where: Location) -> None:
 def _gpu_error(args: Namespace, gpu: str) -> str:
     """What keeps the back end from computing on a GPU, if anything does."""
     from netc import backends
-    from netc.graph import Graph, ops
 
     try:
         ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
         return "This machine has no NVIDIA driver."
-    x, device = ops.input(name="x", shape=(1,)), f"cuda:{gpu}"
     try:
-        backends.build(Graph({"x": x}, {"y": x + x}), backends.Target(args.backend, device))
+        backends.probe(backends.Target(args.backend, f"cuda:{gpu}"))
     except Exception as error:  # ONNX Runtime's own have no narrower base.
         return f"The back end says: {error.cause if isinstance(error, Error) else error}."
     return ""

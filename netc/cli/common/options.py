@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     from netc.backends import Target
     from netc.net import Net
 
-PICTURES_THAT_REPAY_COMPILING = 500
-
 
 def add_model(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a Darknet .cfg or a Caffe .prototxt")
@@ -61,15 +59,17 @@ def load(args: Namespace, need_weights: bool = False) -> Net:
 
 def add_backend(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("computing")
-    group.add_argument("--backend", choices=("tvm", "onnxruntime"), help="default: the faster for this job")
+    group.add_argument(
+        "--backend", choices=("tvm", "onnxruntime"), help="default: onnxruntime, then tvm if it pays"
+    )
     group.add_argument("--device", default="cpu", help="cpu (the default) or cuda")
     group.add_argument("--threads", type=int, help="default: all cores")
     help = "on a GPU, tf32 and fp16 use tensor cores (default: fp32)"
     group.add_argument("--precision", choices=("fp32", "tf32", "fp16"), default="fp32", help=help)
 
 
-def target(args: Namespace, long_job: bool) -> Target:
-    """What the options of `add_backend` ask for. A `long_job` is one that repays compiling."""
+def target(args: Namespace, runs: float | None = None) -> Target:
+    """What the options of `add_backend` ask for. `runs` is the job's length, if that is known."""
     from netc.backends import Target
 
-    return Target(args.backend, args.device, args.threads, args.precision).resolved(long_job)
+    return Target(args.backend, args.device, args.threads, args.precision, runs=runs)

@@ -77,8 +77,7 @@ def compile_options(args: Namespace, net: Net, files: list[str]) -> dict[str, An
     steps = replace(net.model.preprocessing, **preparation(args))
     if not (steps.mean or steps.mean_file or steps.scale != 1 or args.scale):
         say("This net does not say how its pictures are prepared. If it needs them, give --mean and --scale.")
-    long_job = sum(map(media.length, files)) >= options.PICTURES_THAT_REPAY_COMPILING
-    return {"target": options.target(args, long_job), "preprocessing": steps}
+    return {"target": options.target(args, sum(map(media.length, files))), "preprocessing": steps}
 
 
 def class_names(args: Namespace, classes: int, exact: bool = False) -> list[str]:

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from netc.cli.common import plugins
 from netc.cli.common.arguments import add_flag
-from netc.cli.common.devices import add_engine, engine
-from netc.cli.common.terminal import say
+from netc.cli.common.devices import add_engine, target
+from netc.cli.common.terminal import showing_log
 from netc.errors import InputWarning
 
 if TYPE_CHECKING:
@@ -35,26 +35,20 @@ def add_options(parser: ArgumentParser) -> None:
     add_flag(group, "sighup_effect", choices=_EFFECTS, default="snapshot", help="default: snapshot and go on")
 
 
-def train(
-    args: Namespace, make_solver: Callable[[Engine], Solver], long_job: bool, glog: bool = False
-) -> None:
+def train(args: Namespace, make_solver: Callable[[Engine], Solver], glog: bool = False) -> None:
     """Run a solver to its end, or until a signal stops it."""
     from netc.cli.common.launching import joined
+    from netc.train import Engine
 
     with joined() as ranks, ExitStack() as stack:
         stack.enter_context(logging_to_stderr(glog, logging.INFO if ranks.first else logging.WARNING))
         if not ranks.first:  # The first rank tells all but the damage in another's share of the pictures.
             warnings.filterwarnings("ignore", category=InputWarning, module=r"(?!netc\.data\.damage)")
-        solver = make_solver(engine(args, long_job, ranks))
+        solver = make_solver(Engine(target(args, ranks=ranks), ranks))
         stack.enter_context(_obeying_signals(solver, args))
         shown = ranks.first and sys.stderr.isatty()
         progress = stack.enter_context(_progress_bar(solver)) if shown else None
         solver.solve(overwrite=args.overwrite, chart=args.chart, progress=progress)
-
-
-class _Lines(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        say(self.format(record))
 
 
 class _Unfailing:
@@ -86,16 +80,13 @@ class _Unfailing:
 @contextmanager
 def logging_to_stderr(glog: bool = False, level: int = logging.INFO) -> Iterator[None]:
     """Show the training log. Under `glog` its lines start as Caffe's do, since its parsers read the time."""
-    log, handler = logging.getLogger("netc.train"), _Lines()
-    if glog:
-        line = "{levelname:.1}{asctime}.{msecs:03.0f}000 {process:5} {filename}:{lineno}] {message}"
-        handler.setFormatter(logging.Formatter(line, "%m%d %H:%M:%S", "{"))
-    with ExitStack() as stack:
-        stack.enter_context(redirect_stderr(stack.enter_context(closing(_Unfailing(sys.stderr)))))
-        stack.callback(log.setLevel, log.level)
-        stack.callback(log.removeHandler, handler)
-        log.addHandler(handler)
-        log.setLevel(level)
+    line = "{levelname:.1}{asctime}.{msecs:03.0f}000 {process:5} {filename}:{lineno}] {message}"
+    form = logging.Formatter(line, "%m%d %H:%M:%S", "{") if glog else None
+    with (
+        closing(_Unfailing(sys.stderr)) as stream,
+        redirect_stderr(stream),
+        showing_log("netc.train", level, form),
+    ):
         yield
 
 

@@ -10,8 +10,8 @@ from netc.graph import Array, Shape
 from netc.ir import Model
 from netc.layers import Lowered
 from netc.train.caffe.net_with_data import NetWithData
+from netc.train.engine import Engine
 from netc.train.lowering import OBJECTIVE, with_objective
-from netc.train.step import Engine
 
 
 class Scorer:

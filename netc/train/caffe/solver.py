@@ -25,11 +25,12 @@ from netc.layers import Lowered, lower
 from netc.train.caffe.net_with_data import NetWithData
 from netc.train.caffe.scoring import Scorer, describe
 from netc.train.caffe.settings import Settings
+from netc.train.engine import Engine
 from netc.train.log import log
 from netc.train.loop import Solver, report_loading, unused_weights
 from netc.train.lowering import OBJECTIVE, lower_sharing, with_objective
 from netc.train.optimizer import Optimizer
-from netc.train.step import Engine, Step, update
+from netc.train.step import Step, update
 
 _UPDATES_BETWEEN_RECORDS = 100  # Where the solver has no `display`.
 

@@ -8,10 +8,8 @@ import numpy as np
 
 from netc.data.darknet.loader import positive, random_factor
 from netc.errors import Error, refuse
-from netc.files import AnyPath
-from netc.frontends import model_source
 from netc.frontends.darknet import Network
-from netc.frontends.darknet.cfg import Section, read_sections
+from netc.frontends.darknet.cfg import Section
 from netc.frontends.darknet.weighted import is_cross_normalized
 from netc.pictures import Size
 from netc.train import rules
@@ -169,9 +167,3 @@ class Settings:
             if factor < 1 and (height > self._size[0] or width > self._size[1])
             else (height, width)
         )
-
-
-def pictures_in_a_run(cfg: AnyPath) -> int:
-    """How many a whole run trains on, told without building the net."""
-    options = read_sections(model_source(cfg))[0]
-    return options.integer("max_batches", 0) * options.integer("batch", 1)

@@ -31,11 +31,12 @@ from netc.train.darknet.average import MovingAverage
 from netc.train.darknet.backups import Backups
 from netc.train.darknet.inputs import Inputs
 from netc.train.darknet.settings import Settings
+from netc.train.engine import Engine
 from netc.train.log import log
 from netc.train.loop import Solver, report_loading
 from netc.train.lowering import OBJECTIVE, lower_sharing
 from netc.train.optimizer import Optimizer
-from netc.train.step import Engine, Step, update
+from netc.train.step import Step, update
 
 # Steps for other input sizes stay compiled as long as their blobs take less than this.
 
@@ -148,11 +149,11 @@ class DarknetSolver(Solver):
         sizes = [self.settings.size(max(self.iteration - ago, self._start), self._start) for ago in (0, 1)]
         if self.settings.resizing and (self.iteration == self._start or sizes[0] != sizes[1]):
             log.info("Resizing to %d x %d", *reversed(sizes[0]))
-        self._began = time.perf_counter()
+        self._began = self._clock()
 
     def after_step(self, loss: float) -> bool:
         t = self.iteration
-        self._log_update(loss, time.perf_counter() - self._began)
+        self._log_update(loss, self._clock() - self._began)
         self.record({"train/loss": self._average, "train/rate": self.rate})
         if self._test_epochs and self.settings.burn_in <= t < self.max_iter:
             epoch = len(self._data_set.listing) / (self.settings.batch * self.engine.ranks.size)
@@ -205,10 +206,16 @@ class DarknetSolver(Solver):
             self._ema.start_from(weights.blobs if weights else self.blobs)
             ranks.broadcast_arrays(self._ema.arrays)
 
+    def _clock(self) -> float:
+        """It stands still while netc compiles, which says nothing of the updates to come."""
+        return time.perf_counter() - self.engine.migration.seconds_compiling
+
     def _log_update(self, loss: float, seconds: float) -> None:
         t, done = self.iteration, self.iteration - self._start
         self._average = 0.9 * self._average + 0.1 * loss if done > 1 else loss
-        self._pace += (seconds - self._pace) / min(max(done - 1, 1), 100)  # The first update also compiles.
+        self._pace += (seconds - self._pace) / min(
+            max(done - 1, 1), 100
+        )  # The first update is slow to start.
         images, hours = self.seen * self.engine.ranks.size, self._pace * (self.max_iter - t) / 3600
         figures = loss, self._average, self.rate, seconds, images
         if not self.settings.head:

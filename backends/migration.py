@@ -1,0 +1,241 @@
+"""Tiered compilation: a job with no back end named starts on ONNX Runtime, and moves to TVM once that pays.
+
+ONNX Runtime starts at once, and TVM runs about twice as fast after some seconds of compiling. The work is
+counted in estimated seconds, from the graphs' arithmetic, and never by the clock. So the same job decides at
+the same run every time. Variables are the caller's own arrays on both, so state needs no copy.
+"""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from math import inf
+from typing import Any, Protocol
+
+import numpy as np
+
+from netc import backends
+from netc.backends import ONNX_RUNTIME, TVM, Program, Target
+from netc.backends.cores import usable_cores
+from netc.backends.device_state import DeviceState
+from netc.graph import Array, Graph, ops
+from netc.graph.family import untraced
+from netc.graph.work import multiply_adds
+
+Inputs = Mapping[str, Array]
+
+log = logging.getLogger("netc")
+
+# Fitted to the nets of docs/performance.md. Only their ratios matter, and those hold on slower processors.
+MULTIPLY_ADDS_PER_SECOND = 45e9  # Of one thread of ONNX Runtime.
+ELEMENTS_PER_SECOND = 8e9  # Of all other values, before fusion.
+SECONDS_PER_RUN = 3e-5
+THREAD_SCALING = 0.85  # So many threads run threads ** 0.85 times as fast.
+SECONDS_TO_IMPORT, SECONDS_PER_KERNEL = 0.8, 0.1  # Compiling.
+SECONDS_TO_LOAD, SECONDS_PER_VALUE, SECONDS_PER_WEIGHT = 0.15, 1e-4, 1e-8  # Planning, loading and packing.
+GAIN = 0.5  # The share of ONNX Runtime's time that TVM saves.
+# A job of unknown length is taken to go on for so many times its age. One that has lasted is mostly a video.
+EXPECTED_AGES = 6
+
+_COMPILED_APART = {
+    ops.conv,
+    ops.conv_transpose,
+    ops.conv_weight_gradient,
+    ops.matmul,
+    ops.max_pool,
+    ops.average_pool,
+}
+_POLL = 0.05  # Seconds.
+_FREE = {ops.input, ops.constant, ops.reshape, ops.stop_gradient, ops.with_gradient}
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """In seconds: a run on ONNX Runtime, and a move to TVM with all its kernels to compile, or with none."""
+
+    run: float
+    compiling: float
+    loading: float
+
+    @classmethod
+    def of(cls, graph: Graph, threads: int) -> Estimate:
+        values = graph.values
+        elements = sum(value.size for value in values if value.op not in _FREE)
+        alone = sum(map(multiply_adds, values)) / MULTIPLY_ADDS_PER_SECOND + elements / ELEMENTS_PER_SECOND
+        kernels = {(x.op, x.shape, *(y.shape for y in x.inputs)) for x in values if x.op in _COMPILED_APART}
+        weights = sum(value.size for value in values if value.op is ops.constant)
+        return cls(
+            SECONDS_PER_RUN + alone / threads**THREAD_SCALING,
+            SECONDS_TO_IMPORT + SECONDS_PER_KERNEL * len(kernels),
+            SECONDS_TO_LOAD + SECONDS_PER_VALUE * len(values) + SECONDS_PER_WEIGHT * weights,
+        )
+
+
+class AnyShapes(Program, Protocol):
+    """A program that builds others as shapes arrive."""
+
+    def graph_for(self, inputs: Inputs) -> Graph:
+        """The graph that it would build for these inputs."""
+
+
+class Migration:
+    """The back end of one job, all of whose programs move together. `target` is the one in use.
+
+    A `repeatable` job moves at a run that neither the cache nor the machine's load can change. A wait for
+    the compiler ends early if the job is `interrupted`.
+
+    `spent` is the estimated time of the runs so far, and `ahead` that of the rest, if the job knows it.
+    `seconds_compiling` is the real time that has gone on building programs and on waiting for the compiler.
+    """
+
+    def __init__(self, target: Target, repeatable: bool = False) -> None:
+        self.may_move = not target.backend and target.gpu is None and bool(find_spec("onnxruntime"))
+        self.target = replace(target, backend=ONNX_RUNTIME.name) if self.may_move else target.resolved()
+        self.on_tvm = replace(target, backend=TVM.name)
+        self.repeatable, self.threads = repeatable, target.threads or usable_cores()
+        self.interrupted: Callable[[], bool] = lambda: False
+        self.spent = self.seconds_compiling = 0.0
+        self.ahead: float | None = None
+        self._runs_left = target.runs
+
+    def build(self, graph: Graph, state: DeviceState | None = None) -> Program:
+        """As `backends.build`."""
+        with self.compiling():
+            program = backends.build(graph, self.target, state)
+        if not self.may_move:
+            return program
+        return _Movable(
+            program, _Move(self, lambda _: graph, lambda plan: TVM.module.start(plan, self.on_tvm))
+        )
+
+    def build_for_any_shapes(self, make: Callable[[Target], AnyShapes]) -> Program:
+        """What `make` gives for the back end in use, and later what it gives for TVM."""
+        if not self.may_move:
+            return make(self.target)
+        moved = make(self.on_tvm)
+        return _Movable(make(self.target), _Move(self, moved.graph_for, lambda _: moved))
+
+    def count(self, seconds: float) -> None:
+        """Note a run of that estimated length."""
+        self.spent += seconds
+        if self._runs_left:
+            self._runs_left -= 1
+            self.ahead = seconds * self._runs_left
+
+    def repays(self, seconds: float) -> bool:
+        """Whether the rest of the job would gain more than that on TVM."""
+        return GAIN * (EXPECTED_AGES * self.spent if self.ahead is None else self.ahead) > seconds
+
+    @contextmanager
+    def compiling(self) -> Iterator[None]:
+        start = time.perf_counter()
+        try:
+            yield
+        finally:
+            self.seconds_compiling += time.perf_counter() - start
+
+
+class _Movable:
+    """A program that looks before each run whether it is time to move."""
+
+    def __init__(self, program: Program, move: _Move) -> None:
+        self._program = program
+        self._move: _Move | None = move
+
+    def run(self, inputs: Inputs) -> dict[str, Array]:
+        try:
+            if self._move and (moved := self._move.advance(inputs)):
+                self._program, self._move = moved, None  # That lets the graph go too.
+        except _Stay:
+            self._move = None
+        with self._move.counting(inputs) if self._move else nullcontext():
+            return self._program.run(inputs)
+
+
+class _Stay(Exception):
+    """TVM cannot take the program."""
+
+
+class _Move:
+    """One program's way to TVM: its graph is planned, compiled in another process, and then started."""
+
+    def __init__(
+        self, job: Migration, graph_for: Callable[[Inputs], Graph], start: Callable[[Any], Program]
+    ) -> None:
+        self._job, self._graph_for, self._start = job, graph_for, start
+        self._estimate: Estimate | None = None
+        self._plan: Any = None
+        self._compilation: Any = None
+        self._first_size, self._deadline = 1, 0.0
+        self._born = self._busy = 0.0
+
+    @contextmanager
+    def counting(self, inputs: Inputs) -> Iterator[None]:
+        """Around a run on ONNX Runtime. Its work is taken to grow with its inputs."""
+        start, size = time.perf_counter(), max(sum(np.size(x) for x in inputs.values()), 1)
+        yield
+        if not self._estimate:
+            self._estimate = Estimate.of(untraced(self._graph_for(inputs)), self._job.threads)
+            self._first_size, self._born = size, start
+        self._job.count(self._estimate.run * size / self._first_size)
+        self._busy += time.perf_counter() - start
+
+    def advance(self, inputs: Inputs) -> Program | None:
+        """Take the steps that pay by now, and give TVM's program if that was the last."""
+        job = self._job
+        if not self._estimate or not (self._compilation or self._pays(self._estimate)):
+            return None
+        if not TVM.module.available():
+            raise _Stay
+        try:
+            with job.compiling():
+                if not self._compiled(self._estimate, inputs):
+                    return None
+                program = self._start(self._plan)
+        except Exception as error:  # A job that runs is worth more than a faster one.
+            log.warning("This job stays on ONNX Runtime, since TVM failed: %s", error)
+            raise _Stay from None
+        job.target, job.may_move = job.on_tvm, False
+        return program
+
+    def _pays(self, estimate: Estimate) -> bool:
+        """Before there is a plan to ask the cache about, the kernels may all be there."""
+        job = self._job
+        compiling = estimate.compiling if self._plan or job.repeatable else 0
+        return not job.may_move or job.repays(estimate.loading + compiling)
+
+    def _compiled(self, estimate: Estimate, inputs: Inputs) -> bool:
+        job, tvm = self._job, TVM.module
+        if not self._plan:
+            self._plan = tvm.prepare(self._graph_for(inputs), job.on_tvm)
+            if not job.repeatable:
+                self._estimate = estimate = replace(estimate, compiling=tvm.cost(self._plan).seconds)
+        if not self._compilation:
+            if not self._pays(estimate):
+                return False
+            self._compilation = tvm.compile_in_background(self._plan, urgent=True)
+            self._deadline = job.spent + self._patience(estimate)
+        if job.spent < self._deadline:
+            return not job.repeatable and bool(self._compilation.done())
+        if not self._compilation.wait(_POLL) and estimate.compiling > 1:
+            log.info("Compiling this net's kernels, which are kept for the next time.")
+        while not (self._compilation.wait(_POLL) or job.interrupted()):
+            pass
+        return bool(self._compilation.done())
+
+    def _patience(self, estimate: Estimate) -> float:
+        """For how long to work beside the compiler. With no core free, the two would only slow each other."""
+        job = self._job
+        has_core = job.threads < usable_cores()
+        if job.repeatable:
+            return estimate.compiling * has_core
+        return inf if has_core or self._is_paced else 0
+
+    @property
+    def _is_paced(self) -> bool:
+        """Whether the job spends most of its time on other things, such as waiting for a camera."""
+        return self._busy < (time.perf_counter() - self._born) / 2

@@ -1,0 +1,146 @@
+"""With no back end named, a job starts on ONNX Runtime, and moves to TVM when that pays."""
+
+import itertools
+import logging
+from unittest.mock import Mock
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import netc
+from netc import opencv
+from netc.backends import Target, migration, tvm
+from netc.backends.migration import Estimate, Migration
+from netc.graph import Graph, ops
+from tests.layers.nets import input_layer, layer, noise
+from tests.small_net import PROTOTXT, caffemodel, conv, data
+
+
+@pytest.fixture(autouse=True)
+def costs(monkeypatch):
+    """A run takes a second, and a move nine, on a machine with one core. The job never rests."""
+    monkeypatch.setattr(Estimate, "of", lambda *_: Estimate(run=1, compiling=8, loading=1))
+    monkeypatch.setattr(migration, "usable_cores", lambda: 1)
+    monkeypatch.setattr(migration._Move, "_is_paced", False)
+    monkeypatch.setattr(tvm, "cost", lambda _: tvm.Cost(1, 8))
+
+
+@pytest.fixture
+def started(monkeypatch):
+    monkeypatch.setattr(tvm, "start", start := Mock(wraps=tvm.start))
+    return start
+
+
+def counter():
+    """Each run gives the count of the runs before it."""
+    total = ops.variable(array=np.zeros(3, np.float32))
+    return Graph({}, {"y": total * 1}, {total: total + 1})
+
+
+def runs_before_the_move(job, runs=30):
+    program, backends = job.build(counter()), []
+    for number in range(runs):
+        assert_array_equal(program.run({})["y"], [number] * 3)
+        backends.append(job.target.backend)
+    return backends.count("onnxruntime")
+
+
+def test_a_job_of_unknown_length_moves_when_it_has_lasted_and_keeps_its_state():
+    assert runs_before_the_move(Migration(Target())) == 4  # Half of 6 times 4 seconds is over 9.
+
+
+@pytest.mark.parametrize(("runs", "before"), [(19, 19), (20, 1)])
+def test_a_job_of_known_length_moves_after_its_first_run_or_never(runs, before):
+    assert runs_before_the_move(Migration(Target(runs=runs)), runs) == before
+
+
+def test_kernels_in_the_cache_bring_the_move_forward_unless_it_is_to_be_repeatable(monkeypatch):
+    monkeypatch.setattr(tvm, "cost", lambda _: tvm.Cost(0, 0))
+    assert runs_before_the_move(Migration(Target())) == 1
+    assert runs_before_the_move(Migration(Target(), repeatable=True)) == 4
+
+
+@pytest.mark.parametrize(("repeatable", "before"), [(False, 7), (True, 12)])
+def test_a_job_goes_on_beside_the_compiler_where_a_core_is_free(repeatable, before, monkeypatch):
+    monkeypatch.setattr(migration, "usable_cores", lambda: 2)
+    done = itertools.chain([False] * 3, itertools.repeat(True))
+    monkeypatch.setattr(
+        tvm, "compile_in_background", lambda *_, **__: Mock(done=lambda: next(done) or repeatable)
+    )
+    assert runs_before_the_move(Migration(Target(threads=1), repeatable)) == before
+
+
+def test_a_wait_says_what_it_is_for_and_ends_when_the_job_is_interrupted(monkeypatch, caplog):
+    monkeypatch.setattr(tvm, "compile_in_background", lambda *_, **__: Mock(wait=lambda _: False, done=bool))
+    job = Migration(Target(runs=100))
+    job.interrupted = lambda: True
+    with caplog.at_level(logging.INFO, "netc"):
+        assert runs_before_the_move(job, 2) == 2
+    assert "Compiling this net's kernels" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "stand_in"), [("available", bool), ("prepare", Mock(side_effect=MemoryError))]
+)
+def test_a_job_that_tvm_cannot_take_goes_on(name, stand_in, monkeypatch):
+    monkeypatch.setattr(tvm, name, stand_in)
+    assert runs_before_the_move(Migration(Target())) == 30
+
+
+def test_a_named_back_end_stays():
+    assert runs_before_the_move(Migration(Target("onnxruntime"))) == 30
+
+
+def through_a_module(inputs):
+    module = netc.load(PROTOTXT.encode(), caffemodel(), inputs=inputs).compile()
+    return lambda x: module.run({"data": x})["sum"]
+
+
+def through_opencv(_):
+    net = opencv.readNetFromCaffe(PROTOTXT.encode(), caffemodel())
+    return lambda x: net.setInput(x) or net.forward()
+
+
+@pytest.mark.parametrize("interface", [through_a_module, through_opencv])
+@pytest.mark.parametrize("step", [0, 1], ids=["one size", "many sizes"])
+def test_each_interface_moves(interface, step, started):
+    run = interface({"data": (1, 2, "H", "W")} if step else None)
+    for number in range(12):
+        x = data((1, 2, 3 + step * number, 3))
+        assert_allclose(run(x), 3 * conv(x), atol=1e-6)
+        assert number or not started.called
+    assert started.called
+
+
+def test_a_seeded_training_run_that_moves_is_repeatable(tmp_path, started, monkeypatch):
+    linear = 'inner_product_param { num_output: 4 weight_filler { type: "xavier" } }'
+    net = input_layer(x=(2, 4)) + layer("InnerProduct", "x", "a", linear) + layer("Dropout", "a", "b")
+    settings = 'base_lr: 0.1 momentum: 0.9 lr_policy: "fixed" random_seed: 1'
+    text = f"net_param {{ {net} {layer('EuclideanLoss', 'b x')} }} {settings}".encode()
+
+    def weights(backend=None):
+        solver = netc.solver(text, backend=backend)
+        for number in range(8):
+            solver.step({"x": noise(2, 4, seed=number)})
+        return solver.blobs["a"][0]
+
+    monkeypatch.setenv("NETC_CACHE", str(tmp_path))
+    cold, warm = weights(), weights()
+
+    assert started.call_count == 2
+    assert_array_equal(cold, warm)
+    assert_allclose(cold, weights("onnxruntime"), atol=1e-5)
+
+
+@pytest.mark.parametrize(("updates", "moves"), [(19, False), (20, True)])
+def test_a_whole_run_moves_if_its_length_repays_that(updates, moves, tmp_path, started):
+    shapes = "dummy_data_param { shape { dim: [2, 1] } data_filler { value: 1 } }"
+    net = layer("DummyData", "", "x", shapes) + layer("Bias", "x", "a") + layer("EuclideanLoss", "a x")
+    settings = (
+        f'base_lr: 0.1 lr_policy: "fixed" max_iter: {updates} snapshot_prefix: "{tmp_path.as_posix()}/run"'
+    )
+
+    netc.solver(f"net_param {{ {net} }} {settings}".encode()).solve(chart=False)
+
+    assert started.called == moves
