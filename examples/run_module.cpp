@@ -53,12 +53,14 @@ Driver table_driver(ffi::Module module, Object table, Addresses regions, int64_t
     for (auto& words : calls) pointers.push_back(words.data());
     std::vector<int64_t> job{intptr_t(pointers.data()), tasks, scratch};
     job.resize(32 + 16 * tasks);
-    std::atomic<void*> wanted = job.data();
+    std::atomic<bool> running = true;
     std::vector<std::thread> helpers;  // A server would keep them, asleep between runs.
     for (int64_t task = 1; task < tasks; ++task)
-      helpers.emplace_back([&, task] { while (wanted) help(job.data(), task, &wanted); });
+      helpers.emplace_back([&, task] {
+        for (void* wanted; running;) help(job.data(), task, &(wanted = job.data()));
+      });
     lead(job.data(), first, last);
-    wanted = nullptr;
+    running = false;
     for (auto& helper : helpers) helper.join();
   };
 }

@@ -13,7 +13,6 @@ from typing import Any
 from tvm import tirx
 
 from netc.backends.tvm.codegen.host_builder import HostBuilder
-from netc.backends.tvm.cpu import affinity
 from netc.backends.tvm.cpu.pool import LINE, Word
 from netc.backends.tvm.ir.builder import Expr, Local
 from netc.backends.tvm.ir.tensor import Index
@@ -22,7 +21,7 @@ from netc.backends.tvm.target import Machine
 # A wait is counted in spins, of some 30 ns each.
 STEAL_AFTER = 64  # Its owner would have claimed a task by then.
 YIELD_AFTER = 2048  # From then on each spin offers the core to other threads, and takes some 500 ns.
-SLEEP_AFTER = YIELD_AFTER + 400  # A helper's wait for the next run.
+IDLE_YIELDS = 2000  # What all helpers together spend on waiting for the next run, before they sleep.
 
 # What TVM's loop IR cannot say. LLVM inlines these.
 _INSTRUCTIONS = """
@@ -71,7 +70,6 @@ class DriverBuilder(HostBuilder):
             start, tasks, steals = self.get(Word.END), self.get(Word.TASKS), self.variable(0)
             self.set(Word.DONE, start * tasks)  # It is so already, unless a fork has cut a run short.
             self.set(Word.SHIFT, first - start)
-            self.set(Word.CORE, affinity.core(self, self.machine))
             self.set(Word.END, end := self.let(start + last - first))
             for step in self.range(start, end):
                 self.take_part(step, self.integer(0), tasks, steals)
@@ -80,21 +78,23 @@ class DriverBuilder(HostBuilder):
     def help(self) -> Any:
         """`help(job, task, wanted)` joins in a job's runs, with a task of its own.
 
-        It returns once no run has come for a while, or the word at `wanted` points at another job.
+        Between runs it returns if the word at `wanted` no longer points at the job. It also does so if no run
+        has come for a while, and then zeroes that word.
         """
         task, wanted = self.parameter(), self.parameter()
         for _ in self.importing(_INSTRUCTIONS):
             tasks, steals, spins = self.get(Word.TASKS), self.variable(0), self.variable(0)
-            for _ in self.repeat_while(spins.slot(0) < SLEEP_AFTER):
+            patience = self.let(YIELD_AFTER + tirx.Div(self.integer(IDLE_YIELDS), tasks - 1))
+            for _ in self.repeat_while(spins.slot(0) < patience):
                 step, end = self.let(tirx.Div(self.get(Word.DONE), tasks)), self.get(Word.END)
                 for _ in self.when(step < end):
-                    affinity.leave(self, self.machine, self.get(Word.CORE))
                     self.take_part(step, task, tasks, steals)
                     spins[0] = 0
                 for _ in self.when(step >= end):
                     self.spin(spins)
                     for _ in self.when(tirx.NE(self.read(wanted), self.job)):
-                        spins[0] = SLEEP_AFTER
+                        spins[0] = patience
+            self.extern("int64", "word_swap_if", wanted, self.job, self.integer(0))
         return self.function()
 
     def take_part(self, step: Index, own: Index, tasks: Index, steals: Local) -> None:

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from netc.backends.cores import usable_cores
+from netc.backends.tvm.cpu import affinity
 
 LINE = 16  # Words between two that different threads write: a pair of cache lines.
 _Entry = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
@@ -27,7 +28,6 @@ class Word(IntEnum):
     PRIVATE = 2  # The floats of scratch that each task has.
     END = 3  # The count of steps that have been asked for, over all runs. A step makes one call.
     SHIFT = 4  # From a step's number to its call's.
-    CORE = 5  # Where the calling thread runs.
     DONE = LINE  # The count of tasks that are finished, over all runs.
     CLAIMS = 2 * LINE  # A line for each task, with the count of steps for which it has been taken.
 
@@ -54,21 +54,25 @@ class Job:
 
 
 class _Helper:
-    """A thread of the pool. `wanted` tells its generated code which job it is invited to."""
+    """A thread of the pool. `wanted` tells its generated code which job it is invited to, or is 0."""
 
     def __init__(self) -> None:
         self.job: Job | None = None
         self._task, self._wanted, self._asleep = 0, ctypes.c_int64(), threading.Lock()
         self._asleep.acquire()
-        threading.Thread(target=self._serve, name="netc-helper", daemon=True).start()
+        self._thread = threading.Thread(target=self._serve, name="netc-helper", daemon=True)
+        self._thread.start()
 
     def invite(self, job: Job, task: int) -> None:
+        if self._wanted.value != job.pointer:  # Otherwise it still spins, where it is.
+            affinity.keep_away(self._thread.native_id or 0)
         self.job, self._task, self._wanted.value = job, task, job.pointer
         if self._asleep.locked():
             self._asleep.release()
 
     def _serve(self) -> None:
         while self._asleep.acquire():
+            affinity.set_free()
             if job := self.job:
                 job.help(job.pointer, self._task % job.tasks, ctypes.addressof(self._wanted))
 

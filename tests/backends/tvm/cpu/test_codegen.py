@@ -83,4 +83,4 @@ def test_objects_compile_for_other_systems(system, arch, magic, call):
     machine = replace(machine_for(arch, threads=2), system=system)
     driver, *kernels = tvm.precompile(Executable(lower(small_net(), machine, cpu)))
     assert kernels and all(code.startswith(magic) for code in (driver, *kernels))
-    assert call in driver and b"affinity" not in driver and b"getcpu" not in driver
+    assert call in driver

@@ -5,7 +5,6 @@ import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -73,9 +72,10 @@ def test_an_idle_helper_falls_asleep_and_may_use_every_core(program):
     with ThreadPoolExecutor(1) as caller:
         caller.submit(chase).result()
     helper, deadline = helpers()[0].native_id, time.monotonic() + 60
-    while Path(f"/proc/self/task/{helper}/stat").read_text().rpartition(")")[2].split()[0] != "S":
+    clock, spent = time.pthread_getcpuclockid(helpers()[0].ident), None
+    while spent != (spent := time.clock_gettime(clock)) or os.sched_getaffinity(helper) != cores:
         assert time.monotonic() < deadline
-    assert os.sched_getaffinity(helper) == cores
+        time.sleep(0.05)
 
 
 @forks
