@@ -11,7 +11,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib.util import find_spec
 from math import inf
 from typing import Any, Protocol
@@ -22,57 +22,17 @@ from netc import backends
 from netc.backends import ONNX_RUNTIME, TVM, Program, Target
 from netc.backends.cores import usable_cores
 from netc.backends.device_state import DeviceState
-from netc.graph import Array, Graph, ops
+from netc.backends.estimate import Estimate
+from netc.graph import Array, Graph
 from netc.graph.family import untraced
-from netc.graph.work import multiply_adds
 
 Inputs = Mapping[str, Array]
 
 log = logging.getLogger("netc")
 
-# Fitted to the nets of docs/performance.md. Only their ratios matter, and those hold on slower processors.
-MULTIPLY_ADDS_PER_SECOND = 45e9  # Of one thread of ONNX Runtime.
-ELEMENTS_PER_SECOND = 8e9  # Of all other values, before fusion.
-SECONDS_PER_RUN = 3e-5
-THREAD_SCALING = 0.85  # So many threads run threads ** 0.85 times as fast.
-SECONDS_TO_IMPORT, SECONDS_PER_KERNEL = 0.8, 0.1  # Compiling.
-SECONDS_TO_LOAD, SECONDS_PER_VALUE, SECONDS_PER_WEIGHT = 0.15, 1e-4, 1e-8  # Planning, loading and packing.
-GAIN = 0.5  # The share of ONNX Runtime's time that TVM saves.
 # A job of unknown length is taken to go on for so many times its age. One that has lasted is mostly a video.
 EXPECTED_AGES = 6
-
-_COMPILED_APART = {
-    ops.conv,
-    ops.conv_transpose,
-    ops.conv_weight_gradient,
-    ops.matmul,
-    ops.max_pool,
-    ops.average_pool,
-}
 _POLL = 0.05  # Seconds.
-_FREE = {ops.input, ops.constant, ops.reshape, ops.stop_gradient, ops.with_gradient}
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """In seconds: a run on ONNX Runtime, and a move to TVM with all its kernels to compile, or with none."""
-
-    run: float
-    compiling: float
-    loading: float
-
-    @classmethod
-    def of(cls, graph: Graph, threads: int) -> Estimate:
-        values = graph.values
-        elements = sum(value.size for value in values if value.op not in _FREE)
-        alone = sum(map(multiply_adds, values)) / MULTIPLY_ADDS_PER_SECOND + elements / ELEMENTS_PER_SECOND
-        kernels = {(x.op, x.shape, *(y.shape for y in x.inputs)) for x in values if x.op in _COMPILED_APART}
-        weights = sum(value.size for value in values if value.op is ops.constant)
-        return cls(
-            SECONDS_PER_RUN + alone / threads**THREAD_SCALING,
-            SECONDS_TO_IMPORT + SECONDS_PER_KERNEL * len(kernels),
-            SECONDS_TO_LOAD + SECONDS_PER_VALUE * len(values) + SECONDS_PER_WEIGHT * weights,
-        )
 
 
 class AnyShapes(Program, Protocol):
@@ -88,7 +48,8 @@ class Migration:
     A `repeatable` job moves at a run that neither the cache nor the machine's load can change. A wait for
     the compiler ends early if the job is `interrupted`.
 
-    `spent` is the estimated time of the runs so far, and `ahead` that of the rest, if the job knows it.
+    `missed` is the time that TVM would have saved so far, and `ahead` what it would in the rest of the job,
+    if that is known.
     `seconds_compiling` is the real time that has gone on building programs and on waiting for the compiler.
     """
 
@@ -98,7 +59,7 @@ class Migration:
         self.on_tvm = replace(target, backend=TVM.name)
         self.repeatable, self.threads = repeatable, target.threads or usable_cores()
         self.interrupted: Callable[[], bool] = lambda: False
-        self.spent = self.seconds_compiling = 0.0
+        self.missed = self.seconds_compiling = 0.0
         self.ahead: float | None = None
         self._runs_left = target.runs
 
@@ -120,15 +81,15 @@ class Migration:
         return _Movable(make(self.target), _Move(self, moved.graph_for, lambda _: moved))
 
     def count(self, seconds: float) -> None:
-        """Note a run of that estimated length."""
-        self.spent += seconds
+        """Note a run on which TVM would have saved so much."""
+        self.missed += seconds
         if self._runs_left:
             self._runs_left -= 1
             self.ahead = seconds * self._runs_left
 
     def repays(self, seconds: float) -> bool:
         """Whether the rest of the job would gain more than that on TVM."""
-        return GAIN * (EXPECTED_AGES * self.spent if self.ahead is None else self.ahead) > seconds
+        return (EXPECTED_AGES * self.missed if self.ahead is None else self.ahead) > seconds
 
     @contextmanager
     def compiling(self) -> Iterator[None]:
@@ -179,9 +140,11 @@ class _Move:
         start, size = time.perf_counter(), max(sum(np.size(x) for x in inputs.values()), 1)
         yield
         if not self._estimate:
-            self._estimate = Estimate.of(untraced(self._graph_for(inputs)), self._job.threads)
+            self._estimate = Estimate.of(
+                untraced(self._graph_for(inputs)), self._job.threads, self._job.target.winograd
+            )
             self._first_size, self._born = size, start
-        self._job.count(self._estimate.run * size / self._first_size)
+        self._job.count(self._estimate.saving * size / self._first_size)
         self._busy += time.perf_counter() - start
 
     def advance(self, inputs: Inputs) -> Program | None:
@@ -218,8 +181,8 @@ class _Move:
             if not self._pays(estimate):
                 return False
             self._compilation = tvm.compile_in_background(self._plan, urgent=True)
-            self._deadline = job.spent + self._patience(estimate)
-        if job.spent < self._deadline:
+            self._deadline = job.missed + self._patience(estimate)
+        if job.missed < self._deadline:
             return not job.repeatable and bool(self._compilation.done())
         if not self._compilation.wait(_POLL) and estimate.compiling > 1:
             log.info("Compiling this net's kernels, which are kept for the next time.")
@@ -228,11 +191,11 @@ class _Move:
         return bool(self._compilation.done())
 
     def _patience(self, estimate: Estimate) -> float:
-        """For how long to work beside the compiler. With no core free, the two would only slow each other."""
+        """How much to miss beside the compiler. With no core free, the two would only slow each other."""
         job = self._job
         has_core = job.threads < usable_cores()
         if job.repeatable:
-            return estimate.compiling * has_core
+            return estimate.compiling * has_core * estimate.saving / estimate.run
         return inf if has_core or self._is_paced else 0
 
     @property

@@ -24,7 +24,7 @@ import numpy as np
 from benchmarks import old_program
 from benchmarks.nets import Model, parser_for
 
-VIDEO_SECONDS = 20
+VIDEO_SECONDS = 30
 NEW_SIZES = 40
 UPDATES = 300
 FOREVER = 10**9

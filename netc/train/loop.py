@@ -212,8 +212,8 @@ class Solver(ABC):
     def _advance(self, progress: Callable[[float], None] | None) -> bool:
         self.before_step()
         migration = self.engine.migration
-        spent, loss = migration.spent, self.step()
-        migration.ahead = (migration.spent - spent) * (self.max_iter - self.iteration)
+        missed, loss = migration.missed, self.step()
+        migration.ahead = (migration.missed - missed) * (self.max_iter - self.iteration)
         due = self.after_step(loss)
         if progress:
             progress(loss)

@@ -11,7 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import netc
 from netc import opencv
 from netc.backends import Target, migration, tvm
-from netc.backends.migration import Estimate, Migration
+from netc.backends.estimate import Estimate
+from netc.backends.migration import Migration
 from netc.graph import Graph, ops
 from tests.layers.nets import input_layer, layer, noise
 from tests.small_net import PROTOTXT, caffemodel, conv, data
@@ -19,8 +20,8 @@ from tests.small_net import PROTOTXT, caffemodel, conv, data
 
 @pytest.fixture(autouse=True)
 def costs(monkeypatch):
-    """A run takes a second, and a move nine, on a machine with one core. The job never rests."""
-    monkeypatch.setattr(Estimate, "of", lambda *_: Estimate(run=1, compiling=8, loading=1))
+    """TVM saves half a second a run, and a move takes nine. There is one core, and the job never rests."""
+    monkeypatch.setattr(Estimate, "of", lambda *_: Estimate(run=1, saving=0.5, compiling=8, loading=1))
     monkeypatch.setattr(migration, "usable_cores", lambda: 1)
     monkeypatch.setattr(migration._Move, "_is_paced", False)
     monkeypatch.setattr(tvm, "cost", lambda _: tvm.Cost(1, 8))
@@ -47,7 +48,7 @@ def runs_before_the_move(job, runs=30):
 
 
 def test_a_job_of_unknown_length_moves_when_it_has_lasted_and_keeps_its_state():
-    assert runs_before_the_move(Migration(Target())) == 4  # Half of 6 times 4 seconds is over 9.
+    assert runs_before_the_move(Migration(Target())) == 4  # 6 times 2 seconds is over 9.
 
 
 @pytest.mark.parametrize(("runs", "before"), [(19, 19), (20, 1)])
