@@ -69,11 +69,11 @@ def _derive(arithmetic: Arithmetic, a: object, b: object) -> int:
 
 def dims(item: object) -> list[Dim]:
     """The Dims in a size, a shape or an attribute."""
-    found, parts = [], [item]
+    found, parts = list[Dim](), list[Any]([item])
     for part in parts:
-        if isinstance(part, tuple):
+        if (kind := type(part)) is tuple:
             parts += part
-        elif isinstance(part, Dim):
+        elif kind is Dim:
             found.append(part)
     return found
 

@@ -15,7 +15,7 @@ from netc.backends.tvm.lowering.memory_plan import ALIGNMENT, SLACK
 from netc.backends.tvm.runtime.program import Program
 from netc.backends.tvm.runtime.workspace import Workspace, allocate
 from netc.backends.tvm.target import Machine
-from netc.graph import Array, Graph
+from netc.graph import Array, Graph, ops
 from netc.graph.integers import round_up
 from netc.graph.trace import Trace
 
@@ -46,6 +46,8 @@ class TracedExecutable(Executable):
         homes |= _new_homes([s for s in read if s in made and s.in_arena and s not in homes])
         super().__init__(kernels, trace.numbers, homes, setup)
         self._shared, self._kernels, self._homes, self._trace = shared, kernels, homes, trace.so_far()
+        # Python's functions may hold sizes where no replay reaches them.
+        self._replays = not any(value.op is ops.host for value in graph.values)
 
     def start(self) -> Program:
         shared, kernels, homes = self._shared, self._kernels, self._homes
@@ -58,8 +60,7 @@ class TracedExecutable(Executable):
         shared.homes.update(homes)
         shared.precomputed.update(kernels.precomputed)
         shared.latest.append(kernels)
-        # Python's functions may hold sizes where no replay reaches them.
-        if not program.host_calls:
+        if self._replays:
             self._trace.family.remember(self._trace, lambda n: started(Executable(kernels, n, homes, [])))
         return program
 

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from netc.backends.tvm.ir.kernel import CodeKey, Kernel, RegionOffset
-from netc.backends.tvm.ir.kernel_list import KernelList, Step
+from netc.backends.tvm.ir.kernel import CodeKey, Kernel, RegionOffset, map_parts
+from netc.backends.tvm.ir.kernel_list import HostOp, KernelList, Step
 from netc.backends.tvm.ir.tensor import Storage, Tensor
 from netc.backends.tvm.lowering.memory_plan import plan_arena
 from netc.graph import Array, Shape, Value
-from netc.graph.trace import Numbers, resolved
+from netc.graph.trace import Numbers, Size, resolved
 
 ARENA = 0
 
@@ -49,7 +49,8 @@ class Executable:
         setup: list[Step] | None = None,
     ) -> None:
         self.numbers, homes, setup = numbers or {}, homes or {}, kernels.setup() if setup is None else setup
-        self.device, self.steps = kernels.device, setup + kernels.steps
+        self._on_host: dict[Value, Value] = {}
+        self.steps = [*setup, *(map(self._resolved, kernels.steps) if numbers else kernels.steps)]
         storages = dict.fromkeys(tensor.storage for step in self.steps for tensor in step.tensors)
         sizes = {s: resolved(s.size, self.numbers) for s in storages if s.in_arena and s not in homes}
         self.offsets, arena, private = plan_arena(setup, kernels.steps, sizes, kernels.machine.threads)
@@ -64,7 +65,10 @@ class Executable:
         inputs = {name: self._port(x) for name, x in kernels.inputs.items()}
         outputs = {name: self._port(y) for name, y in kernels.outputs.items() if isinstance(y, Tensor)}
         self.signature = Signature(arena, len(self.regions) + 1, len(setup), len(calls), inputs, outputs)
-        self.outputs: dict[str, Tensor | Value] = dict(kernels.outputs)
+        self.outputs = {
+            name: y if isinstance(y, Tensor) else self._on_host.get(y, y)
+            for name, y in kernels.outputs.items()
+        }
 
         running = {region for _, addresses, _ in calls[len(setup) :] for region, _ in addresses}
         found = ((region, homes.get(s, self._array(s))) for s, region in self.regions.items())
@@ -83,6 +87,20 @@ class Executable:
         if tensor.storage in self.offsets:
             return ARENA, self.offsets[tensor.storage] + offset
         return self.regions.setdefault(tensor.storage, len(self.regions) + 1), offset
+
+    def _resolved(self, step: Step) -> Step:
+        """NumPy's work with plain numbers for its sizes. A kernel takes those as arguments."""
+        if not isinstance(host := step.work, HostOp):
+            return step
+        value, numbers, known = host.value, self.numbers, self._on_host
+        known[value] = replace(
+            value,
+            inputs=tuple(known.get(x, x) for x in value.inputs),
+            attrs={key: resolved(attr, numbers) for key, attr in value.attrs.items()},
+            shape=resolved(value.shape, numbers),
+        )
+        host = HostOp(known[value], tuple((known.get(x, x), tensor) for x, tensor in host.reads), host.writes)
+        return Step(map_parts(host, Size, lambda size: resolved(size, numbers)), step.origin)
 
     def _port(self, tensor: Tensor) -> tuple[int, Shape]:
         return self.address(tensor)[0], resolved(tensor.shape, self.numbers)

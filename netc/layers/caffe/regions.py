@@ -6,6 +6,7 @@ import numpy as np
 
 from netc.errors import did_you_mean
 from netc.graph import Dim, Value, ops
+from netc.graph.trace import derived
 from netc.layers.caffe.arithmetic import aligned
 from netc.layers.caffe.boxes import column, decode_boxes, pair, top_k_padded
 from netc.layers.caffe.linear import rows
@@ -98,7 +99,7 @@ def _within(x: Value, size: int) -> Value:
 
 def _run_lengths(size: int) -> list[int]:
     longest = _LONGEST_RUN if isinstance(size, Dim) else min(size, _LONGEST_RUN)
-    return [1 << level for level in range(longest.bit_length())]
+    return [1 << level for level in range(derived(int.bit_length, longest))]
 
 
 def _maxima_of_runs(table: Value, axis: int) -> Value:

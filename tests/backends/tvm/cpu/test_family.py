@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from netc.backends.tvm import cpu
 from netc.backends.tvm.cpu import runtime
 from netc.backends.tvm.cpu.family import TracedExecutable
-from netc.graph import Graph, Window, ops
+from netc.graph import Dim, Graph, Window, ops
 from netc.graph.autodiff import backward
 from netc.graph.evaluate import evaluate
 from netc.graph.family import Family, trace_of
@@ -149,6 +149,20 @@ def test_a_random_net_and_its_gradient_are_right_at_every_size(steps, machine, s
 
     sizes = [*shapes(4, 19, 1, 20, batch=3, seed=seed), (1, 19, 1, 1)]
     Sizes(net, *machine).check((2, 19, 17, 14), *sizes)
+
+
+def test_what_numpy_sorts_and_counts_is_replayed_too():
+    def net(x):
+        scores = conv(x, 2, 1).reshape(-1)
+        best = ops.take(scores, ops.top_k(scores, axis=0, k=scores.size // 2), axis=0)
+        high = ops.take(
+            best, ops.nonzero(ops.slice(best, axis=0, start=0, length=30) > 1, count=Dim(5, "high")), axis=0
+        )
+        return Graph({"x": x}, {"best": best * 2, "high": high})
+
+    sizes = Sizes(net, axes=(1, 3, "H", "W"))
+    sizes.check((1, 3, 12, 12))
+    assert sizes.check(*shapes(5, 3, 6, 20)) == (0, 0, 0)
 
 
 def test_a_much_larger_input_gets_kernels_of_its_own():
