@@ -9,6 +9,7 @@ from netc.data import Batch
 from netc.data.caffe import Feed
 from netc.errors import Error, Location
 from netc.graph import Array, Graph, Shape, ops
+from netc.graph.family import Family
 from netc.ir import Model
 from netc.layers import Layer, Lowered
 from netc.shapes import ShapeCache, ShapeKey, shape_key
@@ -55,6 +56,7 @@ class NetWithData(Generic[Compiled]):
         self._start, self._compile = start, compile
         self._first: Lowered | None = None
         self._held: Batch | None = None
+        self._family = Family()
         self._at = ShapeCache(self._prepare)
 
     @property
@@ -91,15 +93,15 @@ class NetWithData(Generic[Compiled]):
         self, shapes: ShapeKey
     ) -> tuple[tuple[Lowered, Callable[[], tuple[Compiled, list[_Labels]]]], Graph]:
         """The net at these shapes, and a function that compiles it when it is first called."""
-        lowered = self._lower(shapes)
+        lowered = self._family.lower(partial(self._lower, next(self._seeds)), dict(shapes))
         return (lowered, cache(partial(self._build, lowered, shapes))), lowered.graph
 
-    def _lower(self, shapes: ShapeKey) -> Lowered:
+    def _lower(self, seed: int, shapes: dict[str, Shape]) -> Lowered:
         if self._first is None:
-            self._first = self._start(dict(shapes), next(self._seeds))
+            self._first = self._start(shapes, seed)
             return self._first
         trainable, blobs = self._first.layers[0].trainable, self._first.blobs
-        return lower_sharing(self.model, blobs, dict(shapes), next(self._seeds), trainable)
+        return lower_sharing(self.model, blobs, shapes, seed, trainable)
 
     def _build(self, lowered: Lowered, shapes: ShapeKey) -> tuple[Compiled, list[_Labels]]:
         self._check_inputs(lowered, list(dict(shapes)))

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import count, repeat
 from math import inf
 from pathlib import Path
@@ -22,6 +23,7 @@ from netc.files import AnyPath, Contents
 from netc.frontends import darknet, model_source, weights_source
 from netc.frontends.darknet.weights import Fit
 from netc.graph import Graph
+from netc.graph.family import Family
 from netc.ir import Model, Weights
 from netc.layers import Lowered, lower
 from netc.layers.parameters import Blobs, Loading
@@ -289,12 +291,13 @@ class DarknetSolver(Solver):
             parameter.multipliers["decay_mult"] = 1  # Darknet's Adam does not spare biases and scales.
         # The reported loss is the mean over the heads, of which Darknet counts a softmax even under noloss.
         self._heads = len(lowered.loss_weights) + sum(x.flag("noloss") for x in self._network.sections)
+        self._family = Family({"data": (0, 0, "height", "width")} if settings.resizing else {})
         self._step_for = ShapeCache(self._compile)
 
     def _compile(self, shapes: ShapeKey, stop: int) -> tuple[Step, Graph]:
         model = self._model if stop < 0 else _in_phase(self._network.stopped_at(stop), "train")
         seed = self._seed + self.iteration + (self.engine.ranks.rank << 64)
-        lowered = lower_sharing(model, self._blobs, dict(shapes), seed)
+        lowered = self._family.lower(partial(lower_sharing, model, self._blobs, seed=seed), dict(shapes))
         for parameter, owner in zip(lowered.parameters, self._optimizer.parameters, strict=True):
             parameter.multipliers = owner.multipliers
         cost = lowered.objective
