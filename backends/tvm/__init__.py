@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from netc.backends import DEFAULT_TARGET, Target
 from netc.backends.device_state import DeviceState
 from netc.backends.tvm import cpu, cuda
-from netc.backends.tvm.codegen.background import Compilation
+from netc.backends.tvm.codegen.background import Compilation, compile_apart
 from netc.backends.tvm.codegen.link import link, linker
 from netc.backends.tvm.codegen.unit import Unit, missing, objects_for, seconds_to_compile
 from netc.backends.tvm.cpu import runtime as cpu_runtime
@@ -45,6 +45,7 @@ __all__ = [
     "start",
 ]
 
+LARGE_WEIGHTS = 1 << 24  # Floats. With more, it is worth a moment to keep the compiler out of memory.
 SAVED_THREADS = 8  # What a saved module is planned for, if nothing is known of the machine to run it.
 
 
@@ -107,6 +108,8 @@ def start(
     executable: Executable, target: Target = DEFAULT_TARGET, state: DeviceState | None = None
 ) -> Program:
     """Load a plan, and compile what the cache lacks of it."""
+    if sum(array.size for array in executable.weights.values()) > LARGE_WEIGHTS:
+        compile_apart(_missing(executable))
     if isinstance(executable, TracedExecutable):
         return executable.start()
     if not (planned := executable.key.machine.gpu):

@@ -10,10 +10,11 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from netc.backends.tvm.codegen.cache import Cache
-from netc.backends.tvm.codegen.unit import Unit, missing, objects_for
+from netc.backends.tvm.codegen.unit import Unit, announce, missing, objects_for
 from netc.backends.tvm.ir.tensor import Storage
 from netc.graph import Primitive, ops
 
@@ -65,7 +66,7 @@ class Compilation:
         self._thread.join()
 
     def _work(self, units: Sequence[Unit], keep: Callable[[list[Unit]], object], urgent: bool) -> None:
-        if units and _can_start_python() and Cache().is_usable:
+        if units and _can_use_child():
             with suppress(OSError, pickle.PicklingError, AttributeError, TypeError):
                 self._run_child(units, urgent)
         with suppress(Exception):
@@ -91,9 +92,21 @@ class Compilation:
                 self._child.wait()
 
 
-def _can_start_python() -> bool:
+def compile_apart(units: Sequence[Unit]) -> None:
+    """Wait for a child to put units into the cache, if one can. TVM's compiler would take 200 MB here."""
+    if units and "tvm" not in sys.modules and _can_use_child():
+        announce(units)
+        compilation = Compilation(units, keep=lambda _: None, urgent=True)
+        try:
+            compilation.wait()
+        finally:
+            compilation.cancel()
+
+
+def _can_use_child() -> bool:
     """In a frozen app, or one that embeds Python, `sys.executable` would start the app again."""
-    return not hasattr(sys, "frozen") and Path(sys.executable or "").name.lower().startswith("python")
+    is_python = not hasattr(sys, "frozen") and Path(sys.executable or "").name.lower().startswith("python")
+    return is_python and Cache().is_usable
 
 
 class _Pickler(pickle.Pickler):
@@ -113,5 +126,6 @@ def serve() -> None:
     """The child's work. Its input stays open for as long as the parent lives."""
     units = [replace(unit) for unit in pickle.load(sys.stdin.buffer)]  # It works out their names for itself.
     threading.Thread(target=lambda: (os.read(0, 1), os._exit(1)), daemon=True).start()
+    sys.modules["tvm.relax"] = ModuleType("unused")  # That spares a third of the time to import TVM.
     objects_for(units)
     os._exit(0)

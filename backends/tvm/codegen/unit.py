@@ -1,6 +1,7 @@
 """Compilation units, and how they become object files: from the cache, or several at once through LLVM."""
 
 import logging
+import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -14,8 +15,7 @@ from netc.backends.tvm.codegen.cache import Cache, digest
 from netc.backends.tvm.ir.packages import compiler
 from netc.backends.tvm.target import Machine
 
-IMPORT_SECONDS = 1.0  # For TVM's compiler.
-_log = logging.getLogger("netc")
+IMPORT_SECONDS = 1.4  # For TVM's compiler.
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,13 @@ def seconds_to_compile(units: Sequence[Unit]) -> float:
     return IMPORT_SECONDS + sum(unit.seconds for unit in units) if units else 0.0
 
 
+def announce(units: Sequence[Unit]) -> None:
+    """Say what a wait is for."""
+    logging.getLogger("netc").info(
+        "Compiling %d of this net's kernels, for this run and later ones.", len(units)
+    )
+
+
 def objects_for(units: Sequence[Unit]) -> list[bytes]:
     """The object file of each. What the cache lacks is compiled, and added to it."""
     cache = Cache()
@@ -70,10 +77,10 @@ def compile_units(units: Sequence[Unit], cache: Cache) -> dict[str, bytes]:
     def tell(seconds: float) -> None:
         nonlocal has_told
         if seconds > 1 and not has_told:
-            _log.info("Compiling %d kernels for this net. They are kept for the next time.", len(units))
+            announce(units)
             has_told = True
 
-    tell(sum(unit.seconds for unit in units))
+    tell(seconds_to_compile(units) - IMPORT_SECONDS * ("tvm" in sys.modules))
     compiler()
     from netc.backends.tvm.codegen.llvm import object_file
 
