@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 
 from netc.backends import DEFAULT_TARGET, Target
+from netc.backends.cores import usable_cores
 from netc.backends.device_state import DeviceState
 from netc.backends.tvm import cpu, cuda
 from netc.backends.tvm.codegen.background import Compilation, compile_apart
@@ -46,7 +47,7 @@ __all__ = [
 ]
 
 LARGE_WEIGHTS = 1 << 24  # Floats. With more, it is worth a moment to keep the compiler out of memory.
-SAVED_THREADS = 8  # What a saved module is planned for, if nothing is known of the machine to run it.
+MIN_SAVED_THREADS = 4  # A saved module is planned for at least so many, since it may go to a larger machine.
 
 
 def available() -> bool:
@@ -125,7 +126,8 @@ def build(graph: Graph, target: Target = DEFAULT_TARGET, state: DeviceState | No
 
 def export(graph: Graph, path: AnyPath, target: Target = DEFAULT_TARGET, trained: bool = True) -> None:
     """Write a module that `load` runs without compiling, on up to the target's threads, or on any number."""
-    executable = prepare(graph, replace(target, threads=target.threads or SAVED_THREADS))
+    threads = target.threads or max(usable_cores(), MIN_SAVED_THREADS)
+    executable = prepare(graph, replace(target, threads=threads))
     archive.check_savable(executable)
     key, table = executable.key, None
     library = link(linker(key.machine), precompile(executable), key.machine)

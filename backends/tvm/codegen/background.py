@@ -125,7 +125,10 @@ def _primitive(name: str) -> Any:
 def serve() -> None:
     """The child's work. Its input stays open for as long as the parent lives."""
     units = [replace(unit) for unit in pickle.load(sys.stdin.buffer)]  # It works out their names for itself.
-    threading.Thread(target=lambda: (os.read(0, 1), os._exit(1)), daemon=True).start()
+    # On Windows, a read that waits on the standard input would block the loading of libraries.
+    parent = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    threading.Thread(target=lambda: (os.read(parent, 1), os._exit(1)), daemon=True).start()
     sys.modules["tvm.relax"] = ModuleType("unused")  # That spares a third of the time to import TVM.
     objects_for(units)
     os._exit(0)

@@ -8,7 +8,6 @@ import os
 import threading
 from contextlib import suppress
 from enum import IntEnum
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -47,7 +46,7 @@ class Job:
         self.is_running = True
         try:
             if self.tasks > 1:
-                _pool(os.getpid()).invite(self)
+                _own_pool().invite(self)
             self._lead(self.pointer, first, last)
         finally:
             self.is_running = False
@@ -95,7 +94,9 @@ class _Pool:
                 helper.invite(job, task)
 
 
-@cache
-def _pool(process: int) -> _Pool:
-    """A forked child has none of its parent's threads, and so starts a pool of its own."""
-    return _Pool()
+# By process id: a forked child has none of its parent's threads, and so starts a pool of its own.
+_pools = dict[int, _Pool]()
+
+
+def _own_pool() -> _Pool:
+    return _pools.get(process := os.getpid()) or _pools.setdefault(process, _Pool())

@@ -3,13 +3,16 @@
 import logging
 import os
 import select
+import signal
 import subprocess
 import sys
+import threading
 from contextlib import suppress
 
 import pytest
 
 from netc.backends import tvm
+from netc.backends.tvm.codegen import llvm, unit
 from netc.backends.tvm.cpu import table
 from netc.backends.tvm.cpu.units import KernelUnit
 from tests.backends.tvm.checking import assert_right
@@ -80,3 +83,32 @@ def test_a_long_wait_says_once_what_it_is_for(plan, monkeypatch, caplog):
     with caplog.at_level(logging.INFO, "netc"):
         tvm.start(plan), tvm.start(plan)
     assert [record.message.split()[0] for record in caplog.records] == ["Compiling"]
+
+
+def test_ctrl_c_does_not_wait_for_llvm(plan, monkeypatch):
+    released, finished = threading.Event(), []
+
+    def slow(*_):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        finished.append(released.wait(60))
+        raise TimeoutError
+
+    monkeypatch.setattr(unit, "usable_cores", lambda: 1)
+    monkeypatch.setattr(llvm, "object_file", slow)
+    with pytest.raises(KeyboardInterrupt):
+        tvm.start(plan)
+    assert not finished
+    released.set()
+
+
+def test_a_large_net_keeps_the_compiler_out_of_its_process(tmp_path):
+    script = """if True:
+        import sys
+        from netc.backends import tvm
+        from tests.backends.tvm import checking, graphs
+        tvm.LARGE_WEIGHTS = 0
+        checking.assert_right(tvm.build(graphs.small_net()).run(graphs.INPUTS))
+        assert "tvm" not in sys.modules"""
+    subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | {"NETC_CACHE": str(tmp_path)}, cwd=ROOT, check=True
+    )

@@ -8,6 +8,7 @@ import pytest
 
 import netc
 from netc.backends import Target, tvm
+from netc.backends.tvm.runtime.archive import FORMAT
 from netc.backends.tvm.target import native_architectures
 from netc.cli import main
 from netc.graph import Graph, ops
@@ -33,9 +34,17 @@ def test_a_saved_module_runs_without_the_compiler(module):
 
 
 @pytest.mark.skipif("sse4" not in native_architectures(), reason="the module holds x86 code")
-def test_a_module_of_the_first_format_still_runs():
-    """It was saved from `small_net`, for sse4."""
-    assert_right(tvm.load(Path(__file__).with_name("format-1.module")).run(INPUTS))
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_a_module_of_every_format_still_runs(number):
+    """Each was saved from `small_net`, for sse4."""
+    assert_right(tvm.load(Path(__file__).with_name(f"format-{number}.module")).run(INPUTS))
+
+
+def test_saving_a_module_needs_a_linker_and_says_so(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(netc.Error, match="not on the PATH"):
+        tvm.export(small_net(), tmp_path / "net.so")
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(
