@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import locale
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -53,8 +54,16 @@ class Source:
         raise Error(cause, Location(self.name), "Check the order of the files, and that this one is whole.")
 
     def lines(self) -> Iterator[tuple[str, Location]]:
-        """Each line that is not blank, with its place."""
-        for number, line in enumerate(re.split(r"\r{0,2}\n|\r", self.text), 1):
+        """Each line that is not blank, with its place.
+
+        A file that is not Unicode is read in the system's code page, if it can be. That is how Darknet and
+        Caffe take its paths on Windows, where surrogates would name no file.
+        """
+        text = self.text
+        if re.search("[\udc80-\udcff]", text) and json.detect_encoding(self.data) == "utf-8":
+            with suppress(UnicodeError):
+                text = self.data.decode(locale.getencoding())
+        for number, line in enumerate(re.split(r"\r{0,2}\n|\r", text), 1):
             if line.strip():
                 yield line, Location(self.name, number, text=line)
 

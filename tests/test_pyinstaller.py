@@ -1,5 +1,6 @@
-"""An app that PyInstaller freezes has all that netc loads by name, through the hooks alone."""
+"""An app that PyInstaller freezes has all that netc loads by name, and needs nothing on the PATH."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -35,7 +36,7 @@ def test_a_frozen_app_converts_and_runs_a_net(tmp_path, monkeypatch):
 
     # PyInstaller cannot see into an editable install, so it is given the folder.
     subprocess.run([sys.executable, "-m", "PyInstaller", "--paths", ROOT, *unused, "app.py"], check=True)
-    subprocess.run(["dist/app/app"], check=True)
+    subprocess.run(["dist/app/app"], check=True, env=os.environ | {"PATH": "", "PYTHONPATH": ""})
 
     assert Path("double.onnx").exists()
     for name in "onnxruntime", "tvm", "opencv":

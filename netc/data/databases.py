@@ -1,6 +1,7 @@
 """LMDB and LevelDB, read in the order of their keys and written whole or not at all."""
 
 import os
+import shutil
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator
@@ -102,7 +103,10 @@ def _leveldb_epochs(path: Path) -> Iterator[Iterator[Record]]:
     with tempfile.TemporaryDirectory(prefix="netc-") as view:
         for file in path.iterdir():
             if not file.name.startswith(("LOCK", "LOG")):
-                Path(view, file.name).symlink_to(file)
+                try:
+                    Path(view, file.name).symlink_to(file)
+                except OSError:  # On Windows it takes a privilege.
+                    shutil.copyfile(file, Path(view, file.name))
         while True:
             yield epoch(view)
 

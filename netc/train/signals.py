@@ -7,8 +7,8 @@ from contextlib import ExitStack, contextmanager
 from types import FrameType
 from typing import Any
 
-# Those with which a terminal, a user or a batch system ends a job.
-_NAMES = "SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGXCPU"
+# Those with which a terminal, a user or a batch system ends a job. SIGBREAK is Windows's Ctrl-Break.
+_NAMES = "SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGXCPU", "SIGBREAK"
 ENDING = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
 
 

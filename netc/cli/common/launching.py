@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -28,10 +29,15 @@ def start_ranks(ranks: int, argv: list[str]) -> NoReturn:
     elif other := shutil.which("mpiexec", path=folders):
         launcher = [other]
     else:
-        raise Error("several GPUs need mpiexec", remedy='Install netc with its "mpi" extra.')
+        package = "Microsoft's or Intel's MPI" if sys.platform == "win32" else 'netc with its "mpi" extra'
+        raise Error("several GPUs need mpiexec", remedy=f"Install {package}.")
     command = [*launcher, "-n", str(ranks), sys.executable, "-m", "netc", *argv]
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # A hangup would kill mpiexec, and end the job.
-    os.execve(command[0], command, {"UCX_TLS": "self,sm", **os.environ})
+    if sys.platform == "win32":  # There exec would return to the shell at once, and lose the exit status.
+        signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C reaches mpiexec through the console.
+        sys.exit(subprocess.call(command))
+    else:
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # A hangup would kill mpiexec, and end the job.
+        os.execve(command[0], command, {"UCX_TLS": "self,sm", **os.environ})
 
 
 @contextmanager
@@ -41,8 +47,7 @@ def joined() -> Iterator[Ranks]:
         yield Ranks()
         return
     abandoned = threading.Event()
-    if hasattr(os, "fork"):
-        threading.Thread(target=_stop_when_closed, args=(_leave_a_stand_in(), abandoned), daemon=True).start()
+    _leave_a_stand_in(abandoned)
     ranks = replace(Ranks.detect(), abandoned=abandoned)
     try:
         yield ranks
@@ -53,12 +58,14 @@ def joined() -> Iterator[Ranks]:
         raise
 
 
-def _leave_a_stand_in() -> int:
-    """Go on in a child process, and give a pipe that closes when its parent dies.
+def _leave_a_stand_in(abandoned: threading.Event) -> None:
+    """Go on in a child process, which is `abandoned`, and stops, when its parent dies.
 
     When one rank dies, a launcher kills the rest with SIGKILL, which leaves no time to save. So the process
     that it knows only passes on signals and the exit status, and the child is in a session of its own.
     """
+    if sys.platform == "win32":  # It cannot fork.
+        return
     pipe, lifeline = os.pipe()
     if child := os.fork():
         for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
@@ -67,7 +74,7 @@ def _leave_a_stand_in() -> int:
         os._exit(status if status >= 0 else 128 - status)
     os.close(lifeline)
     os.setsid()
-    return pipe
+    threading.Thread(target=_stop_when_closed, args=(pipe, abandoned), daemon=True).start()
 
 
 def _stop_when_closed(pipe: int, abandoned: threading.Event) -> NoReturn:

@@ -92,7 +92,12 @@ def logging_to_stderr(glog: bool = False, level: int = logging.INFO) -> Iterator
 
 @contextmanager
 def _obeying_signals(solver: Solver, args: Namespace) -> Iterator[None]:
-    names = {"SIGTERM": "stop", "SIGINT": args.sigint_effect, "SIGHUP": args.sighup_effect}
+    names = {
+        "SIGTERM": "stop",
+        "SIGBREAK": "stop",
+        "SIGINT": args.sigint_effect,
+        "SIGHUP": args.sighup_effect,
+    }
     effects = {getattr(signal, name): effect for name, effect in names.items() if hasattr(signal, name)}
 
     stops: list[float] = []

@@ -1,8 +1,10 @@
 """Files of pictures and videos: finding and naming them, and drawing on pictures and writing them."""
 
 import colorsys
+import glob
 import os
 from collections.abc import Collection, Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +25,7 @@ def is_video(path: str) -> bool:
 def find(paths: Iterable[str]) -> list[str]:
     """The files, with each folder replaced by the pictures and videos directly in it, sorted by name."""
     files = []
-    for path in paths:
+    for path in chain.from_iterable(map(_expanded, paths)):
         if not os.path.isdir(path):  # noqa: PTH112  (it never raises)
             with reading(path):
                 files.append(path)
@@ -34,6 +36,11 @@ def find(paths: Iterable[str]) -> list[str]:
             raise Error("there are no pictures or videos in this folder", Location(path))
         files += media
     return files
+
+
+def _expanded(path: str) -> list[str]:
+    """What a name with * or ? matches, unless a file has that very name. Windows's shells pass them on."""
+    return [path] if os.path.lexists(path) else sorted(glob.glob(path.replace("[", "[[]"))) or [path]  # noqa: PTH207
 
 
 def length(path: str) -> float:
