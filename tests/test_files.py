@@ -1,5 +1,3 @@
-import stat
-
 import pytest
 
 import netc
@@ -8,11 +6,12 @@ from netc.files import make_folder, reading, writing
 
 def test_a_file_that_is_written_again_stays_private(tmp_path):
     (path := tmp_path / "net.onnx").touch(0o600)
+    private = path.stat().st_mode
 
     with writing(path) as file:
         file.write(b"new")
 
-    assert (path.read_bytes(), stat.S_IMODE(path.stat().st_mode)) == (b"new", 0o600)
+    assert (path.read_bytes(), path.stat().st_mode) == (b"new", private)
 
 
 @pytest.mark.parametrize("name", ["zero\0byte", "file/inside", "long" * 100])

@@ -81,12 +81,15 @@ def _opened_lmdb(path: Path) -> Iterator[Any]:
     try:
         with _lmdb_in_use, lmdb.open(str(path), readonly=True, lock=False) as database:
             # Reading a page past the end of a mapped file would kill the process.
-            needed = (database.info()["last_pgno"] + 1) * database.stat()["psize"]
-            if (size := (path / KINDS["lmdb"]).stat().st_size) < needed:
+            if (size := (path / KINDS["lmdb"]).stat().st_size) < (needed := _used_bytes(database)):
                 raise lmdb.Error(f"it is cut short, at {size:,} of {needed:,} bytes")
             yield database
     except lmdb.Error as error:
         raise Error(f"cannot read this LMDB: {error}", Location(str(path))) from None
+
+
+def _used_bytes(lmdb: Any) -> int:
+    return int((lmdb.info()["last_pgno"] + 1) * lmdb.stat()["psize"])
 
 
 def _leveldb_epochs(path: Path) -> Iterator[Iterator[Record]]:
@@ -139,6 +142,8 @@ def _write_lmdb(path: Path, commits: Iterable[list[Record]]) -> None:
             with database.begin(write=True) as transaction:
                 transaction.cursor().putmulti(commit)
         database.sync(True)
+        size = _used_bytes(database)
+    os.truncate(path / KINDS["lmdb"], size)  # On Windows the file has grown to all the room of its map.
 
 
 def _write_leveldb(path: Path, commits: Iterable[list[Record]]) -> None:

@@ -175,7 +175,7 @@ def test_a_list_as_windows_saves_it_gives_the_clean_lists_batch():
     write_pictures(2)
     clean = read(list_layer())
     Path("p 1.png").rename("é.png")
-    Path("list.txt").write_text("\ufeff.\\p 0.png\t0\r\n\r\né.png  1 \r\n", newline="")
+    Path("list.txt").write_text("\ufeff.\\p 0.png\t0\r\n\r\né.png  1 \r\n", "utf-8", newline="")
 
     assert all(np.array_equal(array, clean[name]) for name, array in read(list_layer()).items())
 

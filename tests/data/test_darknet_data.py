@@ -282,7 +282,7 @@ def test_files_as_windows_saves_them_give_the_same_data_set():
     write_data(folder="mes données")
     clean = class_counts()
     for path in [*Path().glob("*.*"), *Path("mes données").glob("*.txt")]:
-        text = path.read_text().replace("/", "\\").replace("\n", "\r\n\r\n")
+        text = path.read_text("utf-8").replace("/", "\\").replace("\n", "\r\n\r\n")
         path.write_bytes(b"\xef\xbb\xbf" + text.encode())
     Path("list.txt").rename("my list.txt")
     Path("obj.data").write_text("classes = 2 # both\ntrain = my list.txt  # all of them\nnames=obj.names")

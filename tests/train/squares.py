@@ -48,7 +48,7 @@ def write_data(count=8, folder="pictures", **keys):
         path.with_suffix(".txt").write_text(
             f"{label} {(left + 12) / 64} {(top + 10) / 48} {24 / 64} {20 / 48}\n"
         )
-    Path("list.txt").write_text("".join(f"{path}\n" for path in paths))
+    Path("list.txt").write_text("".join(f"{path.as_posix()}\n" for path in paths), "utf-8")
     Path("obj.names").write_text("\n".join(NAMES))
     keys = {
         "classes": 2,
