@@ -97,7 +97,9 @@ def conv(
     (filters, channels, *kernel), positions = w.shape, tuple(n * pool for n in epilogue.shape[2:])
     machine = _machine_for(kernels, (x.shape[0], *positions))
     shape, constant = nominal((x.shape[0], *positions)), w.storage.constant
-    problem = Problem(machine, shape, window, channels, filters // groups, groups, pool, constant)
+    problem = Problem(
+        machine, shape, window, channels, filters // groups, groups, pool, constant, kernels.conv_weights
+    )
     # Rows are normalized where they are gathered: in Winograd's transform, or from pixels inside the map.
     pairable = constant and groups == 1 and (prod(kernel) > 1 or not _is_bordered(x, window, positions))
     plan = choose(replace(problem, may_pair=pairable))

@@ -97,7 +97,10 @@ def best_microkernel(
 
 @dataclass(frozen=True)
 class Problem:
-    """A convolution into a `shape` of [batch, *spatial], before pooling. All else counts for each group."""
+    """A convolution into a `shape` of [batch, *spatial], before pooling. All else counts for each group.
+
+    `net_weights` are those of all the net's convolutions.
+    """
 
     machine: Machine
     shape: Shape
@@ -107,6 +110,7 @@ class Problem:
     groups: int = 1
     pool: int = 1
     constant: bool = False
+    net_weights: int = 0
     may_pair: bool = False
 
 

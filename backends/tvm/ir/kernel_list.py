@@ -138,6 +138,7 @@ class KernelList:
     outputs: Mapping[str, Tensor | Value] = field(default_factory=dict)
     updated: set[Storage] = field(default_factory=set)
     precomputed: dict[Hashable, Precomputed] = field(default_factory=dict)
+    conv_weights: int = 0  # How many constant weights the graph's convolutions have in all.
     origin: str = ""
 
     def add(self, work: Kernel | HostOp) -> None:

@@ -41,6 +41,8 @@ class Lowering:
 
     def run(self) -> KernelList:
         graph, kernels = self.graph, self.kernels
+        weights = {value.inputs[1] for value in graph.values if value.op is ops.conv}
+        kernels.conv_weights = sum(w.size for w in weights if w.op is ops.constant)
         kernels.inputs = {name: Tensor.new(x.shape, io=True) for name, x in graph.inputs.items()}
         self.tensors.update({graph.inputs[name]: tensor for name, tensor in kernels.inputs.items()})
 

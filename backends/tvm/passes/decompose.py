@@ -17,7 +17,7 @@ def decompose(value: Value, _: Counter[Value]) -> Value | None:
     For example, softmax(x) becomes e / sum(e), where e = exp(x - max(x)). Average pooling becomes a depthwise
     convolution with ones, divided by each window's count of cells.
     """
-    if not is_static(value):
+    if value.op in ops.ELEMENTWISE or not is_static(value):
         return None
     match value:
         case Value(ops.reduce_mean, (x,), {"axes": axes}):

@@ -10,7 +10,7 @@ from math import prod
 import numpy as np
 
 from netc.graph import Array, Graph, Value, ops, originating
-from netc.graph.dim import resolve, symbols
+from netc.graph.dim import dims, resolve, symbols
 
 _ALONG_BATCH = ops.conv, ops.conv_transpose, ops.max_pool, ops.average_pool, ops.lrn
 _ALONG_ANY = (
@@ -26,6 +26,8 @@ def pad_to_upper_bound(graph: Graph) -> Graph:
 
     Each value has an `exact` form. One whose rows are independent also has a `padded` form, of static shape.
     """
+    if not any(value.op.counts for value in graph.values):
+        return graph
     bounds: dict[str, int] = {}
     exact: dict[Value, Value] = {}
     padded: dict[Value, Value] = {}
@@ -89,4 +91,4 @@ def _keeps_rows_apart(value: Value, axis: int, padded: dict[Value, Value]) -> bo
 
 def is_static(value: Value) -> bool:
     """Whether every size of the value, of its inputs and in its attributes is known before a run."""
-    return not symbols((value.shape, *value.attrs.values(), *(x.shape for x in value.inputs)))
+    return not dims((value.shape, *value.attrs.values(), *[x.shape for x in value.inputs]))

@@ -10,12 +10,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import combinations, pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.polynomial.polynomial import polyfromroots
 
 from netc.backends.tvm.ir.tensor import Index
 from netc.graph import Array
@@ -52,14 +51,14 @@ class Winograd1D:
     def span(self) -> int:
         return (self.outputs - 1) * self.stride + self.taps
 
-    @property
+    @cached_property
     def points(self) -> int:
         return self.points_for(self.outputs)
 
     def points_for(self, outputs: int) -> int:
         return self.taps + (outputs - 1) * min(self.stride, self.taps)
 
-    @property
+    @cached_property
     def distinct(self) -> int:
         """The count of transformed filters that differ. A phase of one tap has the same at all its points."""
         single = max(0, min(self.taps, 2 * self.stride - self.taps))
@@ -100,10 +99,11 @@ def _toom_cook(outputs: int, taps: int, needed: int) -> tuple[Array, Array, Arra
     def interpolating(used: Sequence[int]) -> Array:
         """Lagrange's polynomials, in the scale of the filters. Infinity serves the last output alone."""
         rows = np.zeros((len(points) + 1,) * 2)
+        unused = [j for j in range(len(points)) if j not in used]
         for i in used:
             others = points[[j for j in used if j != i]]
-            rows[i, : len(used)] = polyfromroots(others) * np.prod(np.delete(gaps[i], used))
-        rows[-1] = polyfromroots(points) * (needed == outputs)
+            rows[i, : len(used)] = _with_roots(others) * gaps[i, unused].prod()
+        rows[-1] = _with_roots(points) * (needed == outputs)
         return rows
 
     def rounding(inputs: Array) -> float:
@@ -112,6 +112,14 @@ def _toom_cook(outputs: int, taps: int, needed: int) -> tuple[Array, Array, Arra
     filters, back = powers(taps) / np.append(np.prod(gaps, 1), 1)[:, None], powers(outputs).T
     choices = combinations(range(len(points)), min(needed + taps - 1, len(points)))
     return min(map(interpolating, choices), key=rounding), filters, back
+
+
+def _with_roots(roots: Array) -> Array:
+    """The coefficients of the product of x - root, with the constant first."""
+    coefficients = [1.0]
+    for root in roots.tolist():
+        coefficients = [a - root * b for a, b in zip([0, *coefficients], [*coefficients, 0], strict=True)]
+    return np.array(coefficients)
 
 
 def transform_1d(code: CpuBuilder, matrix: Array, values: Sequence[Expr]) -> list[Expr]:

@@ -7,7 +7,9 @@ from itertools import product
 from math import prod
 
 from netc.backends.tvm.cpu.cost_model import (
+    FMAS_PER_CYCLE,
     L3_PER_L2,
+    PAIRED_TIME,
     USABLE_L2,
     Direct,
     Problem,
@@ -26,8 +28,11 @@ MARGIN = 0.9  # Winograd's takes more memory and rounds more, so it has to win c
 TRANSFORM_CYCLES = 2.2  # For each vector that an input or output transform moves through L2.
 STRIDED_PENALTY = 2  # On an input transform that reads cache lines out of order.
 GRADIENT_TRANSFORMS = 1.5  # The transforms of the gradient by the weights, relative to the forward pass's.
-CONSTANT_WEIGHT_CYCLES = 0.02  # A charge for the room of each transformed weight that is computed only once.
-FILTER_CYCLES_CACHED, FILTER_CYCLES_MEMORY = 0.5, 1.2  # For each that is computed on every run.
+FILTER_CYCLES_CACHED, FILTER_CYCLES_MEMORY = 0.5, 1.2  # For each weight that is transformed on every run.
+
+# Measured. One that is transformed only once is charged for its room: so much for each weight of the whole
+# net's convolutions, or the least. The least costs no time. YOLOv3's gives up 3% of it for 40% of its memory.
+ROOM_CYCLES, MIN_ROOM_CYCLES = 1 / 52e6, 0.45
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,7 @@ class Plan:
     def depth(self) -> int:
         return self.problem.channels * prod(self.tiling.phases)
 
-    @property
+    @cached_property
     def sizes(self) -> tuple[int, int, int]:
         """One thread's tiles, depth and filters."""
         return ceil_div(self.tiling.tiles, self.teams), self.depth, ceil_div(self.problem.filters, self.parts)
@@ -93,15 +98,25 @@ class Plan:
         each = max(1, round(ceil_div(tiles, self.teams) / length))
         return min(each * self.teams, ceil_div(tiles, microkernel.rows))
 
+    @cached_property
+    def bound(self) -> float:
+        """The cycles if its GEMMs ran at the peak rate. That spares most plans a search for a microkernel."""
+        machine, (_, depth, filters) = self.problem.machine, self.sizes
+        steps = sum(map(prod, self.work_per_point)) * depth * ceil_div(filters, machine.lanes)
+        return self._cycles(steps / FMAS_PER_CYCLE * (PAIRED_TIME if machine.has_fadd_ports else 1))
+
     def cycles(self) -> float:
-        """Summed over the threads, as if all were as slow as the slowest."""
+        return self._cycles(self._gemm_cycles(self.microkernel))
+
+    def _cycles(self, gemms: float) -> float:
+        """Summed over the threads, as if all were as slow as the slowest, whose GEMMs take so long."""
         problem, machine, (tiles, _, filters) = self.problem, self.problem.machine, self.sizes
-        products = machine.threads * self._gemm_cycles(self.microkernel)
+        products = machine.threads * gemms
         transforms = (
             machine.threads * tiles * _transform_cycles(machine, self.tiling, problem.channels, filters)
         )
         upkeep = (
-            self.weights * CONSTANT_WEIGHT_CYCLES
+            self.weights * max(ROOM_CYCLES * problem.net_weights, MIN_ROOM_CYCLES)
             if problem.constant
             else _filter_transform_cycles(machine, self.weights)
         )
@@ -113,8 +128,12 @@ def choose(problem: Problem) -> Direct | Plan:
     direct, threads = Direct(problem), problem.machine.threads
     parts = [n for n in range(1, threads + 1) if threads % n == 0]
     ways = product(_tilings(problem), parts)
-    plan = min((Plan(problem, *way) for way in ways), key=Plan.cycles, default=None)
-    return plan if plan and plan.cycles() <= direct.cycles() * MARGIN else direct
+    best: Direct | Plan = direct
+    least = direct.cycles() * MARGIN
+    for plan in sorted((Plan(problem, *way) for way in ways), key=lambda plan: plan.bound):
+        if plan.bound < least and (cycles := plan.cycles()) < least:
+            best, least = plan, cycles
+    return best
 
 
 @cache
