@@ -1,0 +1,93 @@
+"""Lets a program that was written for Caffe, Darknet or OpenCV 4 import what it always did.
+
+    import netc.compat
+    netc.compat.install()
+
+`netc python SCRIPT` does the same for a script that is not to be edited.
+"""
+
+import importlib
+import importlib.util
+import pkgutil
+import sys
+from collections.abc import Sequence
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+# Modules that netc replaces, with their submodules: the old name, and netc's.
+_STAND_INS: dict[str, str] = {}
+
+# Modules that stay themselves, and the function, as "module:name", that is given each once it is imported.
+_PATCHES: dict[str, str] = {}
+
+
+def install() -> None:
+    """From now on the old names import netc's modules. Nothing is imported before the program asks for it."""
+    if _FINDER in sys.meta_path:
+        return
+    sys.meta_path.insert(0, _FINDER)
+    for name in _PATCHES.keys() & sys.modules.keys():
+        _patch(name)
+
+
+def _patch(name: str) -> None:
+    pkgutil.resolve_name(_PATCHES[name])(sys.modules[name])
+
+
+class _Finder(MetaPathFinder):
+    def __init__(self) -> None:
+        self.importing: set[str] = set()
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        package, dot, rest = name.partition(".")
+        if package in _STAND_INS:
+            ours = _STAND_INS[package] + dot + rest
+            return importlib.util.find_spec(ours) and ModuleSpec(name, _StandIn(ours))
+        if name not in _PATCHES or name in self.importing:
+            return None
+        self.importing.add(name)
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            self.importing.remove(name)
+        if spec and spec.loader:
+            spec.loader = _Patching(spec.loader)
+        return spec
+
+
+class _StandIn(Loader):
+    """An import gives whatever its loader leaves in `sys.modules`, so both names are one module."""
+
+    def __init__(self, ours: str) -> None:
+        self.ours = ours
+
+    def exec_module(self, module: ModuleType) -> None:
+        sys.modules[module.__name__] = importlib.import_module(self.ours)
+
+
+class _Patching(Loader):
+    """Loads a module as its own loader does, and then patches it."""
+
+    def __init__(self, loader: Loader) -> None:
+        self.loader = loader
+
+    def create_module(self, spec: ModuleSpec) -> ModuleType | None:
+        return self.loader.create_module(spec)
+
+    def exec_module(self, module: ModuleType) -> None:
+        assert module.__spec__
+        name = module.__spec__.name
+        module.__loader__ = module.__spec__.loader = self.loader
+        # OpenCV's package imports its extension under its own name, and is whole only after that.
+        _FINDER.importing.add(name)
+        try:
+            self.loader.exec_module(module)
+        finally:
+            _FINDER.importing.remove(name)
+        _patch(name)
+
+
+_FINDER = _Finder()
