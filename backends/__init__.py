@@ -13,7 +13,8 @@ from netc.errors import Error, check_choice
 from netc.files import AnyPath
 from netc.graph import Array, Graph, ops
 
-PRECISIONS = "fp32", "tf32", "fp16"
+CPU_PRECISIONS, GPU_PRECISIONS = ("fp32", "half", "int8"), ("fp32", "tf32", "fp16")
+PRECISIONS = tuple(dict.fromkeys(CPU_PRECISIONS + GPU_PRECISIONS))
 _DLPACK_CUDA = 2
 
 
@@ -53,7 +54,7 @@ class Backend:
 
 
 TVM = Backend("tvm", "TVM", ".so", PRECISIONS, profiles=True)
-ONNX_RUNTIME = Backend("onnxruntime", "ONNX Runtime", ".onnx", ("fp32", "tf32"), dynamic=True)
+ONNX_RUNTIME = Backend("onnxruntime", "ONNX Runtime", ".onnx", ("fp32", "tf32", "int8"), dynamic=True)
 BACKENDS = {backend.name: backend for backend in (TVM, ONNX_RUNTIME)}
 
 
@@ -66,10 +67,11 @@ def backend_of(path: AnyPath) -> Backend | None:
 class Target:
     """Where and how a graph is to run. None means "not chosen".
 
-    backend: a key of `BACKENDS`; by default, a job moves between them (`migration.py`).
+    backend: a key of `BACKENDS`; by default, a job in fp32 moves between them (`migration.py`).
     device: "cpu", "cuda" or "cuda:N"; by default the CPU, or the device that a loaded module is built for.
     threads: by default, all cores.
-    precision: what a GPU multiplies in.
+    precision: what products are computed in. "half" is whichever 16 bits the device multiplies fastest, and
+        "int8" takes a calibrated net.
     arch: the processor or GPU to compile for, such as "avx2" or "sm_90"; by default the device's own.
     winograd: whether TVM's kernels for the CPU may use Winograd's algorithm.
     runs: how many runs the job will make, if that is known. It tells whether compiling will pay.
@@ -91,8 +93,14 @@ class Target:
         if self.device is not None and not re.fullmatch(r"cpu|cuda(:\d{1,4})?", self.device):
             raise Error(f'there is no device called "{self.device}"', remedy="Choose cpu, cuda or cuda:N.")
         check_choice("precision", self.precision, PRECISIONS)
-        if self.precision != "fp32" and self.gpu is None:
-            raise Error(f"the CPU computes in fp32, not {self.precision}", remedy="Use --device cuda.")
+        if self.gpu is None and self.precision not in CPU_PRECISIONS:
+            cause = f"the CPU computes in fp32, half or int8, not {self.precision}"
+            raise Error(cause, remedy="Use --precision half, or --device cuda.")
+        if self.gpu is not None and self.precision == "int8":
+            remedy = "Use --precision half, or write an .onnx with netc compile --for tensorrt."
+            raise Error("netc computes in int8 only on the CPU", remedy=remedy)
+        if self.gpu is not None and self.precision == "half":
+            object.__setattr__(self, "precision", "fp16")
         if self.backend and self.precision not in (row := BACKENDS[self.backend]).precisions:
             remedy = f"Use --backend tvm, or run a file from netc compile --precision {self.precision}."
             raise Error(f"{row.title} does not compute a float32 graph in {self.precision}", remedy=remedy)

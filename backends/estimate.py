@@ -23,7 +23,7 @@ SECONDS_TO_LOAD, SECONDS_PER_VALUE, SECONDS_PER_WEIGHT = 0.15, 1e-4, 1e-8  # Pla
 
 _PRODUCTS = ops.conv, ops.conv_transpose, ops.conv_weight_gradient, ops.matmul
 _KERNELS = *_PRODUCTS, ops.max_pool, ops.average_pool
-_FREE = ops.input, ops.constant, ops.reshape, ops.stop_gradient, ops.with_gradient
+_FREE = ops.input, ops.constant, ops.reshape, *ops.MARKERS
 
 
 @dataclass(frozen=True)

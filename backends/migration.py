@@ -54,7 +54,9 @@ class Migration:
     """
 
     def __init__(self, target: Target, repeatable: bool = False) -> None:
-        self.may_move = not target.backend and target.gpu is None and bool(find_spec("onnxruntime"))
+        # In fewer bits the back ends round differently, and a job's results must not change on its way.
+        is_free = not target.backend and target.gpu is None and target.precision == "fp32"
+        self.may_move = is_free and bool(find_spec("onnxruntime"))
         self.target = replace(target, backend=ONNX_RUNTIME.name) if self.may_move else target.resolved()
         self.on_tvm = replace(target, backend=TVM.name)
         self.repeatable, self.threads = repeatable, target.threads or usable_cores()

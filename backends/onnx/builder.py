@@ -16,7 +16,8 @@ from netc.backends.onnx.style import Style
 from netc.graph import Array, Dim, Graph, Value, ops
 from netc.graph.sizes import Factor, Polynomial, Sizes
 
-BOOL, BYTE, INT64, FLOAT, HALF = map(np.dtype, ("bool", "uint8", "int64", "float32", "float16"))
+BOOL, BYTE, INT8, INT32, INT64 = map(np.dtype, ("bool", "uint8", "int8", "int32", "int64"))
+FLOAT, HALF = map(np.dtype, ("float32", "float16"))
 Type = np.dtype[Any]
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from netc.backends.onnx.builder import BOOL, FLOAT, INT64, Builder, Tensor
+from netc.backends.onnx.builder import BOOL, BYTE, FLOAT, INT8, INT64, Builder, Tensor
+from netc.backends.onnx.precision import int8_operands, is_int8
 from netc.errors import Error
 from netc.graph import Dim, Rules, Shape, Value, Window, ops
 
@@ -58,8 +59,8 @@ def host(b: Builder, *_: Value, **__: Any) -> Tensor:
     )
 
 
-@emits(ops.stop_gradient, ops.with_gradient)
-def marker(b: Builder, x: Value, *_: Value) -> Tensor:
+@emits(*ops.MARKERS)
+def marker(b: Builder, x: Value, *_: Value, **__: float) -> Tensor:
     return b.native(x)
 
 
@@ -74,6 +75,14 @@ def where(b: Builder, condition: Value, if_true: Value, if_false: Value) -> Tens
 @emits(ops.power)
 def power(b: Builder, x: Value, *, exponent: float) -> Tensor:
     return b("Mul", x, x) if exponent == 2 else b("Pow", x, exponent)
+
+
+@emits(ops.fake_quantize)
+def fake_quantize(b: Builder, x: Value, *, scale: float, zero_point: int) -> Tensor:
+    zero = b.constant(zero_point - 128, INT8) if b.style.signed else b.constant(zero_point, BYTE)
+    return b(
+        "DequantizeLinear", b("QuantizeLinear", x, scale, zero, gives=zero.type), scale, zero, gives=FLOAT
+    )
 
 
 @emits(ops.relu)
@@ -191,6 +200,8 @@ def lrn(b: Builder, x: Value, *, size: int, alpha: float, beta: float, bias: flo
 
 @emits(ops.matmul)
 def matmul(b: Builder, x: Value, w: Value, bias: Tensor | None = None) -> Tensor:
+    if is_int8(b, x, w):
+        return b("Gemm", x, *int8_operands(b, x, w.array.T, bias), transB=1)
     # Importers know a fully connected layer by its weights of [outputs, inputs].
     if w.op is ops.constant:
         return b("Gemm", x, b.weights(w, w.array.T), bias, transB=1)
@@ -211,7 +222,8 @@ def _geometry(window: Window, dilated: bool = True) -> dict[str, Any]:
 def conv(
     b: Builder, x: Value, w: Value, bias: Tensor | None = None, *, window: Window, groups: int = 1
 ) -> Tensor:
-    return b("Conv", x, w, bias, group=groups, **_geometry(window))
+    operands = int8_operands(b, x, w.array, bias) if is_int8(b, x, w) else (w, bias)
+    return b("Conv", x, *operands, group=groups, **_geometry(window))
 
 
 @emits(ops.conv_transpose)

@@ -1,10 +1,14 @@
-"""Which values of a graph float16 can hold."""
+"""Short types in a file: which values float16 can hold, and the weights of int8 layers in QDQ form."""
 
 import numpy as np
 
-from netc.graph import Graph, Value, ops
+from netc.backends.onnx.builder import FLOAT, INT32, Builder, Tensor
+from netc.graph import Array, Graph, Value, ops
+from netc.graph.precision import integer_weights
 from netc.graph.simplify import WEIGHTED
 
+PER_CHANNEL_OPSET = 13  # From it on, DequantizeLinear takes a scale for each filter.
+_LARGEST_BIAS = 2.0**30  # The products take the other half of an int32.
 _LARGEST = float(np.finfo(np.float16).max)
 _SAFE = {
     *(ops.add, ops.sub, ops.mul, ops.maximum, ops.minimum, ops.less, ops.where),
@@ -33,3 +37,22 @@ def fp16_values(graph: Graph) -> set[Value]:
             if all(max(array.max(initial=0), -array.min(initial=0)) <= _LARGEST for array in constants):
                 half.add(value)
     return half
+
+
+def is_int8(b: Builder, x: Value, w: Value) -> bool:
+    return x.op is ops.fake_quantize and w.op is ops.constant and b.opset >= PER_CHANNEL_OPSET
+
+
+def int8_operands(b: Builder, x: Value, w: Array, bias: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    """Weights of [filters, ...] as int8, and their bias as int32 in the scale of the products."""
+    scale = np.float32(x.attrs["scale"])
+    if bias is None or bias.array is None or b.style.signed:
+        return _dequantized(b, *integer_weights(w)), bias
+    integers, scales = integer_weights(w, np.abs(bias.array) / (scale * _LARGEST_BIAS))
+    steps = np.rint(bias.array / (scales * scale)).astype(INT32)
+    return _dequantized(b, integers, scales), _dequantized(b, steps, scales * scale)
+
+
+def _dequantized(b: Builder, integers: Array, scales: Array) -> Tensor:
+    arrays = integers, scales, np.zeros(len(scales), integers.dtype)
+    return b("DequantizeLinear", *(Tensor(x.dtype, array=x) for x in arrays), gives=FLOAT, axis=0)

@@ -13,6 +13,7 @@ class Style:
     portable: do without what ONNX defines but other readers than ONNX Runtime lack or get wrong.
     prelu: write PRelu, which ONNX Runtime on a CPU runs at half the speed of the same in arithmetic.
     half: keep weights and feature maps in float16.
+    signed: write quantized maps as int8, and not uint8, and leave biases in float32, as TensorRT wants.
     top_k_limit: the most that one TopK may take, if the reader has a limit.
     """
 
@@ -21,4 +22,5 @@ class Style:
     portable: bool = False
     prelu: bool = True
     half: bool = False
+    signed: bool = False
     top_k_limit: int | None = None

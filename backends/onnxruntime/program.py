@@ -14,6 +14,7 @@ from netc.backends.onnxruntime.session import Session
 from netc.graph import Array, Dim, Graph, Value, ops
 from netc.graph.dim import symbols
 from netc.graph.family import untraced
+from netc.graph.precision import quantize
 from netc.graph.simplify import simplify
 
 OPSET = 17
@@ -85,6 +86,7 @@ class BoundProgram:
 
 def build(graph: Graph, target: Target, state: DeviceState | None = None) -> Program | BoundProgram:
     """With a GPU or a `state`, the program uses IO binding."""
+    graph = quantize(graph, every_map=True) if target.precision == "int8" else graph
     graph, bound = simplify(untraced(graph)), target.gpu is not None or state is not None
     rounds = _rounds(graph)
     members: dict[int, list[Value]] = defaultdict(list)

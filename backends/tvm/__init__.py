@@ -33,6 +33,7 @@ from netc.files import AnyPath
 from netc.graph import Graph
 from netc.graph.dim import symbols
 from netc.graph.family import trace_of, untraced
+from netc.graph.precision import quantize
 
 __all__ = [
     "available",
@@ -61,6 +62,7 @@ def prepare(graph: Graph, target: Target = DEFAULT_TARGET) -> Executable:
             raise Error(
                 f'TVM compiles for one shape, but "{name}" has a dynamic axis', remedy="Give each its size."
             )
+    graph = quantize(graph) if target.precision == "int8" else graph
     if target.gpu is None:
         machine = replace(machine_for(target.arch, target.threads), winograd=target.winograd)
         if trace := trace_of(graph):

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from benchmarks.gpu.jobs import BundleEngine, Job
 from benchmarks.nets import Model, parser_for
-from netc.backends import PRECISIONS, Target, tvm
+from netc.backends import GPU_PRECISIONS, Target, tvm
 from netc.backends.tvm.cuda.device import toolkit_folders
 from netc.backends.tvm.lowering.executable import Executable
 from netc.backends.tvm.target import native_architectures
@@ -97,7 +97,7 @@ def main(argv: list[str] | None = None) -> None:
     parser = parser_for(__doc__)
     parser.add_argument("bundle", type=Path, help="the .zip to write")
     parser.add_argument("--arch", default="sm_90")
-    parser.add_argument("--precision", nargs="+", choices=PRECISIONS, default=PRECISIONS)
+    parser.add_argument("--precision", nargs="+", choices=GPU_PRECISIONS, default=GPU_PRECISIONS)
     for option, help in ("--run", "time their forward passes"), ("--train", "time their updates"):
         parser.add_argument(option, nargs="+", type=Model.parse, default=[], metavar="MODEL", help=help)
     parser.add_argument("--batch", nargs="+", type=int, default=[1, 32], help="for --run")

@@ -42,6 +42,9 @@ def _(dy: Value, *_: Value) -> Gradients:
     return None, dy
 
 
+# Rounding to bytes counts as no change: the straight-through estimator.
+gradient(ops.within, ops.fake_quantize)(lambda dy, y, x, **_: [dy])
+
 # Arithmetic
 
 

@@ -11,7 +11,7 @@ from netc.graph.value import Value, originating
 
 
 def simplify(graph: Graph) -> Graph:
-    """The same results from fewer values. Differentiate first: this drops autodiff's markers."""
+    """The same results from fewer values. Differentiate and quantize first: this drops their markers."""
     return rewrite(canonicalize(graph), fold_scale_into_weights)
 
 
@@ -24,7 +24,7 @@ def canonicalize(graph: Graph) -> Graph:
 
 
 def drop_markers(value: Value, _: Counter[Value]) -> Value | None:
-    return value.inputs[0] if value.op in (ops.stop_gradient, ops.with_gradient) else None
+    return value.inputs[0] if value.op in ops.MARKERS else None
 
 
 def drop_identities(value: Value, _: Counter[Value]) -> Value | None:

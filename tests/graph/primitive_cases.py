@@ -72,6 +72,7 @@ case("comparisons", lambda a, b: (a < b, ops.equal(a, b), (a > b) * a), whole(0,
 case("comparison-moved", lambda x: ops.slice((x > 0).transpose(1, 0), axis=0, start=1, length=3), (5, 7))
 case("where", lambda c, x: (ops.where(c, x, 2.0), ops.where(x > 0, c, x)), whole(-1, 2, 7, 1), (7, 9))
 case("rounding", lambda x: (ops.abs(x), ops.floor(x * 3)), MAP)
+case("bytes", lambda x: [ops.fake_quantize(x, scale=1 / 64, zero_point=z) for z in (0, 100, 128)], MAP)
 case("roots-and-logs", lambda x: (ops.sqrt(x), ops.log(x), ops.exp(x)), np.exp(noise(*MAP)))
 case("powers", lambda x: [ops.power(x, exponent=e) for e in (2, 0.5, -0.75, 1, 0)], np.exp(noise(5, 7)))
 case("whole-powers-of-negatives", lambda x: [ops.power(x, exponent=e) for e in (2.0, 3.0, -1.0, 5.0)], (5, 7))
@@ -90,6 +91,7 @@ case("one-value-twice", lambda x: [x + 1] * 2, (3, 5))
 case("unread-input", lambda a, b: a + 1, (3,), (5,))
 case("variable", lambda x: x + ops.variable(array=noise(7)), (5, 7))
 case("markers", lambda x: ops.stop_gradient(x) + ops.with_gradient(x * 2, x * 3), (5, 7))
+case("range", lambda x: ops.within(x, low=-1.0, high=1.0) * 2, (5, 7))
 
 
 def running_total(x):

@@ -109,6 +109,12 @@ def power(code: Builder, x: Expr, *, exponent: float) -> Expr:
     return math.prod(chosen, start=code.number(1.0, code.width(x)))
 
 
+@arithmetic(ops.fake_quantize)
+def fake_quantize(code: Builder, x: Expr, *, scale: float, zero_point: int) -> Expr:
+    steps = code.math("rint", x / scale)
+    return code.min(255.0 - zero_point, code.max(-float(zero_point), steps)) * scale
+
+
 @arithmetic(ops.relu)
 def relu(code: Builder, x: Expr, *, slope: float = 0.0) -> Expr:
     return (code.max if slope <= 1 else code.min)(x * slope if slope else 0.0, x)

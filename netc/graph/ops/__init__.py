@@ -9,6 +9,7 @@ from netc.graph.ops.elementwise import (
     div,
     equal,
     exp,
+    fake_quantize,
     floor,
     less,
     log,
@@ -26,7 +27,7 @@ from netc.graph.ops.elementwise import (
     where,
 )
 from netc.graph.ops.leaves import as_value, constant, host, input, iota, size, variable
-from netc.graph.ops.markers import stop_gradient, with_gradient
+from netc.graph.ops.markers import MARKERS, stop_gradient, with_gradient, within
 from netc.graph.ops.movement import (
     broadcast,
     concat,
@@ -54,6 +55,7 @@ from netc.graph.ops.suppression import suppress
 
 __all__ = [
     "ELEMENTWISE",
+    "MARKERS",
     "abs",
     "add",
     "as_value",
@@ -70,6 +72,7 @@ __all__ = [
     "equal",
     "exp",
     "extended",
+    "fake_quantize",
     "floor",
     "host",
     "input",
@@ -114,4 +117,5 @@ __all__ = [
     "where",
     "with_gradient",
     "with_size",
+    "within",
 ]

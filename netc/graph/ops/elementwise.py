@@ -48,6 +48,11 @@ def _softplus(x: Array) -> Array:
     return np.asarray(np.logaddexp(x, 0))
 
 
+def _nearest_byte(x: Array, *, scale: float, zero_point: int) -> Array:
+    """The nearest of the numbers (byte - zero_point) * scale: ONNX's QuantizeLinear and DequantizeLinear."""
+    return np.asarray(np.clip(np.rint(x / scale), -zero_point, 255 - zero_point) * scale)
+
+
 add = _elementwise("add", np.add)
 sub = _elementwise("sub", np.subtract)
 mul = _elementwise("mul", np.multiply)
@@ -60,6 +65,7 @@ where = _elementwise("where", lambda condition, a, b: np.where(condition != 0, a
 
 abs = _elementwise("abs", np.abs)
 floor = _elementwise("floor", np.floor)
+fake_quantize = _elementwise("fake_quantize", _nearest_byte)
 sqrt = _elementwise("sqrt", np.sqrt)
 exp = _elementwise("exp", np.exp)
 log = _elementwise("log", np.log)

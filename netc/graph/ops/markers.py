@@ -1,4 +1,4 @@
-"""Primitives that only steer autodiff. Simplifying a graph removes them."""
+"""Primitives that only steer autodiff or quantization. Simplifying a graph removes them."""
 
 from netc.graph.value import Primitive, Shape, Value
 
@@ -18,5 +18,14 @@ def with_gradient(x: Value, surrogate: Value) -> Shape:
     return x.shape
 
 
+@Primitive
+def within(x: Value, *, low: float, high: float) -> Shape:
+    """`x`, which calibration has found in this range. An infinite one keeps its reader out of 8 bits."""
+    return x.shape
+
+
+MARKERS = stop_gradient, with_gradient, within
+
+within.means(lambda x, low, high: x)
 stop_gradient.means(lambda x: x)
 with_gradient.means(lambda x, surrogate: x)

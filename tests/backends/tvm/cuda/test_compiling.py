@@ -13,7 +13,7 @@ import netc
 from benchmarks.gpu.__main__ import compile_only, fill_cache
 from benchmarks.gpu.jobs import BundleEngine, Job
 from benchmarks.nets import Model
-from netc.backends import PRECISIONS, Target, tvm
+from netc.backends import GPU_PRECISIONS, Target, tvm
 from netc.backends.tvm.cuda import nvrtc
 from netc.graph import Graph, ops
 from tests.backends.tvm.graphs import small_net
@@ -55,7 +55,7 @@ ALWAYS = {("sm_80", "tf32"), ("sm_90", "fp16")}
 TARGETS = [
     pytest.param(arch, precision, marks=() if (arch, precision) in ALWAYS else pytest.mark.exhaustive)
     for arch in ("sm_80", "sm_90")
-    for precision in PRECISIONS
+    for precision in GPU_PRECISIONS
 ]
 
 
@@ -102,7 +102,8 @@ def test_a_saved_module_holds_the_cubin_and_no_source(compiled, tmp_path):
         (("cuda", None, "fp32", "hopper"), 'no GPU architecture "hopper"'),
         (("cuda", None, "fp32", "sm_99"), "NVRTC cannot compile for sm_99"),
         (("cuda", None, "fp16", "sm_75"), "need sm_80 or later"),
-        (("cuda", None, "int8", "sm_90"), 'no precision called "int8"'),
+        (("cuda", None, "int4", "sm_90"), 'no precision called "int4"'),
+        (("cuda", None, "int8", "sm_90"), "int8 only on the CPU"),
         (("cpu", None, "fp32", "sm_90"), "add --device cuda"),
         (("cpu", None, "tf32"), "the CPU computes in fp32"),
         (("gpu",), 'no device called "gpu"'),

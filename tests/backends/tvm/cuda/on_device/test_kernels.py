@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from netc.backends import PRECISIONS, Target, tvm
+from netc.backends import GPU_PRECISIONS, Target, tvm
 from netc.backends.tvm.cuda import gemm
 from netc.backends.tvm.cuda.tile import TILES
 from netc.graph import Graph, Window, ops
@@ -20,7 +20,7 @@ def names(kernels):
     return {type(kernel).__name__ for kernel in kernels}
 
 
-@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize("precision", GPU_PRECISIONS)
 @pytest.mark.parametrize("tile", TILES, ids=lambda tile: f"{tile.rows}x{tile.columns}")
 def test_every_tile(tile, precision, monkeypatch):
     monkeypatch.setattr(gemm, "best_plan", lambda *_: (tile, 1))
@@ -29,7 +29,7 @@ def test_every_tile(tile, precision, monkeypatch):
     check(Graph({"x": x}, {"y": ops.relu(y + noise(133, 1, 1), slope=0.1)}), precision)
 
 
-@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize("precision", GPU_PRECISIONS)
 @pytest.mark.parametrize(
     "layer",
     [
@@ -48,7 +48,7 @@ def test_a_depthwise_convolution_and_its_gradients():
 
 @pytest.mark.exhaustive
 @settings(max_examples=60)
-@given(convolutions(), st.booleans(), st.sampled_from(PRECISIONS))
+@given(convolutions(), st.booleans(), st.sampled_from(GPU_PRECISIONS))
 def test_any_convolution_and_its_gradients(convolution, constant, precision):
     check(layer_and_gradients(*convolution, constant), precision)
 
@@ -61,7 +61,7 @@ def test_max_pooling_happens_inside_the_convolution(channels, precision):
     assert names(check(Graph({"x": x}, {"y": y}), precision)) == {"Gemm", "Map"}
 
 
-@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize("precision", GPU_PRECISIONS)
 def test_a_deep_gemm_takes_a_split_k(precision):
     a, b = ops.input(name="a", shape=(5, 3001)), ops.input(name="b", shape=(3001, 36))
     product, total = check(Graph({"a": a, "b": b}, {"y": ops.tanh(a @ b * 0.01)}), precision)
