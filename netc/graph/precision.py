@@ -157,7 +157,8 @@ def _rounded(graph: Graph, grids: Mapping[Value, Grid], symmetric: bool) -> Grap
         if marker := range_read_by(value):
             grid = grids.get(marker) or Grid.over(**marker.attrs, symmetric=symmetric)
             inputs[0] = factors.setdefault(inputs[0], grid.round(inputs[0]))
-        elif value.op in WEIGHTED and (grid := grids.get(value.inputs[0])):
+        elif value.op in WEIGHTED and value.inputs[0] in grids:
+            grid = grids[value.inputs[0]]
             # This changes no number. It keeps a wide layer from passing for an int8 one.
             low = -grid.zero_point * grid.scale
             with originating(value.origin):
