@@ -13,7 +13,7 @@ MOST_REPORTED = 30
 
 # The extra that brings each package, but for those of "run". The light extras leave two to the user.
 _EXTRAS = {
-    "train": ("filelock", "h5py", "lmdb", "matplotlib"),
+    "train": ("filelock", "h5py", "lmdb", "matplotlib", "PIL", "yaml", "jinja2", "pycocotools"),
     "mpi": ("mpi4py",),
     "leveldb": ("plyvel",),
     "nvrtc": ("cuda",),

@@ -26,10 +26,16 @@ _KEYS = (
     " tag tree"
 )
 _LIST_REMEDY = "Give a text file with the path of one picture on each line."
+JOB_DATA = "job.data"
 
 
 class NoLabel(Error):
     """A picture of which nothing tells what it shows."""
+
+
+def is_job(path: AnyPath) -> bool:
+    """Whether this is a folder that `netc new` has made."""
+    return os.path.isfile(os.path.join(path, JOB_DATA))  # noqa: PTH113, PTH118  (they never raise)
 
 
 def _missing(what: str, path: str, where: Location) -> Error:

@@ -14,7 +14,7 @@ from netc.frontends.darknet.cfg import LARGEST_FILE
 from netc.graph import Array
 from netc.ir import Source
 
-_ROUNDING = 0.05  # How far labelling tools let a box's centre or size stray beyond its picture.
+ROUNDING = 0.05  # How far labelling tools let a box's centre or size stray beyond its picture.
 _FIELDS = 5
 
 _Box = tuple[tuple[float, ...], Location]  # A row of (x, y, w, h, class), and its line.
@@ -28,6 +28,12 @@ def label_files(picture: str, pjreddie: bool = False) -> list[str]:
     last_folder = re.sub(r"(.*)(?<![^/])images/", r"\1labels/", beside)
     forks = [any_set, known_sets] if pjreddie else [known_sets, any_set]
     return list(dict.fromkeys([*forks, last_folder, beside]))
+
+
+def box_runs(words: list[str]) -> list[list[str]] | None:
+    """A line's words in fives, if they are boxes. Darknet reads so, and a lost line break does no harm."""
+    runs = [words[start : start + _FIELDS] for start in range(0, len(words), _FIELDS)]
+    return None if runs[1:] and not all(len(x) == _FIELDS and x[0].isdecimal() for x in runs) else runs
 
 
 class BoxLabels:
@@ -85,7 +91,7 @@ class BoxLabels:
         remedy = "Write its boxes there, or an empty file if it shows no object."
         for other in map(Path(picture).with_suffix, (".xml", ".json")):
             if os.path.lexists(other):
-                remedy = f'netc does not read "{other}": convert it to lines of "class x y w h".'
+                remedy = f'To train from labels such as "{other}", make a job with netc new.'
         cause = f'this picture has no label file "{label_files(picture, self.pjreddie)[0]}"'
         return NoLabel(cause, self.listing.at(index), remedy)
 
@@ -94,11 +100,8 @@ class BoxLabels:
             raise self._no_file(index)
         boxes = []
         for line, where in Source.read(path, LARGEST_FILE, "label file").lines():
-            # Darknet reads five numbers at a time, so that a lost line break does no harm.
-            words = line.partition("#")[0].split()
-            runs = [words[start : start + _FIELDS] for start in range(0, len(words), _FIELDS)]
-            if runs[1:] and not all(len(run) == _FIELDS and run[0].isdecimal() for run in runs):
-                remedy = "Give only the class and the box: no score, no key points and no polygon."
+            if (runs := box_runs(words := line.partition("#")[0].split())) is None:
+                remedy = "Give only the class and the box. For polygons, make a job with netc new."
                 raise Error(f"this is not a box: it has {len(words)} values, and not 5", where, remedy)
             boxes += [(self._row(run, where), where) for run in runs]
         return boxes
@@ -111,7 +114,7 @@ class BoxLabels:
             raise Error("this is not a box", where, remedy) from None
         if not (0 <= label < self.classes and label.is_integer()):
             raise Error(f"there is no class {words[0]}", where, f"Classes run from 0 to {self.classes - 1}.")
-        if not (all(-_ROUNDING <= each <= 1 + _ROUNDING for each in (x, y, w, h)) and min(w, h) >= 0):
+        if not (all(-ROUNDING <= each <= 1 + ROUNDING for each in (x, y, w, h)) and min(w, h) >= 0):
             remedy = "Give its centre and size as fractions of the picture, from 0 to 1, and not in pixels."
             raise Error("this box is not inside its picture", where, remedy)
         return x, y, w, h, label

@@ -1,0 +1,244 @@
+"""The five formats give the same labels, as tools lay them out, and bad labels are told with their lines."""
+
+import json
+import random
+import shutil
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from PIL import Image
+
+import netc
+from netc import pictures
+from netc.data import annotations
+from tests.data import exports
+from tests.data.exports import NAMES, WRITERS, voc_xml, write
+from tests.mutation import mutate_bytes
+
+FIRST = {
+    "darknet": "set/photo 00.txt",
+    "voc": "set/Annotations/photo 00.xml",
+    "coco": "set/annotations/instances_default.json",
+    "labelme": "set/photo 00.json",
+    "ultralytics": "set/data.yaml",
+}
+
+
+def check(dataset, count=6):
+    assert dataset.names == NAMES
+    assert [picture.path.stem for picture in dataset.pictures] == list(exports.expected(count))
+    for picture, rows in zip(dataset.pictures, exports.expected(count).values(), strict=True):
+        assert_allclose(picture.boxes, np.reshape(rows, (-1, 5)), atol=1e-9)
+
+
+def splits(source):
+    return [picture.split for picture in annotations.read(source).pictures]
+
+
+def complaint(source):
+    with pytest.raises(netc.Error) as caught:
+        annotations.read(source)
+    return str(caught.value).replace("\\", "/")
+
+
+@pytest.mark.parametrize("format", WRITERS)
+def test_each_format_gives_the_same_labels(format):
+    for source in WRITERS[format]("set"), "set":
+        check(dataset := annotations.read(source))
+        assert dataset.format == format
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("format", WRITERS)
+def test_files_as_windows_saves_them_do_too(format, encoding):
+    WRITERS[format]("set")
+    for path in Path("set").rglob("*.*"):
+        if path.suffix == ".jpg":
+            path.rename(path.with_suffix(".JPG") if format != "coco" else path)
+        else:
+            path.write_bytes(path.read_text("utf-8").replace("\n", "\r\n").encode(encoding))
+    write("set/__MACOSX/photo 00.xml", b"\0\5")
+    write("set/._photo 00.jpg", b"\0\5")
+
+    check(annotations.read("set"))
+
+
+def test_vocs_lists_give_the_splits():
+    exports.voc("set")
+    for name, numbers in {"train": "01", "val": "23", "trainval": "0123", "test": "4"}.items():
+        write(f"set/ImageSets/Main/{name}.txt", "".join(f"photo 0{number}\n" for number in numbers))
+    write("set/ImageSets/Segmentation/train.txt", "photo 04")
+    shutil.copytree("set/JPEGImages", "set/SegmentationClass")
+
+    assert splits("set") == ["train", "train", "valid", "valid", "test", None]
+    check(annotations.read("set/Annotations"))
+
+
+@pytest.mark.parametrize("format", ["darknet", "voc", "coco", "labelme"])
+def test_folders_give_the_splits_though_their_pictures_have_the_same_names(format):
+    for folder in "train", "valid", "test":
+        WRITERS[format](f"test sets/{folder}", 3)
+
+    assert splits("test sets") == ["test"] * 3 + ["train"] * 3 + ["valid"] * 3
+
+
+def test_a_yaml_from_another_machine_with_lists_and_key_points():
+    exports.darknet("set/pictures/all")
+    write("set/a.txt", "data/pictures/all/photo 00.jpg\nC:\\x\\pictures\\all\\photo 02.jpg")
+    write("set/b.txt", "./pictures/all/photo 03.jpg")
+    write("set/pictures/all/photo 03.txt", "1 .5 .5 .2 .2 .4 .4 2 .6 .6 2")
+    write(
+        "set/x.yml", "path: /content/set\ntrain: [a.txt]\nval: b.txt\nkpt_shape: [2, 3]\nnames: [007, on, c]"
+    )
+
+    dataset = annotations.read("set/x.yml")
+
+    assert dataset.names == ["007", "on", "c"] and splits("set/x.yml") == ["train", "train", "valid"]
+    assert_allclose(dataset.pictures[2].boxes, [[0.5, 0.5, 0.2, 0.2, 1]])
+
+
+def test_roboflows_parent_of_all_classes_is_none_and_a_crowd_is_difficult():
+    document = json.loads((path := Path(exports.coco("set"))).read_text())
+    document["categories"][0]["supercategory"] = "shapes"
+    document["categories"].append({"id": 0, "name": "shapes", "supercategory": "none"})
+    document["annotations"][1]["iscrowd"] = 1
+    path.write_text(json.dumps(document))
+
+    check(dataset := annotations.read(path))
+    assert dataset.pictures[0].difficult.tolist() == [False, True]
+
+
+def test_labelmes_circles_and_groups():
+    exports.write_pictures("set", 1)
+    shapes = [
+        {"label": "a", "shape_type": "circle", "points": [[40, 30], [43, 34]]},
+        {"label": "a", "group_id": 0, "points": [[0, 0], [8, 6]]},
+        {"label": "a", "group_id": 0, "points": [[16, 6], [40, 30]]},
+        {"label": "a", "shape_type": "point", "points": [[1, 1]]},
+    ]
+    write("set/photo 00.json", json.dumps({"shapes": shapes}))
+
+    with pytest.warns(netc.InputWarning, match="a point or a line"):
+        [picture] = annotations.read("set").pictures
+
+    assert_allclose(picture.boxes, [[0.5, 0.5, 1 / 8, 1 / 6, 0], [0.25, 0.25, 0.5, 0.5, 0]])
+
+
+@pytest.mark.parametrize("orientation", [5, 6, 7, 8])
+def test_labels_on_a_photograph_that_lies_on_its_side_turn_with_it(orientation):
+    pixels, exif = np.zeros((60, 80, 3), np.uint8), Image.Exif()
+    pixels[8:24, 16:48], exif[0x0112] = 255, orientation
+    write("set/a.xml", voc_xml([[16, 8, 48, 24, 0]]))
+    Image.fromarray(pixels).save("set/a.jpg", exif=exif)
+
+    [picture] = annotations.read("set").pictures
+
+    x, y, w, h = cv2.boundingRect(np.uint8(pictures.read("set/a.jpg")[..., 0] > 128))
+    assert picture.size == (80, 60)
+    assert_allclose(picture.boxes, [[(x + w / 2) / 60, (y + h / 2) / 80, w / 60, h / 80, 0]])
+
+
+@pytest.mark.parametrize(("size", "scale"), [((0, 0), 1), ((160, 120), 2)])
+def test_a_size_that_is_missing_or_from_before_the_picture_was_scaled(size, scale):
+    exports.voc("set")
+    rows = np.multiply(exports.scenes(1)["photo 00"], [scale] * 4 + [1])
+    write(FIRST["voc"], voc_xml(rows, size))
+
+    check(annotations.read("set"))
+
+
+def test_bad_labels_are_listed_together_or_left_out():
+    exports.voc("set")
+    write(FIRST["voc"], voc_xml([[1, 1, 9, 9, 0], [9, 1, 1, 9, 0], [1, 1, 900, 9, 0]]))
+    write("set/Annotations/photo 02.xml", voc_xml([[1, "one", 9, 9, 0]]))
+    write("set/Annotations/photo 03.xml", voc_xml([], (60, 60)))
+    write("set/Annotations/gone.xml", voc_xml([]))
+
+    said = complaint("set")
+
+    for part in (
+        "00.xml:5: error: this box has a negative",
+        "00.xml:6: error: this box is not inside",
+        '02.xml:4: error: "ymin" is not a number',
+        "03.xml:3: error: these labels are for a picture of 60 x 60",
+        "gone.xml: error: there is no picture",
+    ):
+        assert part in said
+    with pytest.warns(netc.InputWarning):
+        kept = annotations.read("set", skip_bad=True).pictures
+    assert [picture.path.stem[-1] for picture in kept] == ["1", "4", "5"]
+
+
+def test_a_fault_in_json_has_its_line():
+    lines = (path := Path(exports.coco("set"))).read_text().split("\n")
+    at = max(number for number, line in enumerate(lines) if "category_id" in line)
+    path.write_text("\n".join([*lines[:at], '"category_id": 99,', *lines[at + 1 :]]))
+
+    assert f"default.json:{at - 1}:3: error: there is no category with the id 99" in complaint(path)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [("3 .5 .5 .1 .1", "no class 3"), ("0 40 30 8 8", "not inside"), ("0 .5 .5 .1 .1 .9", "6 value")],
+)
+def test_a_bad_line_of_text(line, cause):
+    exports.darknet("set")
+    write(FIRST["darknet"], f"0 .5 .5 .1 .1\n\n{line}")
+
+    assert "photo 00.txt:3: error" in complaint("set") and cause in complaint("set")
+
+
+@pytest.mark.parametrize(
+    "doctype",
+    [
+        '[<!ENTITY a "aaaaaaaaaa"><!ENTITY b "&a;&a;&a;&a;&a;"><!ENTITY x "&b;&b;&b;&b;&b;">]',
+        '[<!ENTITY x SYSTEM "../names.txt">]',
+        'SYSTEM "../outside.dtd"',
+    ],
+)
+def test_xml_with_entities_is_refused(doctype):
+    exports.voc("set")
+    write(FIRST["voc"], f"<!DOCTYPE annotation {doctype}>{voc_xml([]).replace('stale', '&x;')}")
+
+    assert "has an entity" in complaint("set")
+
+
+def test_two_formats_in_one_folder_need_a_choice():
+    exports.darknet("set")
+    exports.labelme("set")
+
+    assert "--format darknet or --format labelme" in complaint("set")
+    check(annotations.read("set", "labelme"))
+
+
+def test_a_few_pictures_without_a_text_file_are_backgrounds_and_many_are_left_out():
+    exports.darknet("set", 10)
+    Path("set/photo 01.txt").unlink()
+    with pytest.warns(netc.InputWarning, match="counts as a background"):
+        check(annotations.read("set"), 10)
+
+    Path("set/photo 02.txt").unlink()
+    with pytest.warns(netc.InputWarning, match=r"is left out \(2 in all"):
+        assert len(annotations.read("set").pictures) == 8
+
+
+@pytest.mark.filterwarnings("ignore::netc.InputWarning")
+@pytest.mark.parametrize("count", [100, pytest.param(5000, marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("format", WRITERS)
+def test_a_damaged_file_is_read_or_refused(format, count):
+    source, refused = WRITERS[format]("set", 1), 0
+    clean = Path(FIRST[format]).read_bytes()
+
+    for seed in range(count):
+        write(FIRST[format], mutate_bytes(clean, random.Random(seed)))
+        try:
+            for picture in annotations.read(source).pictures:
+                assert ((picture.boxes[:, :4] > 0) & (picture.boxes[:, :4] <= 1)).all()
+        except netc.Error as error:
+            assert error.where.file.startswith("set")
+            refused += 1
+
+    assert 0 < refused < count
