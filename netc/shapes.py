@@ -44,6 +44,15 @@ def shape_key(arrays: Mapping[str, Any]) -> ShapeKey:
     return tuple((name, shape_of(array)) for name, array in arrays.items())
 
 
+def widened(name: str, axes: tuple[int | str, ...], shape: Shape) -> tuple[int | str, ...]:
+    """An input's axes so far, with a name for each that this shape shows to vary. A map's go together."""
+    if len(axes) != len(shape):
+        return shape
+    varies = [old != new for old, new in zip(axes, shape, strict=True)]
+    varies[2:] = [any(varies[2:])] * len(varies[2:])
+    return tuple(f"{name}_{axis}" if varies[axis] else size for axis, size in enumerate(shape))
+
+
 def footprint(graph: Graph) -> int:
     """Roughly the bytes of a compiled graph: its constants, and the largest value of each layer."""
     if (trace := trace_of(graph)) and trace.family.shared:

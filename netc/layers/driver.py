@@ -1,8 +1,8 @@
 """From a net to a graph: each layer in turn, as Caffe's forward pass takes them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from netc.errors import Error, Location, did_you_mean, refuse, warn
@@ -12,11 +12,11 @@ from netc.heads import Head
 from netc.ir import Model
 from netc.layers.caffe.sources import named_data
 from netc.layers.inputs import Inputs
-from netc.layers.layer import Context, Layer, States
+from netc.layers.layer import Context, Layer, States, Streams
 from netc.layers.memory import Memory
 from netc.layers.own_types import PREFIX
 from netc.layers.parameters import Blobs, Loading, Parameter, Store
-from netc.layers.registry import REGISTRY, Lowering, type_of
+from netc.layers.registry import REGISTRY, Function, Lowering, at_least, type_of
 from netc.passes import dataflow
 
 
@@ -81,6 +81,19 @@ class Lowered:
         return sum(terms[1:], terms[0]) if terms else ops.as_value(0)
 
 
+@dataclass(frozen=True)
+class Part:
+    """Consecutive layers of a net that runs piece by piece.
+
+    The blobs that they take from earlier layers are inputs. Each top is a value of its own, and so has a
+    gradient of its own. `meanings` replace those of some layers' types, by the layer's index.
+    """
+
+    indices: range
+    streams: Streams | None = None
+    meanings: Mapping[int, Function] = field(default_factory=dict)
+
+
 def lower(
     model: Model,
     inputs: NamedShapes | None = None,
@@ -93,6 +106,7 @@ def lower(
     states: States | None = None,
     blank: bool = False,
     seed: int = 0,
+    part: Part | None = None,
 ) -> Lowered:
     """Lower the layers that `outputs` need or, with none named, all layers.
 
@@ -103,27 +117,38 @@ def lower(
     stateful: let recurrent layers keep their state from run to run.
     states: where they keep it, for lowerings that are to share it. Its sizes cannot be dynamic.
     blank: draw no initial values, since only shapes are wanted.
+    part: lower these layers alone. All their tops are outputs.
     """
     protos, inputs = list(model.proto.layer), inputs or {}
     owners = dataflow.storage(protos)
     _check_names(model, "blob", outputs or (), owners)
     sources = {top for proto in protos if not proto.bottom for top in proto.top}
-    _check_names(model, "input", inputs, sources)
-    if outputs:
+    _check_names(model, "input", inputs, owners if part else sources)
+    if part:
+        kept, needed = list(part.indices), set(owners)
+        outputs = [top for index in kept for top in protos[index].top]
+    elif outputs:
         kept, needed = dataflow.cut(protos, outputs)
     else:
         kept, needed = list(range(len(protos))), set(owners)
 
     def count_drawn() -> int:
-        return lower(model, inputs, outputs, shared=shared, partial=True, blank=True).loading.drawn
+        return lower(model, inputs, outputs, shared=shared, partial=True, blank=True, part=part).loading.drawn
 
     store = Store(model, kept, shared, trainable, blank, partial, count_drawn)
-    context = Context(model, Inputs(inputs, needed), store, stateful, states, seed)
+    context = Context(
+        model, Inputs(inputs, needed), store, stateful, states, seed, part.streams if part else None
+    )
     layers = [Layer(context, index) for index in kept]
     memory = Memory(owners)
-    for layer, lowering in zip(layers, _lowerings(layers), strict=True):
+    for layer, lowering in zip(layers, _lowerings(layers, part.meanings if part else {}), strict=True):
+        for bottom in layer.proto.bottom:
+            if bottom not in memory:
+                memory.enter(bottom, layer.input(bottom))
         with originating(layer.name):
             _apply(lowering, layer, [memory.read(bottom) for bottom in layer.proto.bottom])
+            if part:
+                layer.tops = tuple(ops.with_gradient(top, top) for top in layer.tops)
         memory.write(layer.proto, layer.tops)
         store.account(layer)
 
@@ -131,7 +156,8 @@ def lower(
     _check_names(model, "input", inputs, {*made, *cut_away})
     store.finish(layers)
     used = {name: value for name, value in made.items() if name not in cut_away}
-    results = {name: memory.read(name) for name in outputs or dataflow.default_outputs(protos)}
+    names = outputs if part else outputs or dataflow.default_outputs(protos)
+    results = {name: memory.read(name) for name in names or ()}
     graph = Graph(used, results, context.updates)
     return Lowered(graph, layers, store.parameters, store.loading)
 
@@ -143,13 +169,15 @@ def _check_names(model: Model, kind: str, names: Iterable[str], known: Collectio
             raise Error(f'the net has no {kind} called "{name}"', Location(model.file), remedy)
 
 
-def _lowerings(layers: Sequence[Layer]) -> list[Lowering]:
+def _lowerings(layers: Sequence[Layer], meanings: Mapping[int, Function]) -> list[Lowering]:
     """The meaning of each layer, or one error for each type that has none."""
     lowerings, unknown = [], defaultdict(list)
     for layer in layers:
         if layer.is_replaced:
             layer.unread.clear()
-        if lowering := REGISTRY.get(type_of(layer.proto)):
+        if layer.index in meanings:
+            lowerings.append(Lowering(meanings[layer.index], at_least(0), loss=False))
+        elif lowering := REGISTRY.get(type_of(layer.proto)):
             lowerings.append(lowering)
         elif layer.is_replaced:
             lowerings.append(Lowering(named_data, range(1), loss=False))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from math import prod
@@ -29,6 +29,9 @@ MAKE_STATIC = "Give that axis of the input a number. Or cut the net before this 
 # Recurrent state, by the layer's index, the state's number within the layer, and its shape.
 States = dict[tuple[int, int, Shape], Array]
 
+# The generator for one run's noise, by the layer's index and the noise's number within the layer.
+Streams = Callable[[int, int], np.random.Generator]
+
 Setting = TypeVar("Setting", bool, int, float, str)
 
 
@@ -42,6 +45,7 @@ class Context:
     stateful: bool
     states: States | None
     seed: int
+    streams: Streams | None = None
     updates: dict[Value, Value] = field(default_factory=dict)
 
 
@@ -63,7 +67,7 @@ class Layer:
         phase = self.proto.phase if self.proto.HasField("phase") else model.proto.state.phase
         self.training, self.trainable = phase == TRAIN, context.store.trainable
         self.unread = dict(self.origin.extra)
-        self._state_numbers = itertools.count()
+        self._state_numbers, self._noise_numbers = itertools.count(), itertools.count()
 
     def error(self, cause: str, field: str = "", remedy: str = "") -> Error:
         """An error to raise, whose `cause` goes on from the layer's type and name."""
@@ -205,8 +209,9 @@ class Layer:
     def noise(self, shape: Sequence[int]) -> Value:
         """Uniform values in [0, 1), drawn anew on each run."""
         self.static(*shape)
-        rng, shape = self.rng, tuple(shape)
-        return ops.host(function=lambda: rng.random(shape, np.float32), shape=shape)
+        rng, shape, key = self.rng, tuple(shape), (self.index, next(self._noise_numbers))
+        streams = self._context.streams or (lambda *_: rng)
+        return ops.host(function=lambda: streams(*key).random(shape, np.float32), shape=shape)
 
     def input(self, name: str, shape: Sequence[int] | None = None) -> Value:
         """An input of the net. A shape from the caller replaces the one given here."""

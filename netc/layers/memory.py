@@ -18,6 +18,13 @@ class Memory:
         # By storage, for each size of its views: when it was last overwritten, by which layer, and with what.
         self._writes: dict[str, list[tuple[int, str, Value]]] = {}
 
+    def __contains__(self, blob: str) -> bool:
+        return blob in self._values
+
+    def enter(self, blob: str, value: Value) -> None:
+        """Give a blob the contents that it had before the first layer."""
+        self._values[blob], self._as_of[blob] = value, 0
+
     def read(self, blob: str) -> Value:
         value = self._values[blob]
         for time, writer, contents in self._writes.get(self._owners[blob], ()):

@@ -131,7 +131,7 @@ class Store:
         array = self._by_name.get(spec.name, stored[index] if index < len(stored) else None)
         if array is None:
             self._filled.setdefault(layer.index, filler)
-        elif _fits(array, shape) or (spec.name and array.shape == (prod(shape),)):
+        elif fits(array, shape) or (spec.name and array.shape == (prod(shape),)):
             array = array if array.shape == shape else array.reshape(shape)
             return np.array(array, np.float32, order="C") if self.trainable and not self.borrowed else array
         else:
@@ -230,7 +230,7 @@ class Store:
             warn(f"the net has no use for the weights of {', '.join(unused)}", Location(self._source))
 
 
-def _fits(array: Array, shape: Shape) -> bool:
+def fits(array: Array, shape: Shape) -> bool:
     """Old files pad every shape to four axes with leading ones, and forks keep vectors as 1 x C x 1 x 1."""
 
     def significant(sizes: Shape) -> list[int]:

@@ -15,14 +15,14 @@ from netc.backends.migration import Migration
 from netc.errors import Error, Location, did_you_mean, require, warn
 from netc.export import opencv_layers
 from netc.export.layouts import as_in_opencv
-from netc.graph import Array, Graph, Shape
+from netc.graph import Array, Graph
 from netc.graph.dim import NamedShapes
 from netc.ir import Weights
 from netc.layers.layer import States
 from netc.module import dynamic_program
 from netc.opencv.custom import with_custom_layers
 from netc.opencv.errors import also_opencvs
-from netc.shapes import ShapeCache, shape_key
+from netc.shapes import ShapeCache, shape_key, widened
 
 _BIASED = {
     "Convolution": "convolution_param",
@@ -88,7 +88,7 @@ class Net:
         if scalefactor != 1:
             array *= scalefactor
         self._inputs[name] = array
-        if (axes := _widened(name, self._axes.get(name, ()), array.shape)) != self._axes.get(name):
+        if (axes := widened(name, self._axes.get(name, ()), array.shape)) != self._axes.get(name):
             self._axes[name] = axes
             self._programs.clear()
 
@@ -211,12 +211,3 @@ class Net:
         """A hint for OpenCV's engines, none of which runs this net."""
 
     enableFusion = setPreferableBackend
-
-
-def _widened(name: str, axes: tuple[int | str, ...], shape: Shape) -> tuple[int | str, ...]:
-    """An input's axes so far, with a name for each that this shape shows to vary. A map's go together."""
-    if len(axes) != len(shape):
-        return shape
-    varies = [old != new for old, new in zip(axes, shape, strict=True)]
-    varies[2:] = [any(varies[2:])] * len(varies[2:])
-    return tuple(f"{name}_{axis}" if varies[axis] else size for axis, size in enumerate(shape))

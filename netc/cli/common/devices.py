@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
-import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from itertools import count, takewhile
 from typing import TYPE_CHECKING
@@ -65,15 +63,6 @@ def prefer_gpu(args: Namespace, gpu: int, where: Location) -> None:
 
 
 def _gpu_error(args: Namespace, gpu: str) -> str:
-    """What keeps the back end from computing on a GPU, if anything does."""
-    from netc import backends
+    from netc.backends.gpus import gpu_error
 
-    try:
-        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:
-        return "This machine has no NVIDIA driver."
-    try:
-        backends.probe(backends.Target(args.backend, f"cuda:{gpu}"))
-    except Exception as error:  # ONNX Runtime's own have no narrower base.
-        return f"The back end says: {error.cause if isinstance(error, Error) else error}."
-    return ""
+    return gpu_error(args.backend, gpu)

@@ -7,6 +7,7 @@ import traceback
 from types import ModuleType
 from typing import Any
 
+from netc import compat
 from netc.errors import Error, Location
 from netc.files import reading
 
@@ -22,6 +23,7 @@ def _run_plugin(path: str) -> str:
         code = file.read()
     module = sys.modules[f"plugin:{path}"] = ModuleType(f"plugin:{path}")
     module.__file__ = path
+    compat.install()  # A Python layer's file starts with `import caffe`.
     try:
         exec(compile(code, path, "exec"), vars(module))
     except Exception as error:

@@ -80,8 +80,9 @@ class _Unfailing:
 @contextmanager
 def logging_to_stderr(glog: bool = False, level: int = logging.INFO) -> Iterator[None]:
     """Show the training log. Under `glog` its lines start as Caffe's do, since its parsers read the time."""
-    line = "{levelname:.1}{asctime}.{msecs:03.0f}000 {process:5} {filename}:{lineno}] {message}"
-    form = logging.Formatter(line, "%m%d %H:%M:%S", "{") if glog else None
+    from netc.train.log import GLOG
+
+    form = GLOG if glog else None
     with (
         closing(_Unfailing(sys.stderr)) as stream,
         redirect_stderr(stream),
