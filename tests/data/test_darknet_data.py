@@ -215,7 +215,7 @@ def test_a_few_pictures_without_a_label_file_are_backgrounds_and_many_are_refuse
     with pytest.warns(InputWarning, match=r"red_0.txt.*background.*2 of the 20"):
         assert [len(rows) for rows in labels.checked()] == [0, 0] + [1] * 18
     Path("pictures/red_2.txt").rename("pictures/red_2.xml")
-    with pytest.raises(netc.Error, match=r"(?s)red_0.txt.*red_2.xml.*convert.*3 of its 20"):
+    with pytest.raises(netc.Error, match=r"(?s)red_0.txt.*red_2.xml.*netc new.*3 of its 20"):
         BoxLabels(Listing("list.txt"), 2).check()
 
 
