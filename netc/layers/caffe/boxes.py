@@ -3,6 +3,7 @@
 from netc.graph import Dim, Value, ops
 from netc.layers.caffe.pooling import LOWEST
 from netc.layers.caffe.selection import positions
+from netc.proto.schema import PriorBoxParameter
 
 
 def pair(x: Value) -> tuple[Value, Value]:
@@ -20,6 +21,28 @@ def decode_boxes(centres: Value, sizes: Value, offsets: Value) -> Value:
     shift, growth = pair(offsets)
     centres, halves = centres + shift * sizes, ops.exp(growth) * (sizes / 2)
     return ops.concat(centres - halves, centres + halves, axis=offsets.rank - 1)
+
+
+def decode_priors(priors: Value, offsets: Value, code_type: int) -> Value:
+    """The boxes that SSD's offsets make of its priors."""
+    low, high = pair(priors)
+    if code_type == PriorBoxParameter.CORNER:
+        return priors + offsets
+    if code_type == PriorBoxParameter.CORNER_SIZE:
+        return priors + offsets * ops.concat(high - low, high - low, axis=priors.rank - 1)
+    return decode_boxes((low + high) / 2, high - low, offsets)
+
+
+def encode_priors(priors: Value, boxes: Value, code_type: int) -> Value:
+    """The offsets from which `decode_priors` would make these boxes."""
+    if code_type == PriorBoxParameter.CORNER:
+        return boxes - priors
+    (low, high), (prior_low, prior_high), axis = pair(boxes), pair(priors), boxes.rank - 1
+    sizes = prior_high - prior_low
+    if code_type == PriorBoxParameter.CORNER_SIZE:
+        return ops.concat((low - prior_low) / sizes, (high - prior_high) / sizes, axis=axis)
+    shift = ((low + high) - (prior_low + prior_high)) / 2
+    return ops.concat(shift / sizes, ops.log((high - low) / sizes), axis=axis)
 
 
 def overlaps(a: Value, b: Value) -> Value:

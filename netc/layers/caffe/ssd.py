@@ -6,13 +6,12 @@ import numpy as np
 
 from netc.graph import Value, ops
 from netc.graph.ops.selection import LONGEST_INDEXED_AXIS, check_indexable
-from netc.layers.caffe.boxes import column, decode_boxes, overlaps, pair, top_k_padded
+from netc.layers.caffe.boxes import column, decode_priors, overlaps, pair, top_k_padded
 from netc.layers.caffe.linear import rows
 from netc.layers.caffe.pooling import LOWEST
 from netc.layers.caffe.selection import positions
 from netc.layers.layer import Layer
 from netc.layers.registry import lowers
-from netc.proto.schema import PriorBoxParameter
 
 _MOST_ADAPTIVE_STEPS = 1000
 
@@ -70,13 +69,7 @@ def _decoded(layer: Layer, offsets: Value, priors: Value) -> Value:
     corners, variances = (ops.slice(priors, axis=0, start=row, length=1) for row in (0, 1))
     if not param.variance_encoded_in_target:
         offsets *= variances
-    low, high = pair(corners)
-    if param.code_type == PriorBoxParameter.CORNER:
-        boxes = corners + offsets
-    elif param.code_type == PriorBoxParameter.CORNER_SIZE:
-        boxes = corners + offsets * ops.concat(high - low, high - low, axis=3)
-    else:
-        boxes = decode_boxes((low + high) / 2, high - low, offsets)
+    boxes = decode_priors(corners, offsets, param.code_type)
     return ops.clip(boxes, low=0.0, high=1.0) if param.clip else boxes
 
 
