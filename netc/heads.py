@@ -1,6 +1,7 @@
 """A net's head: what its last layers say about its results."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 from netc.proto.schema import LayerParameter
@@ -10,6 +11,20 @@ DARKNET_DECODERS = "Yolo", "Region", "Detection"
 _DECODERS = dict.fromkeys(DARKNET_DECODERS, 1) | {"DetectionOutput": 2}
 # What stands between an SSD's last convolutions and its DetectionOutput.
 _GATHERING = "Split", "Permute", "Flatten", "Reshape", "Concat", "Softmax"
+
+
+@dataclass(frozen=True)
+class Postprocessing:
+    """What it takes to read a net's output, without its layers. `Head` explains the fields.
+
+    With `descends`, a box's class is found from the tree's root down, as in pjreddie's fork.
+    """
+
+    kind: Literal["yolo", "ssd"] | None = None
+    classes: int = 0
+    tree: Sequence[int] = ()
+    descends: bool = False
+    diou_beta: float | None = None
 
 
 class Head:
@@ -48,6 +63,13 @@ class Head:
         settings = self.end.detections_param
         # Despite its name, greedynms also subtracts the distance (diounms_sort in box.c).
         return {"greedynms": 0.6, "diounms": settings.beta_nms}.get(settings.nms_kind)
+
+    @property
+    def postprocessing(self) -> Postprocessing:
+        if self.end is None:
+            return Postprocessing(tree=self.tree)
+        descends = self.end.detections_param.descend_tree
+        return Postprocessing(self.kind, self.classes, self.tree, descends, self.diou_beta)
 
     @property
     def decoding(self) -> list[LayerParameter]:

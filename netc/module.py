@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from types import MappingProxyType
 from typing import cast
 
 import numpy as np
@@ -23,8 +24,11 @@ from netc.shapes import DynamicProgram, shape_of
 class Module:
     """`inputs` gives the shape of each input, with a name in place of each dynamic size.
 
-    Threads may share a module, and take turns on it.
+    Threads may share a module, and take turns on it. One that was loaded has its `file` and its `metadata`.
     """
+
+    file = "<module>"
+    metadata: Mapping[str, str] = MappingProxyType({})
 
     def __init__(
         self,
@@ -126,4 +130,6 @@ def load_compiled(
     if backend is backends.TVM and precision != "fp32":
         raise Error("a .so has its own precision", Location(str(path)), "Give --precision to netc compile.")
     loaded = backend.module.load(path, Target(backend.name, device, threads, precision))
-    return Module(loaded.inputs, loaded.run, loaded.device != "cpu")
+    module = Module(loaded.inputs, loaded.run, loaded.device != "cpu")
+    module.file, module.metadata = str(path), getattr(loaded, "metadata", {})
+    return module

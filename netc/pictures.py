@@ -16,6 +16,20 @@ from netc.graph import Array, Shape
 from netc.ir import Preprocessing, Source
 from netc.proto.schema import BlobProto
 
+SUFFIXES = {
+    ".jpg",
+    ".jpeg",
+    ".png",
+    ".bmp",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".ppm",
+    ".jp2",
+    ".pgm",
+    ".jfif",
+    ".avif",
+}
 LARGEST_FILE = 512 << 20
 _BAND = 32  # The rows that are resized at a time. So few stay in the cache.
 
@@ -34,11 +48,14 @@ def decode(data: bytes, flags: int, where: Location) -> Array:
     return pixels
 
 
-def read(path: AnyPath | bytes) -> Array:
-    """From a path or a file's contents, turned upright by its EXIF data, whatever the depth and channels."""
+def read(path: AnyPath | bytes, name: str = "") -> Array:
+    """From a path or a file's contents, turned upright by its EXIF data, whatever the depth and channels.
+
+    `name` is what to call the contents in a message.
+    """
     cv2, source = require("cv2"), Source.read(path, LARGEST_FILE, "picture")
     pixels: Array = cv2.cvtColor(
-        decode(source.data, cv2.IMREAD_COLOR, Location(source.name)), cv2.COLOR_BGR2RGB
+        decode(source.data, cv2.IMREAD_COLOR, Location(name or source.name)), cv2.COLOR_BGR2RGB
     )
     return pixels
 

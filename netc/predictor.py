@@ -10,9 +10,12 @@ import numpy as np
 from netc import pictures
 from netc.backends import DEFAULT_TARGET, Target
 from netc.data.prefetch import Prefetch
+from netc.description import Description
 from netc.errors import Error, Location
 from netc.graph import Array, Shape
+from netc.heads import Postprocessing
 from netc.ir import Preprocessing
+from netc.module import Module
 from netc.net import Net
 
 Tag = TypeVar("Tag")
@@ -38,31 +41,52 @@ class Predictor(ABC, Generic[Result]):
     """A net with one input, compiled for one picture at a time. `preprocessing` replaces the net's own.
 
     It runs on the `target`, whose fields may also be given as keywords: `backend`, `device` and so on.
+    In place of a net it takes a compiled file, as `netc.module.load_compiled` gives it.
     """
 
     def __init__(
         self,
-        net: Net,
+        net: Net | Module,
         output: str | None,
         target: Target = DEFAULT_TARGET,
         preprocessing: Preprocessing | None = None,
         **fields: Unpack[TargetKeywords],
     ) -> None:
+        self._where, self._batch, self._takes_bytes = location_of(net), 1, False
+        self.preprocessing = pictures.with_mean(preprocessing or preprocessing_of(net))
+        if isinstance(net, Module):
+            self._adopt(net, replace(target, **fields))
+        else:
+            self._compile(net, output, replace(target, **fields))
+
+    def _compile(self, net: Net, output: str | None, target: Target) -> None:
         lowered = net.lower(outputs=[output] if output else None, blank=True)
         lowered.refuse_untrained()
         graph = lowered.graph
         if len(graph.inputs) != 1 or len(graph.outputs) != 1:
             cause = f"this net has the inputs {list(graph.inputs)} and the outputs {list(graph.outputs)}"
-            raise Error(
-                f"{cause}, but needs one of each", Location(net.model.file), "Choose the output with --blob."
-            )
+            raise Error(f"{cause}, but needs one of each", self._where, "Choose the output with --blob.")
         [(self.input, x)], [(self.output, y)] = graph.inputs.items(), graph.outputs.items()
         self.shape: Shape = tuple(map(int, x.shape[1:]))
         self.output_shape: Shape = tuple(map(int, y.shape[1:]))
-        self.preprocessing = pictures.with_mean(preprocessing or net.model.preprocessing)
         single = replace(net, inputs={self.input: (1, *self.shape)}, outputs=(self.output,))
-        self._file = net.model.file
-        self.module = single.compile_for(replace(target, **fields))
+        self.module = single.compile_for(target)
+
+    def _adopt(self, module: Module, target: Target) -> None:
+        if target != DEFAULT_TARGET:
+            raise Error("this is loaded already", self._where, "Give load_compiled its device and threads.")
+        told = Description.of(module)
+        if told.takes_bytes and replace(self.preprocessing, fit=told.preprocessing.fit) != told.preprocessing:
+            remedy = "Give netc compile the order, the mean and the scale."
+            raise Error("this file prepares its own pixels", self._where, remedy)
+        self.module, self.input, self._takes_bytes = module, told.input, told.takes_bytes
+        self._batch, self.shape = told.shape[0], told.shape[1:]
+        outputs = module.run({self.input: self._batched(np.zeros(self.shape))})
+        if len(outputs) != 1:
+            cause = f"this file has the outputs {list(outputs)}, but needs one"
+            raise Error(cause, self._where, "Compile it again, and choose the output with --blob.")
+        [(self.output, y)] = outputs.items()
+        self.output_shape = y.shape[1:]
 
     @abstractmethod
     def interpret(self, output: Array, placement: pictures.Placement) -> Result:
@@ -80,9 +104,30 @@ class Predictor(ABC, Generic[Result]):
         outputs = Prefetch((tag, self._run(item), placement) for tag, item, placement in items)
         return ((tag, self.interpret(output, placement)) for tag, output, placement in outputs)
 
+    def _batched(self, item: Array) -> Array:
+        """A compiled file may have a larger batch, which is then filled with copies."""
+        item = item.transpose(1, 2, 0).round() if self._takes_bytes else item
+        return item[None] if self._batch == 1 else np.stack([item] * self._batch)
+
     def _run(self, item: Array) -> Array:
-        output = np.asarray(self.module.run({self.input: item[None]})[self.output][0])
-        if np.isnan(output.min(initial=0)):
-            remedy = "Check that the weights belong to this net, and that their training did not diverge."
-            raise Error(f'the net gives NaN in "{self.output}"', Location(self._file), remedy)
+        output = np.asarray(self.module.run({self.input: self._batched(item)})[self.output][0])
+        refuse_nan(output, self.output, self._where)
         return output
+
+
+def refuse_nan(output: Array, name: str, where: Location) -> None:
+    if np.isnan(output.min(initial=0)):
+        remedy = "Check that the weights belong to this net, and that their training did not diverge."
+        raise Error(f'the net gives NaN in "{name}"', where, remedy)
+
+
+def location_of(net: Net | Module) -> Location:
+    return Location(net.file if isinstance(net, Module) else net.model.file)
+
+
+def preprocessing_of(net: Net | Module) -> Preprocessing:
+    return Description.of(net).preprocessing if isinstance(net, Module) else net.model.preprocessing
+
+
+def postprocessing_of(net: Net | Module) -> Postprocessing:
+    return Description.of(net).postprocessing if isinstance(net, Module) else net.head.postprocessing

@@ -15,7 +15,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from netc.classify import Classifier, ranking
-    from netc.cli.common.pictures import frames
+    from netc.cli.common.watching import frames_of
 
     files = darknet.files(args, _MODES[args.mode])
     if args.mode == "train":
@@ -28,8 +28,8 @@ def run(args: Namespace) -> None:
         return
     darknet.refuse_other_flags(args, "classifier predict", "top")
     classifier, faults = Classifier(net, **darknet.predictor_keywords(args, None)), list[Error]()
-    for frame, picture in frames(darknet.picture_paths(files[3]), faults):
-        scores = classifier(picture)
+    for frame in frames_of(darknet.picture_paths(files[3]), faults):
+        scores = classifier(frame.picture)
         best = ranking(scores)[: args.top or evaluator.data.keys.count("top")]
         lines = [f"{frame}:", *(f"{evaluator.names[i]}: {scores[i]:f}" for i in best)]
         print(printable("\n".join(lines)), flush=True)

@@ -1,12 +1,15 @@
 """Print the classes that a net finds most likely for pictures."""
 
 from argparse import ArgumentParser, Namespace
+from contextlib import closing
 
 from netc.classify import Classifier, ranking
-from netc.cli.common import pictures
+from netc.cli.common import pictures, watching
 from netc.cli.common.arguments import positive
-from netc.cli.common.terminal import printable
 from netc.errors import Error, Errors
+from netc.vision.media.frame import Frame
+
+Best = list[tuple[int, str, float]]
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -17,19 +20,23 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    net, files = pictures.load(args)
-    classifier = Classifier(net, **pictures.compile_options(args, net, files))
-    names = pictures.class_names(args, classifier.classes)
-
-    faults: list[Error] = []
-    results = (
-        (frame, [(int(i), names[i], float(scores[i])) for i in ranking(scores)[: args.top]])
-        for frame, scores in classifier.stream(pictures.frames(files, faults))
-    )
-    if args.json:
-        pictures.print_json(frame.record(*entry) for frame, best in results for entry in best)
-    else:
-        for frame, best in results:
-            print(printable("\n".join([f"{frame}:", *(f"  {score:.4f}  {name}" for _, name, score in best)])))
+    net, inputs = pictures.load(args)
+    classifier = Classifier(net, **pictures.compile_options(args, net, inputs))
+    names, faults = pictures.class_names(args, net, classifier.classes), list[Error]()
+    with (
+        watching.stopping_once(),
+        closing(watching.results(classifier, inputs, faults, args.drop_frames, args.duration)) as results,
+        pictures.printing(args, "classes", _summary, _records) as print_result,
+    ):
+        for frame, scores in results:
+            print_result(frame, [(int(i), names[i], float(scores[i])) for i in ranking(scores)[: args.top]])
     if faults:
         raise Errors(faults)
+
+
+def _summary(frame: Frame, best: Best) -> str:
+    return "\n".join([f"{frame}:", *(f"  {score:.4f}  {name}" for _, name, score in best)])
+
+
+def _records(best: Best) -> list[pictures.Record]:
+    return [pictures.record(*entry) for entry in best]

@@ -69,7 +69,7 @@ def run(args: Namespace) -> None:
 def _test(args: Namespace, evaluator: Evaluator, net: Net, image: str | None) -> None:
     import numpy as np
 
-    from netc.cli.common.pictures import frames
+    from netc.cli.common.watching import frames_of
     from netc.data.darknet.labels import label_files
     from netc.detect import Detector
     from netc.vision import media
@@ -86,8 +86,10 @@ def _test(args: Namespace, evaluator: Evaluator, net: Net, image: str | None) ->
     hidden = [label for label, name in enumerate(evaluator.names) if name.startswith("dont_show")]
 
     records, faults = list[dict[str, Any]](), list[Error]()
-    for frame, picture in frames(_sparing(outputs, darknet.picture_paths(image)), faults):
-        path, began, found = frame.file, time.perf_counter(), detector(picture)
+    paths = _sparing(outputs, darknet.picture_paths(image))
+    for frame in frames_of(paths, faults):
+        picture = frame.picture
+        path, began, found = frame.source, time.perf_counter(), detector(picture)
         print(printable(f"{path}: Predicted in {1000 * (time.perf_counter() - began):f} milli-seconds."))
         if args.save_labels:
             try:

@@ -2,16 +2,13 @@
 
 from argparse import ArgumentParser, Namespace
 
-from netc.backends import backend_of
 from netc.cli.common import model_files, options
 from netc.cli.common.arrays import read_arrays, write_arrays
 from netc.cli.common.terminal import printable
-from netc.errors import Error, Location
-from netc.module import load_compiled
 
 
 def configure(parser: ArgumentParser) -> None:
-    options.add_model(parser)
+    options.add_model(parser, ", or a compiled .onnx or .so")
     help = "an .npz with an array for each input, or an .npy; the net takes their batch and size"
     parser.add_argument("-i", "--input", required=True, metavar="IN", help=help)
     parser.add_argument("-o", "--output", metavar="OUT", help="the .npz to write (default: print a summary)")
@@ -20,9 +17,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    if own := backend_of(args.model):
-        _refuse_idle_options(args, own.name)
-        module = load_compiled(args.model, args.device, args.threads, args.precision)
+    if model_files.is_compiled(args.model):
+        module = options.load_compiled(args)
         arrays, sources = read_arrays(args.input, next(iter(module.inputs), "")), [args.model]
     else:
         net = options.load(args)
@@ -37,17 +33,3 @@ def run(args: Namespace) -> None:
     for name, blob in blobs.items():
         values = f": min {blob.min():.6g}, mean {blob.mean():.6g}, max {blob.max():.6g}" if blob.size else ""
         print(printable(f"{name} {list(blob.shape)}{values}"))
-
-
-def _refuse_idle_options(args: Namespace, own: str) -> None:
-    """Those that a compiled file has settled."""
-    where = Location(args.model)
-    given = [
-        name
-        for name in ("weights", "shape", "blob", "stage", "level", "dialect", "plugin")
-        if getattr(args, name)
-    ]
-    if given := given + ["phase"] * (args.phase != "test"):
-        raise Error(f"--{given[0]} cannot change a compiled file", where, "Give it to netc compile.")
-    if args.backend not in (None, own):
-        raise Error(f"this file runs on {own}, and not on {args.backend}", where, "Leave out --backend.")

@@ -6,12 +6,13 @@ Nothing here depends on the time or the folder, so the same net gives the same b
 from __future__ import annotations
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from google.protobuf.json_format import MessageToDict
 
+from netc.export import layouts
 from netc.export.preprocessing import order_taken
 
 if TYPE_CHECKING:
@@ -30,7 +31,14 @@ _ROWS = {
 
 
 def describe(model: onnx.ModelProto, net: Net, lowered: Lowered, options: Options, step: int) -> None:
-    """Fill in the model's metadata, whose values are words or JSON."""
+    """Name the model, and fill in its metadata."""
+    model.graph.name = net.proto.name or "net"
+    for key, value in metadata(net, lowered, options, step).items():
+        model.metadata_props.add(key=key, value=value)
+
+
+def metadata(net: Net, lowered: Lowered, options: Options, step: int = 1) -> dict[str, str]:
+    """Its values are words or JSON."""
     steps = asdict(options.preprocessing(net.model))
     if options.preprocess:
         steps |= {"order": order_taken(options), "scale": 1.0, "mean": (), "mean_file": ""}
@@ -41,16 +49,23 @@ def describe(model: onnx.ModelProto, net: Net, lowered: Lowered, options: Option
         "dialect": net.model.dialect,
         "target": options.target,
         "preprocessing": steps | {"layout": "NHWC" if options.preprocess else "NCHW"},
+        "postprocessing": _postprocessing(lowered, options),
+        "default_shape": net.dynamic_sizes and net.declared_inputs.get(next(iter(lowered.graph.inputs), "")),
         "labels": [*options.labels],
         "size_step": step > 1 and step,
         "boxes": _boxes(lowered.head.kind, options),
         "decoding": options.target == "npu"
         and [MessageToDict(x, preserving_proto_field_name=True) for x in net.head.decoding],
     }
-    model.graph.name = net.proto.name or "net"
-    for key, fact in facts.items():
-        if fact:
-            model.metadata_props.add(key=key, value=fact if isinstance(fact, str) else json.dumps(fact))
+    return {key: fact if isinstance(fact, str) else json.dumps(fact) for key, fact in facts.items() if fact}
+
+
+def _postprocessing(lowered: Lowered, options: Options) -> dict[str, Any]:
+    """For `netc detect` and `netc classify`, which do not read the boxes of a consumer's own layout."""
+    steps = lowered.head.postprocessing
+    if options.nms:
+        return asdict(replace(steps, kind="ssd"))
+    return {} if steps.kind and options.consumer.layout is not layouts.plain else asdict(steps)
 
 
 def _boxes(kind: str | None, options: Options) -> str:

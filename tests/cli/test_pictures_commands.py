@@ -19,7 +19,7 @@ from netc.cli import main
 from netc.frontends.caffe import write_caffemodel
 from netc.proto.schema import BlobProto, NetParameter
 from netc.vision import media
-from netc.vision.media import containers, video
+from netc.vision.media import containers, recording, video
 from tests.frontends.darknet.nets import cfg, weights_for
 from tests.train.job import NETC
 
@@ -99,7 +99,7 @@ def write_video(path, frames, codec="MJPG"):
 def test_a_video_is_read_and_drawn_frame_by_frame(netc):
     write_video("a.avi", 3)
     assert {box["frame"] for box in netc("detect --json yolo.cfg a.avi -o b.mp4")} == {0, 1, 2}
-    assert [frame.shape for frame in video.frames("b.mp4")] == [(40, 64, 3)] * 3
+    assert [frame.picture.shape for frame in video.frames("b.mp4")] == [(40, 64, 3)] * 3
 
 
 def test_a_folder_may_mix_videos_and_pictures_under_any_names(netc):
@@ -116,7 +116,7 @@ def test_a_folder_may_mix_videos_and_pictures_under_any_names(netc):
         "ein Bär.PNG",
         "été 1.MP4",
     }
-    assert media.length("out/été 1.MP4") == 2
+    assert video.length("out/été 1.MP4") == 2
 
 
 def halve(data):
@@ -143,7 +143,7 @@ def blank_some_frames(data):
     ],
 )
 def test_a_video_that_stops_short_fails_and_replaces_nothing(name, frames, damage, message, capsys):
-    write_video(name, frames, video.CODECS[Path(name).suffix])
+    write_video(name, frames, recording.CODECS[Path(name).suffix])
     Path(name).write_bytes(damage(Path(name).read_bytes()))
     Path("out").mkdir()
     Path("out", name).write_text("earlier")
@@ -212,15 +212,14 @@ def test_json_is_closed_when_a_run_is_interrupted(monkeypatch, capsys):
     assert {box["image"] for box in json.loads(capsys.readouterr().out)} == {"in/0.png"}
 
 
-def test_a_run_that_is_interrupted_leaves_the_earlier_video(netc, monkeypatch):
-    write_video("a.avi", 3)
-    Path("b.avi").write_text("earlier")
-    before = sorted(Path().iterdir())
-    monkeypatch.setattr(media, "draw", Mock(side_effect=[pictures.read("in/0.png"), KeyboardInterrupt]))
+def test_a_run_that_is_interrupted_keeps_the_video_so_far(netc, monkeypatch):
+    write_video("a.avi", 5)
+    before, picture = {*Path().iterdir()}, pictures.read("in/0.png")
+    monkeypatch.setattr(media, "draw", Mock(side_effect=[picture, picture, KeyboardInterrupt]))
 
-    netc("detect yolo.cfg a.avi -o b.avi", status=130)
+    netc("detect yolo.cfg a.avi -o b.mp4", status=130)
 
-    assert Path("b.avi").read_text() == "earlier" and sorted(Path().iterdir()) == before
+    assert len([*video.frames("b.mp4")]) == 2 and {*Path().iterdir()} - before == {Path("b.mp4")}
 
 
 def test_a_job_starts_on_onnx_runtime_and_knows_its_length(netc, monkeypatch):

@@ -21,5 +21,11 @@ def fraction(text: str) -> float:
     return number
 
 
+def seconds(text: str) -> float:
+    if not (number := float(text)) > 0:
+        raise ArgumentTypeError(f"{text} is not a number of seconds above 0")
+    return number
+
+
 def comma_separated(text: str) -> list[str]:
     return [word.strip() for word in text.split(",")]

@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING, Any
 from netc.cli.common.arguments import add_flag, comma_separated
 from netc.cli.common.model_files import read
 from netc.cli.common.plugins import add_plugin
+from netc.errors import Error, Location
 
 if TYPE_CHECKING:
     from netc.backends import Target
+    from netc.module import Module
     from netc.net import Net
 
 
-def add_model(parser: ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a Darknet .cfg or a Caffe .prototxt")
+def add_model(parser: ArgumentParser, more: str = "") -> None:
+    parser.add_argument("model", metavar="MODEL", help=f"a Darknet .cfg or a Caffe .prototxt{more}")
     parser.add_argument("-w", "--weights", help="default: the weights beside MODEL that have its name")
     group = parser.add_argument_group("shaping the net")
     group.add_argument(
@@ -55,6 +57,19 @@ def load(args: Namespace, need_weights: bool = False) -> Net:
     """The net that the options of `add_model` describe."""
     state = {"phase": args.phase, "stages": args.stage, "level": args.level, "dialect": args.dialect}
     return read(args.model, args.weights, need_weights, inputs=dict(args.shape), outputs=args.blob, **state)
+
+
+def load_compiled(args: Namespace) -> Module:
+    """The compiled file that stands in place of the model. It has settled most of the options."""
+    from netc import backends, module
+
+    where, own = Location(args.model), backends.backend_of(args.model)
+    shaping = "weights", "shape", "blob", "stage", "level", "dialect", "plugin"
+    if given := [name for name in shaping if getattr(args, name)] + ["phase"] * (args.phase != "test"):
+        raise Error(f"--{given[0]} cannot change a compiled file", where, "Give it to netc compile.")
+    if own and args.backend not in (None, own.name):
+        raise Error(f"this file runs on {own.name}, and not on {args.backend}", where, "Leave out --backend.")
+    return module.load_compiled(args.model, args.device, args.threads, args.precision)
 
 
 def add_backend(parser: ArgumentParser) -> None:

@@ -1,32 +1,43 @@
 """What the commands that look at pictures share: their options, their input and their JSON."""
 
 import json
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from math import isfinite
 from typing import Any
 
-from netc import pictures
 from netc.cli.common import model_files, options
-from netc.cli.common.terminal import say
+from netc.cli.common.arguments import seconds
+from netc.cli.common.terminal import printable, say
+from netc.description import Description
 from netc.errors import Error, Location
-from netc.graph import Array
+from netc.module import Module
 from netc.net import Net
+from netc.predictor import preprocessing_of
 from netc.vision import media
-from netc.vision.media import video
+from netc.vision.media import Input
+from netc.vision.media.frame import Frame
 from netc.vision.names import read_names
+
+Record = dict[str, Any]
 
 
 def configure(parser: ArgumentParser) -> None:
-    options.add_model(parser)
-    parser.add_argument("images", metavar="IMAGE", nargs="+", help="a picture, a video, or a folder of them")
-    parser.add_argument(
-        "--names", metavar="FILE", help="the classes, one a line (default: MODEL's .names file)"
-    )
-    parser.add_argument("--json", action="store_true", help="print one JSON list")
+    options.add_model(parser, ", or a compiled .onnx or .so")
+    add = parser.add_argument
+    help = "a picture, a video, a folder of them, a camera's number, a URL, a pipe, or - for stdin"
+    add("images", metavar="INPUT", nargs="+", help=help)
+    add("--names", metavar="FILE", help="the classes, one a line (default: MODEL's .names file)")
+    add("--json", action="store_true", help="print one JSON list")
+    add("--jsonl", action="store_true", help="print a line of JSON for each picture")
+    add("--duration", type=seconds, metavar="SECONDS", help="stop after so long")
+    help = "skip to a stream's newest frame (default: for cameras and endless URLs)"
+    add("--drop-frames", action=BooleanOptionalAction, help=help)
     add_preparation(parser)
     options.add_backend(parser)
+    parser.set_defaults(device=None)  # A .so has its own.
 
 
 def add_preparation(parser: ArgumentParser) -> None:
@@ -45,16 +56,23 @@ def _finite(text: str) -> float:
     return number
 
 
-def load(args: Namespace) -> tuple[Net, list[str]]:
-    """The net, and the files to look at. As with Darknet, the weights may come right after the model."""
+def load(args: Namespace) -> tuple[Net | Module, list[Input]]:
+    """The net, and what to look at. As with Darknet, the weights may come right after the model."""
+    if args.json and args.jsonl:
+        raise Error("--json and --jsonl both choose the format", remedy="Give one.")
     if (
         not args.weights
         and len(args.images) > 1
         and args.images[0].lower().endswith((".weights", ".caffemodel"))
     ):
         args.weights = args.images.pop(0)
-    files = media.find(args.images)
-    return options.load(args, need_weights=True), files
+    inputs = media.inputs(args.images)
+    if args.drop_frames and all(isinstance(each, str) for each in inputs):
+        raise Error("--drop-frames is for cameras, URLs and pipes", remedy="Leave it out.")
+    if model_files.is_compiled(args.model):
+        return options.load_compiled(args), inputs
+    args.device = args.device or "cpu"
+    return options.load(args, need_weights=True), inputs
 
 
 def preparation(args: Namespace) -> dict[str, Any]:
@@ -72,16 +90,21 @@ def preparation(args: Namespace) -> dict[str, Any]:
     return given
 
 
-def compile_options(args: Namespace, net: Net, files: list[str]) -> dict[str, Any]:
+def compile_options(args: Namespace, net: Net | Module, inputs: list[Input]) -> dict[str, Any]:
     """The keywords of a Predictor."""
-    steps = replace(net.model.preprocessing, **preparation(args))
-    if not (steps.mean or steps.mean_file or steps.scale != 1 or args.scale):
+    steps = replace(preprocessing_of(net), **preparation(args))
+    prepares_itself = isinstance(net, Module) and Description.of(net).takes_bytes
+    if not (steps.mean or steps.mean_file or steps.scale != 1 or args.scale or prepares_itself):
         say("This net does not say how its pictures are prepared. If it needs them, give --mean and --scale.")
-    return {"target": options.target(args, sum(map(media.length, files))), "preprocessing": steps}
+    if isinstance(net, Module):
+        return {"preprocessing": steps}
+    return {"preprocessing": steps, "target": options.target(args, media.length(inputs))}
 
 
-def class_names(args: Namespace, classes: int, exact: bool = False) -> list[str]:
+def class_names(args: Namespace, net: Net | Module, classes: int, exact: bool = False) -> list[str]:
     """Darknet's list for ImageNet goes on after a classifier's classes, so only some lists are `exact`."""
+    if not args.names and isinstance(net, Module) and len(labels := Description.of(net).labels) >= classes:
+        return labels
     path = args.names or model_files.beside(args.model, [".names"])
     names = read_names(path, classes) if path else [str(index) for index in range(classes)]
     if exact and len(names) > classes:
@@ -90,42 +113,34 @@ def class_names(args: Namespace, classes: int, exact: bool = False) -> list[str]
     return names
 
 
-@dataclass(frozen=True)
-class Frame:
-    """A picture, and where it came from. `number` counts the frames of a video."""
-
-    file: str
-    number: int | None
-    picture: Array
-
-    def __str__(self) -> str:
-        return self.file if self.number is None else f"{self.file}[{self.number}]"
-
-    def record(self, label: int, name: str, score: float) -> dict[str, Any]:
-        frame = {} if self.number is None else {"frame": self.number}
-        number = round(score, 6) if isfinite(score) else None  # JSON has no infinity.
-        return {"image": self.file, **frame, "class": label, "name": name, "score": number}
+def record(label: int, name: str, score: float) -> Record:
+    return {"class": label, "name": name, "score": round(score, 6) if isfinite(score) else None}
 
 
-def frames(files: Iterable[str], faults: list[Error]) -> Iterator[tuple[Frame, Array]]:
-    """Every picture of the files. A file that cannot be read joins `faults`, and does not stop the rest."""
-    for file in files:
-        try:
-            numbered = (
-                enumerate(video.frames(file)) if media.is_video(file) else [(None, pictures.read(file))]
-            )
-            for number, picture in numbered:
-                yield Frame(file, number, picture), picture
-        except Error as error:
-            faults.append(error)
+@contextmanager
+def printing(
+    args: Namespace, key: str, summary: Callable[[Frame, Any], str], records: Callable[[Any], list[Record]]
+) -> Iterator[Callable[[Frame, Any], None]]:
+    """Gives the function that prints a frame's result at once: its `summary`, or its `records` as JSON.
 
-
-def print_json(records: Iterable[dict[str, Any]]) -> None:
-    """One list, with a record on each line, printed as they come. Whatever ends them, it is closed."""
+    A line of JSON has the records under the `key`. The one list is closed whatever ends it.
+    """
     opening = "[\n"
+
+    def print_result(frame: Frame, result: Any) -> None:
+        nonlocal opening
+        origin = {"image": frame.source, "frame": frame.number, "time": frame.time and round(frame.time, 3)}
+        origin = {name: fact for name, fact in origin.items() if fact is not None}
+        if args.jsonl:
+            text = json.dumps(origin | {key: records(result)}, allow_nan=False) + "\n"
+        elif not args.json:
+            text = printable(summary(frame, result)) + "\n"
+        elif text := ",\n".join(f" {json.dumps(origin | each, allow_nan=False)}" for each in records(result)):
+            text, opening = opening + text, ",\n"
+        print(text, end="", flush=True)
+
     try:
-        for record in records:
-            print(f"{opening} {json.dumps(record, allow_nan=False)}", end="")
-            opening = ",\n"
+        yield print_result
     finally:
-        print("[]" if opening == "[\n" else "\n]")
+        if args.json:
+            print("[]" if opening == "[\n" else "\n]")

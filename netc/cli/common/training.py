@@ -10,7 +10,7 @@ import time
 import warnings
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, redirect_stderr, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, redirect_stderr, suppress
 from typing import TYPE_CHECKING, Any, TextIO
 
 from netc.cli.common import plugins
@@ -35,8 +35,13 @@ def add_options(parser: ArgumentParser) -> None:
     add_flag(group, "sighup_effect", choices=_EFFECTS, default="snapshot", help="default: snapshot and go on")
 
 
-def train(args: Namespace, make_solver: Callable[[Engine], Solver], glog: bool = False) -> None:
-    """Run a solver to its end, or until a signal stops it."""
+def train(
+    args: Namespace,
+    make_solver: Callable[[Engine], Solver],
+    glog: bool = False,
+    watch: Callable[[Solver], AbstractContextManager[Callable[[float], None]]] | None = None,
+) -> None:
+    """Run a solver to its end, or until a signal stops it. `watch` takes the place of the progress bar."""
     from netc.cli.common.launching import joined
     from netc.train import Engine
 
@@ -46,8 +51,8 @@ def train(args: Namespace, make_solver: Callable[[Engine], Solver], glog: bool =
             warnings.filterwarnings("ignore", category=InputWarning, module=r"(?!netc\.data\.damage)")
         solver = make_solver(Engine(target(args, ranks=ranks), ranks))
         stack.enter_context(_obeying_signals(solver, args))
-        shown = ranks.first and sys.stderr.isatty()
-        progress = stack.enter_context(_progress_bar(solver)) if shown else None
+        shown = ranks.first and (watch or sys.stderr.isatty())
+        progress = stack.enter_context((watch or _progress_bar)(solver)) if shown else None
         solver.solve(overwrite=args.overwrite, chart=args.chart, progress=progress)
 
 

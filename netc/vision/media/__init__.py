@@ -1,25 +1,42 @@
-"""Files of pictures and videos: finding and naming them, and drawing on pictures and writing them."""
+"""Pictures, videos and streams: finding and naming them, and drawing on pictures and writing them."""
 
 import colorsys
 import glob
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
+from netc import pictures
 from netc.errors import Error, Location, require
 from netc.files import reading, writing
 from netc.graph import Array
-from netc.vision.media import video
+from netc.vision.media import streams, video
+from netc.vision.media.frame import Frame
+from netc.vision.media.recording import CODECS
 
-WRITTEN_PICTURES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".jp2"}
-SUFFIXES = {*WRITTEN_PICTURES, ".pgm", ".jfif", ".avif", *video.SUFFIXES}
+WRITTEN_PICTURES = pictures.SUFFIXES - {".pgm", ".jfif", ".avif"}
+SUFFIXES = pictures.SUFFIXES | video.SUFFIXES
+
+Input = str | streams.Stream  # A file's path, or a stream.
+
+
+def suffix_of(path: str) -> str:
+    return Path(path).suffix.lower()
 
 
 def is_video(path: str) -> bool:
-    return Path(path).suffix.lower() in video.SUFFIXES
+    return suffix_of(path) in video.SUFFIXES
+
+
+def inputs(arguments: Iterable[str]) -> list[Input]:
+    """What a user's arguments name. The files in a folder are only ever files."""
+    found: list[Input] = []
+    for word in arguments:
+        found += [stream] if (stream := streams.named(word)) else find([word])
+    return found
 
 
 def find(paths: Iterable[str]) -> list[str]:
@@ -43,26 +60,39 @@ def _expanded(path: str) -> list[str]:
     return [path] if os.path.lexists(path) else sorted(glob.glob(path.replace("[", "[[]"))) or [path]  # noqa: PTH207
 
 
-def length(path: str) -> float:
-    """How many pictures a file says that it holds."""
-    return video.length(path) if is_video(path) else 1
+def length(inputs: Sequence[Input]) -> float | None:
+    """How many pictures they say that they hold. No stream tells before it is read."""
+    files = [each for each in inputs if isinstance(each, str)]
+    return (
+        sum(video.length(file) if is_video(file) else 1 for file in files)
+        if len(files) == len(inputs)
+        else None
+    )
 
 
-def _writable(source: str) -> Collection[str]:
-    return video.CODECS if is_video(source) else WRITTEN_PICTURES
+def frames(path: str) -> Iterator[Frame]:
+    """A video's, or a picture as the only one."""
+    yield from video.frames(path) if is_video(path) else [Frame(path, pictures.read(path))]
+
+
+def _writable(source: Input) -> Collection[str]:
+    """A stream may be recorded, or keep a picture up to date."""
+    if isinstance(source, streams.Stream):
+        return {*CODECS, *WRITTEN_PICTURES}
+    return CODECS if is_video(source) else WRITTEN_PICTURES
 
 
 def writable_name(path: str) -> str:
     """The file's name, with one more suffix if netc cannot write its format."""
-    more = "" if Path(path).suffix.lower() in _writable(path) else ".mp4" if is_video(path) else ".png"
+    more = "" if suffix_of(path) in _writable(path) else ".mp4" if is_video(path) else ".png"
     return Path(path).name + more
 
 
-def check_writable(path: str, source: str) -> None:
-    """Refuse a name under which netc cannot write what the file `source` holds."""
-    if Path(path).suffix.lower() not in _writable(source):
-        cause = f"cannot write a {'video' if is_video(source) else 'picture'} under this name"
-        raise Error(cause, Location(path), f"End it in one of {', '.join(sorted(_writable(source)))}.")
+def check_writable(path: str, source: Input) -> None:
+    """Refuse a name under which netc cannot write what the `source` holds."""
+    if suffix_of(path) not in (suffixes := _writable(source)):
+        cause = f"cannot write a {'video' if '.mp4' in suffixes else 'picture'} under this name"
+        raise Error(cause, Location(path), f"End it in one of {', '.join(sorted(suffixes))}.")
 
 
 def write_picture(path: str, picture: Array) -> None:

@@ -6,7 +6,7 @@ from typing import BinaryIO
 from netc.files import reading
 
 _ROUNDING = 2  # The frames by which a count that comes from a duration may be off.
-_SECONDS_OF_SOUND_ALONE = 2
+SECONDS_OF_SOUND_ALONE = 2
 _LARGEST_INDEX = 64 << 20
 _MATROSKA_SEGMENT = re.compile(rb"\x1a\x45\xdf\xa3.{,64}?\x18\x53\x80\x67\x01(.{7})", re.DOTALL)
 _MATROSKA_SOUND = re.compile(rb"\x86[\x80-\xff]A_")
@@ -34,7 +34,7 @@ def least_frames(path: str, declared: int, rate: float) -> float:
         ticks = min((int.from_bytes(b"".join(each)) for each in _MP4_TRACK.findall(index)), default=0)
         shown = rate * ticks / max(int.from_bytes(clock[1]), 1)
         return declared if shown > declared - 0.5 else shown - _ROUNDING
-    return declared - _SECONDS_OF_SOUND_ALONE * rate
+    return declared - SECONDS_OF_SOUND_ALONE * rate
 
 
 def _mp4_index(file: BinaryIO, size: int) -> bytes:
