@@ -16,10 +16,10 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 # Modules that netc replaces, with their submodules: the old name, and netc's.
-_STAND_INS: dict[str, str] = {}
+_STAND_INS: dict[str, str] = {"darknet": "netc.darknet"}
 
 # Modules that stay themselves, and the function, as "module:name", that is given each once it is imported.
-_PATCHES: dict[str, str] = {}
+_PATCHES: dict[str, str] = {"ctypes": "netc.libdarknet:patch"}
 
 
 def install() -> None:
