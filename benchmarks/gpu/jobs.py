@@ -23,7 +23,7 @@ class BundleEngine(Engine):
     """An engine on TVM. The builder has another way to `start` what it has planned."""
 
     def __init__(self, target: Target, start: Callable[..., Any] = tvm.start) -> None:
-        super().__init__(target)
+        super().__init__(replace(target, backend="tvm"))
         self.start = start
 
     def plan(self, graph: Graph) -> Executable:

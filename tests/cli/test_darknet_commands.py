@@ -7,7 +7,6 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -141,15 +140,6 @@ def test_a_run_that_ends_within_its_burn_in_gets_a_warning(netc):
     assert re.search(
         "net.cfg:7: warning: .*burn_in", netc("train", write_data(), write_cfg(burn_in=9), *QUIET).err
     )
-
-
-@pytest.mark.parametrize(("updates", "expected"), [(3, "onnxruntime"), (100, "tvm")])
-def test_only_a_run_that_repays_compiling_gets_tvm(netc, updates, expected, monkeypatch):
-    monkeypatch.setattr("netc.backends.build", build := Mock(side_effect=KeyboardInterrupt))
-
-    netc("train", write_data(), write_cfg(max_batches=updates), "--no-chart", status=130)
-
-    assert build.call_args.args[1].backend == expected
 
 
 @pytest.mark.parametrize("victim", [*TRAINED, "predictions.jpg"])

@@ -26,7 +26,7 @@ def check(graph, precision="fp32"):
             value.array[...] = coarse(value.array)
     expected = evaluate(graph, {name: array.astype(float) for name, array in arrays.items()})
     executable = tvm.prepare(simplify(graph), Target(device="cuda", precision=precision))
-    program = tvm.start(executable, "cuda")
+    program = tvm.start(executable, Target(device="cuda"))
     for _ in range(2):  # The second run finds the arena dirty, and is a CUDA graph.
         assert_close(program.run(arrays), expected)
     return [step.work for step in executable.steps[executable.signature.setup :]]

@@ -78,7 +78,7 @@ def test_a_long_kernel_is_cut_into_pieces(kernel, dilation, pieces):
     ("batch", "stride", "dilation", "threads"), [(1, 1, 1, 1), (5, 1, 2, 2), (3, 2, 1, 3)]
 )
 def test_tiles_at_the_edges_skip_points(batch, stride, dilation, threads, arch):
-    x = ops.input(name="x", shape=(batch, 140, 37 * stride, 31 * stride))
+    x = ops.input(name="x", shape=(batch, 140, 37 * stride, 37 * stride))
     window = Window.of((3, 3), stride, dilation, dilation, dilation)
     graph = Graph({"x": x}, {"y": ops.conv(x, ops.as_value(noise(150, 140, 3, 3)), window=window)})
 
