@@ -25,7 +25,7 @@ from benchmarks import old_program
 from benchmarks.nets import Model, parser_for
 
 VIDEO_SECONDS = 30
-NEW_SIZES = 40
+NEW_SIZES = 150
 UPDATES = 300
 FOREVER = 10**9
 
@@ -67,23 +67,27 @@ def _ports(
         yield done.seconds, seconds
 
 
+def _late_speedup(theirs: list[float], ours: list[float]) -> float:
+    late = len(ours) * 3 // 4
+    return mean(theirs[late:]) / mean(ours[late:])
+
+
 def video(model: Model, folder: Path, args: argparse.Namespace) -> Row:
     pictures = [[seconds for seconds, _ in _ports(model, folder, args, 0, 1)] for _ in range(3)]
     (theirs, their_frames), (ours, our_frames) = _ports(model, folder, args, 0, FOREVER)
-    late = len(our_frames) * 3 // 4
     return {
         "Picture, OpenCV 4, s": median(pair[0] for pair in pictures),
         "Picture, netc, s": median(pair[1] for pair in pictures),
         "Video, OpenCV 4, s": theirs,
         "Video, netc, s": ours,
         "In all, ×": theirs / ours,
-        "Last quarter, ×": mean(their_frames[late:]) / mean(our_frames[late:]),
+        "Last quarter, ×": _late_speedup(their_frames, our_frames),
     }
 
 
 def sizes(model: Model, folder: Path, args: argparse.Namespace) -> Row:
     step = 32 if model.is_cfg else 1
-    (theirs, _), (ours, _) = _ports(model, folder, args, step, NEW_SIZES)
+    (theirs, their_frames), (ours, our_frames) = _ports(model, folder, args, step, NEW_SIZES)
     net = model.net()
     (name,) = net.inputs
     module, extra = replace(net, inputs={name: (*model.shape[:2], "H", "W")}).compile("tvm"), []
@@ -98,6 +102,7 @@ def sizes(model: Model, folder: Path, args: argparse.Namespace) -> Row:
     return {
         "OpenCV 4, s": theirs,
         "netc, s": ours,
+        "Last quarter, ×": _late_speedup(their_frames, our_frames),
         "New size on TVM, median ms": median(late),
         "Mean": mean(late),
     }
