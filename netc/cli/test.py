@@ -4,21 +4,27 @@ import json
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from math import isfinite
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from netc.cli.common import darknet, darknet_scores, devices, options, plugins, training
+from netc.cli.common import darknet, darknet_scores, devices, model_files, options, plugins, training
 from netc.cli.common.arguments import add_flag, positive
-from netc.cli.common.terminal import printable
-from netc.errors import Error
+from netc.cli.common.terminal import printable, say
+from netc.errors import Error, Location
+from netc.files import writing
 
 if TYPE_CHECKING:
     from netc.graph import Array
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.usage = "netc test MODEL [-w WEIGHTS] [--iterations N] [options]\n"
-    parser.usage += "       netc test DATA CFG WEIGHTS [options]"
-    parser.add_argument("files", nargs="*", metavar="FILE", help="a Caffe net, or DATA CFG WEIGHTS")
+    parser.usage = "netc test JOB [-o REPORT] [options]\n"
+    parser.usage += "       netc test DATA CFG WEIGHTS [-o REPORT] [options]\n"
+    parser.usage += "       netc test MODEL [-w WEIGHTS] [--iterations N] [options]"
+    parser.add_argument("files", nargs="*", metavar="FILE", help="JOB, DATA CFG WEIGHTS, or a Caffe net")
+    help = "an .html file for a detector's curves, confusion matrix and worst pictures"
+    parser.add_argument("-o", "--output", metavar="REPORT", help=help)
+    parser.add_argument("--split", choices=("train", "valid", "test"), help="the list (default: valid)")
     parser.add_argument("--json", action="store_true", help="print the results as one object")
     devices.add_engine(parser)
     plugins.add_plugin(parser)
@@ -39,14 +45,49 @@ def run(args: Namespace) -> None:
     files = [args.model, *args.files] if args.model else args.files
     if not args.model and (len(files) > 2 or any(map(darknet.is_cfg, files[1:]))):
         data, cfg, weights = darknet.files(args, "DATA CFG [WEIGHTS]")
-        return darknet_scores.report(args, *darknet.load(args, data, cfg, weights or args.weights))
+        return _test_darknet(args, data, cfg, weights or args.weights)
     if len(files) not in (1, 2) or darknet.is_cfg(files[0]):
-        raise Error("test takes a Caffe net, or Darknet's DATA CFG WEIGHTS", remedy="See netc test --help.")
+        cause = "test takes a job, Darknet's DATA CFG WEIGHTS, or a Caffe net"
+        raise Error(cause, remedy="See netc test --help.")
     if files[1:] and args.weights:
         raise Error(f'there are two files of weights, "{files[1]}" and "{args.weights}"', remedy="Give one.")
-    darknet.refuse_other_flags(args, "a Caffe net", "stage level iterations json")
     args.model, args.weights = files[0], args.weights or (files[1] if files[1:] else None)
+    if model_files.job_at(args.model):
+        return _test_darknet(args, args.model, *model_files.resolve(args.model, args.weights))
+    darknet.refuse_other_flags(args, "a Caffe net", "stage level iterations json")
+    if args.output or args.split:
+        raise Error("-o and --split are for Darknet's data sets, and this is a Caffe net")
     return _test_caffe(args)
+
+
+def _test_darknet(args: Namespace, data: str, cfg: str, weights: str | None) -> None:
+    evaluator, net = darknet.load(args, data, cfg, weights)
+    evaluator.split = args.split
+    if args.output:
+        _check_report(args.output, evaluator.detects)
+    if not evaluator.detects:
+        return darknet_scores.report(args, evaluator, net)
+    assessment = darknet_scores.assess(args, evaluator, net)
+    scores, title = assessment.scores, f"{model_files.files_of(net)[-1]} on {evaluator.listing.file}"
+    # Scripts that give Darknet's files look for Darknet's words, and at the end.
+    last = [] if model_files.job_at(data) else ["", *darknet_scores.darknets_lines(scores)]
+    darknet_scores.show(args, evaluator, scores, [title, *darknet_scores.table_lines(scores), *last])
+    if args.output:
+        from netc.report.scores import page
+
+        with writing(args.output) as file:
+            file.write(page(assessment, title).encode(errors="replace"))
+        say(f"Wrote {args.output}")
+    return None
+
+
+def _check_report(path: str, detects: bool) -> None:
+    if not detects:
+        raise Error("the report is for detectors, and this net is a classifier", remedy="Leave out -o.")
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise Error("the report is a web page", Location(path), "End its name in .html.")
+    if not Path(path).parent.is_dir():
+        raise Error("there is no folder for this file", Location(path))
 
 
 def _test_caffe(args: Namespace) -> None:

@@ -117,4 +117,6 @@ def views_of(detections: Any, count: int) -> tuple[Array, Array]:
     """The records and the [count, classes] scores that `detections_of` laid out. There must be some."""
     first = detections[0]
     memory = (ctypes.c_char * (count * ctypes.sizeof(first))).from_address(ctypes.addressof(first))
-    return np.frombuffer(memoryview(memory), _record(type(first))), floats_at(first.prob, (count, first.classes))
+    return np.frombuffer(memoryview(memory), _record(type(first))), floats_at(
+        first.prob, (count, first.classes)
+    )

@@ -1,6 +1,5 @@
 """What the first bytes of a picture file tell, without decoding its pixels."""
 
-import warnings
 from dataclasses import dataclass
 
 from netc.errors import Error, Location, require
@@ -21,7 +20,7 @@ class Header:
     @classmethod
     def read(cls, path: AnyPath) -> "Header":
         pillow = require("PIL.Image")
-        with reading(path) as file, warnings.catch_warnings(action="ignore"):
+        with reading(path) as file:
             try:
                 picture = pillow.open(file)
             except Exception:  # Each of Pillow's formats has its own ways to fail.

@@ -8,8 +8,9 @@ import numpy as np
 
 from netc.classify import Classifier, ranking
 from netc.data.darknet import BoxLabels, ClassLabels, DataFile, Listing
+from netc.data.darknet.files import DIFFICULT
 from netc.detect import Detections, Detector, suppress
-from netc.eval.detection_map import Matches, match_to_truth
+from netc.eval.detection_map import Matches, Scene
 from netc.graph import Array
 from netc.heads import Head
 from netc.ir import Model
@@ -35,6 +36,7 @@ class Evaluator:
         self.data, self.classes, self.pjreddie = data, classes, model.dialect != "alexeyab"
         head = Head(model.proto.layer)
         self.detects, self.has_tree = head.kind == "yolo", bool(head.tree)
+        self.split: str | None = None  # The key of another list to score, which is set before the first use.
 
     @cached_property
     def names(self) -> list[str]:
@@ -44,7 +46,7 @@ class Evaluator:
     def listing(self) -> Listing:
         """The pictures that are scored."""
         own = self.data.has("valid") or "train" not in self.data.keys
-        return self.data.listing("valid" if own else "train")
+        return self.data.listing(self.split or ("valid" if own else "train"))
 
     def boxes(self, key: str) -> BoxLabels:
         return BoxLabels(self.data.listing(key), self.classes, self.pjreddie)
@@ -65,22 +67,20 @@ class Evaluator:
     def score(self, net: Net, iou_thresh: float, **options: Any) -> tuple[str, float]:
         """The one figure by which the best weights of a run are chosen, and its name."""
         if self.detects:
-            matches = self.detection(net, iou_thresh, **options)
+            matches = Matches.of(self.scenes(net, **options), self.classes, iou_thresh)
             return "mAP", float(matches.average_precisions().mean())
         return self.classification(net, **options).popitem()
 
-    def detection(self, net: Net, iou_thresh: float = 0.5, **options: Any) -> Matches:
-        boxes, difficult, rows, counts = self._boxes, self._difficult, [], np.zeros(self.classes, int)
+    def scenes(self, net: Net, **options: Any) -> Iterator[Scene]:
+        """Each sound picture's labels, with all that a detector finds in it."""
+        boxes, difficult = self._boxes, self._difficult
 
-        def label(index: int) -> tuple[Array, Array]:
+        def label(index: int) -> tuple[str, Array, Array]:
             truths = boxes(index)
-            return truths, difficult(index) if difficult else truths[:0]
+            return self.listing.paths[index], truths, difficult(index) if difficult else truths[:0]
 
-        for (truths, hard), _, found in self.results(Detector(net, thresh=_LEAST_SCORE, **options), label):
-            counts += np.bincount(truths[:, 4].astype(int), minlength=self.classes)
-            rows.append(match_to_truth(found, truths, hard, iou_thresh))
-        classes, scores, overlaps = map(np.concatenate, zip(*rows, strict=True))
-        return Matches(classes, scores, overlaps, counts)
+        results = self.results(Detector(net, thresh=_LEAST_SCORE, **options), label)
+        return (Scene(path, sides, truths, hard, found) for (path, truths, hard), sides, found in results)
 
     def recall(self, net: Net, thresh: float = 0.001, **options: Any) -> Iterator[tuple[int, Array]]:
         """For each picture, the number of boxes of any class, and each truth's best IoU with them."""
@@ -113,10 +113,12 @@ class Evaluator:
 
     @cached_property
     def _difficult(self) -> BoxLabels | None:
-        if not self.data.has("difficult"):
+        split = self.split or "valid"
+        key = DIFFICULT.get(split, "")
+        if not (self.data.has(key) if split == "valid" else key in self.data.keys):
             return None
-        if len(listing := self.data.listing("difficult", labels_only=True)) != len(self.listing):
-            raise self.data.keys.error("this list must have a line for each picture of valid", "difficult")
+        if len(listing := self.data.listing(key, labels_only=True)) != len(self.listing):
+            raise self.data.keys.error(f"this list must have a line for each picture of {split}", key)
         return BoxLabels(listing, self.classes, self.pjreddie)
 
     @cached_property

@@ -185,12 +185,12 @@ def test_a_damaged_picture_does_not_end_a_run_but_many_do():
     Path("pictures/red_0.png").write_bytes(b"")
     rng = np.random.default_rng(0)
 
-    assert {loader.draw(int, rng)[1] for _ in range(100)} == set(range(1, 12))
+    assert {loader.draw(int, (48, 64), rng)[1] for _ in range(100)} == set(range(1, 12))
     with pytest.warns(InputWarning, match="red_0.png.*skipped"):
         loader.warn_of_damage()
     Path("pictures/red_2.png").write_bytes(b"")
     with pytest.raises(netc.Error, match=r"red_2\.png"):
-        [loader.draw(int, rng) for _ in range(100)]
+        [loader.draw(int, (48, 64), rng) for _ in range(100)]
 
 
 def test_a_few_pictures_that_are_missing_from_the_start_are_skipped():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from netc.cli.common import darknet
@@ -12,7 +12,7 @@ from netc.cli.common.terminal import printable
 from netc.errors import Error
 
 if TYPE_CHECKING:
-    from netc.eval.detection_map import Matches
+    from netc.eval.assessment import Assessment
     from netc.eval.evaluator import Evaluator
     from netc.net import Net
 
@@ -21,52 +21,62 @@ _OF_MAP = "json iou_thresh thresh points letter_box hier"
 
 def report(args: Namespace, evaluator: Evaluator, net: Net) -> None:
     """Print a detector's mAP, or a classifier's accuracy."""
+    if evaluator.detects:
+        assessment = assess(args, evaluator, net)
+        scores = assessment.scores if args.json else assessment.darknets
+        show(args, evaluator, scores, darknets_lines(scores))
+    else:
+        darknet.refuse_other_flags(args, "scoring a classifier", "json top")
+        evaluator.check()
+        keywords = darknet.predictor_keywords(args, len(evaluator.listing))
+        scores = evaluator.classification(net, args.top, **keywords)
+        shares = (f"top {name.removeprefix('top')}: {share:f}" for name, share in scores.items())
+        show(args, evaluator, scores, [", ".join(shares)])
+
+
+def assess(args: Namespace, evaluator: Evaluator, net: Net) -> Assessment:
+    from netc.eval.assessment import Assessment
+
     if args.points == 1 or not 0 <= args.points <= 10_000:
         raise Error(
             f"cannot average over {args.points} recalls", remedy="Give --points 11 or 101, or 0 for all."
         )
-    kind, flags = ("detector", _OF_MAP) if evaluator.detects else ("classifier", "json top")
-    darknet.refuse_other_flags(args, f"scoring a {kind}", flags)
+    darknet.refuse_other_flags(args, "scoring a detector", _OF_MAP)
     evaluator.check()
-    keywords = darknet.predictor_keywords(args, len(evaluator.listing), "hier")
-    scores: dict[str, Any]
-    if evaluator.detects:
-        scores = _detection_scores(
-            args, evaluator.names, evaluator.detection(net, args.iou_thresh, **keywords)
-        )
-        text = "\n".join(_detection_lines(scores))
-    else:
-        scores = evaluator.classification(net, args.top, **keywords)
-        text = ", ".join(f"top {name.removeprefix('top')}: {share:f}" for name, share in scores.items())
-    if skipped := evaluator.listing.damage.count:
-        scores["skipped"] = skipped
-    print(json.dumps(scores) if args.json else printable(text))
-
-
-def _detection_scores(args: Namespace, names: Sequence[str], matches: Matches) -> dict[str, Any]:
+    scenes = evaluator.scenes(net, **darknet.predictor_keywords(args, len(evaluator.listing), "hier"))
     thresh = 0.25 if args.thresh is None else args.thresh
-    precisions, (true, false, overlap) = matches.average_precisions(args.points), matches.counts(thresh)
-    tp, fp, truths = int(true.sum()), int(false.sum()), int(matches.truths.sum())
-    by_class = zip(names, precisions.tolist(), true.tolist(), false.tolist(), strict=False)
-    return {
-        "map": float(precisions.mean()),
-        "iou_thresh": args.iou_thresh,
-        "points": args.points,
-        "detections": len(matches.scores),
-        "truths": truths,
-        "thresh": thresh,
-        "tp": tp,
-        "fp": fp,
-        "fn": truths - tp,
-        "precision": tp / max(tp + fp, 1),
-        "recall": tp / max(truths, 1),
-        "f1": 2 * tp / max(tp + fp + truths, 1),
-        "average_iou": overlap,
-        "classes": [dict(zip(("name", "ap", "tp", "fp"), row, strict=True)) for row in by_class],
-    }
+    return Assessment(
+        list(scenes), evaluator.names[: evaluator.classes], args.iou_thresh, thresh, args.points
+    )
 
 
-def _detection_lines(scores: dict[str, Any]) -> Iterator[str]:
+def show(args: Namespace, evaluator: Evaluator, scores: dict[str, Any], lines: Iterable[str]) -> None:
+    skipped = {"skipped": count} if (count := evaluator.listing.damage.count) else {}
+    print(json.dumps(scores | skipped) if args.json else printable("\n".join(lines)))
+
+
+def table_lines(scores: dict[str, Any]) -> Iterator[str]:
+    """A row for each class and one for all, and then what tells which threshold and which size to take."""
+
+    def figure(value: float | None) -> str:
+        return "-" if value is None else f"{value:.3f}"
+
+    total: dict[str, Any] = scores | {"name": "all", "ap": scores["map"], "ap50_95": scores["map50_95"]}
+    heads = "objects", f"AP@{scores['iou_thresh']:g}", "AP@.5:.95", "precision", "recall", "missed", "false"
+    yield "".join(f"{head:>11}" for head in heads)
+    for row in *scores["classes"], total:
+        rates = (figure(row[key]) for key in ("ap", "ap50_95", "precision", "recall"))
+        yield (
+            "".join(f"{cell:>11}" for cell in (row["truths"], *rates, row["fn"], row["fp"]))
+            + f"  {row['name']}"
+        )
+    sizes = (f"{size} {figure(scores[f'map_{size}'])}" for size in ("small", "medium", "large"))
+    yield f"\nmAP@.5:.95 by the size of objects: {', '.join(sizes)}"
+    yield "The counts are for --thresh {thresh:g}, where F1 is {f1:.3f}.".format_map(scores)
+    yield "F1 is best, {f1:.3f}, with --thresh {thresh:g}.".format_map(scores["best"])
+
+
+def darknets_lines(scores: dict[str, Any]) -> Iterator[str]:
     """In Darknet's words, since scripts look for them."""
     yield " detections_count = {detections}, unique_truth_count = {truths}".format_map(scores)
     for number, each in enumerate(scores["classes"]):

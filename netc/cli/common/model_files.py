@@ -13,6 +13,7 @@ import netc
 from netc.errors import Error, Location
 
 if TYPE_CHECKING:
+    from netc.data.darknet.job import Job
     from netc.net import Net
 
 _WEIGHTS_SUFFIXES = {".cfg": [".weights"], ".prototxt": [".caffemodel", ".caffemodel.h5", ".h5"]}
@@ -24,8 +25,32 @@ def is_compiled(model: str) -> bool:
     return backend_of(model) is not None
 
 
+def job_at(path: str) -> Job | None:
+    """The job that a folder holds. Any other folder is an error, and a file is no job."""
+    if not os.path.isdir(path):  # noqa: PTH112  (it never raises)
+        return None
+    from netc.data.darknet.files import not_darknets
+    from netc.data.darknet.job import Job
+
+    if not (job := Job.at(path)) and (error := not_darknets(path)):
+        raise error
+    return job
+
+
+def resolve(model: str, weights: str | None) -> tuple[str, str | None]:
+    """The files of a model. A job's folder stands for its cfg and, by default, its best weights."""
+    if not (job := job_at(model)):
+        return model, weights
+    from netc.train.darknet.backups import best_weights
+
+    if not (chosen := weights or best_weights(job)):
+        raise Error("this job has not been trained yet", Location(model), f"Run netc train {model} first.")
+    return str(job.cfg), str(chosen)
+
+
 def read(model: str, weights: str | None, need_weights: bool, **keywords: Any) -> Net:
-    """As `netc.load`, but by default with the weights that lie beside the model."""
+    """As `netc.load`, but by default with the weights that lie beside the model, or a job's best."""
+    model, weights = resolve(model, weights)
     kind = name_parts(model)[1]
     if is_compiled(model):
         remedy = "Give the cfg or prototxt that it was made from."
@@ -50,6 +75,8 @@ def name_parts(path: str) -> tuple[str, str]:
 
 def beside(model: str, suffixes: Iterable[str]) -> Path | None:
     """The first file that has the model's name and one of the suffixes."""
+    if job := job_at(model):
+        model = str(job.cfg)
     names = (name_parts(model)[0] + spelling for x in suffixes for spelling in (x, x.upper()))
     return next(filter(os.path.lexists, (Path(model).parent / name for name in names)), None)
 

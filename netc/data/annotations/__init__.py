@@ -4,6 +4,7 @@ Each format has a reader, which finds the pictures and hands their labels to a `
 against the pictures, and gives one `Dataset` whatever the format was. Nothing here writes a file.
 """
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from netc.data.annotations import coco, labelme, ultralytics, voc, yolo
@@ -12,7 +13,7 @@ from netc.data.annotations.folder import Folder
 from netc.errors import Error, Location, check_choice
 from netc.files import AnyPath, reading
 
-__all__ = ["FORMATS", "SPLITS", "Dataset", "Picture", "read"]
+__all__ = ["FORMATS", "SPLITS", "Dataset", "Picture", "read", "read_pairs"]
 
 # Each has `find(folder)`, which gives its files there, and `read(files, folder, collector)`.
 FORMATS = {"darknet": yolo, "voc": voc, "coco": coco, "labelme": labelme, "ultralytics": ultralytics}
@@ -39,6 +40,15 @@ def read(source: AnyPath, format: str | None = None, skip_bad: bool = False) -> 
     collector = Collector()
     FORMATS[format].read(files, folder, collector)
     return collector.dataset(format, Location(str(path)), skip_bad)
+
+
+def read_pairs(pairs: Iterable[tuple[Path, Path]], where: Location, skip_bad: bool = False) -> Dataset:
+    """From pictures, each with its file of VOC's XML, as the list at `where` names them."""
+    collector = Collector()
+    for picture, file in pairs:
+        with collector.noting_faults():
+            voc.collect(voc.annotation(file), picture, None, collector)
+    return collector.dataset("voc", where, skip_bad)
 
 
 def _choose(folder: Folder, format: str | None) -> tuple[str, list[Path]]:

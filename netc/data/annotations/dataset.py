@@ -1,6 +1,7 @@
 """A data set of pictures with boxes, and the checks that labels pass on their way into it."""
 
 import unicodedata
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -95,7 +96,8 @@ class Collector:
         before, boxes, kept = len(self._faults), list[Box](), list[Box]()
         with self.noting_faults():
             yield boxes
-            header = Header.read(path)
+            with warnings.catch_warnings(action="ignore"):  # Pillow's are about pixels, which it never reads.
+                header = Header.read(path)
             frame, orientation = _frame(header, stated, where)
             for box in boxes:
                 with self.noting_faults():

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from netc.data import listed
 from netc.data.annotations.dataset import SPLITS, Collector
-from netc.data.darknet.files import is_job
+from netc.data.darknet.job import Job
 from netc.errors import Error, Location
 from netc.files import reading
 
@@ -64,7 +64,7 @@ class Folder:
         for parent, folders, names in os.walk(self.path, followlinks=True):
             seen.add(os.path.realpath(parent))
             inner = (Path(parent, name) for name in sorted(folders) if not name.startswith((".", "__MACOSX")))
-            folders[:] = [x.name for x in inner if os.path.realpath(x) not in seen and not is_job(x)]
+            folders[:] = [x.name for x in inner if os.path.realpath(x) not in seen and not Job.at(x)]
             files += [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
         return files
 

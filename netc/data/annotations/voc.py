@@ -20,20 +20,29 @@ def read(files: list[Path], folder: Folder, into: Collector) -> None:
 
 
 def _read_file(file: Path, folder: Folder, into: Collector) -> Path:
-    root = read_xml(file)
-    if root.tag != "annotation":
+    root = annotation(file)
+    path = folder.picture_for(file, root["filename"].text)
+    collect(root, path, folder.split_of(path), into)
+    return path
+
+
+def annotation(file: Path) -> Element:
+    if (root := read_xml(file)).tag != "annotation":
         remedy = "From CVAT, export as PASCAL VOC, COCO or YOLO."
         raise Error("this is not VOC's XML, which starts with <annotation>", root.where, remedy)
-    path, size = folder.picture_for(file, root["filename"].text), root["size"]
+    return root
+
+
+def collect(root: Element, picture: Path, split: str | None, into: Collector) -> None:
+    size = root["size"]
     stated = round(size["height"].number(0)), round(size["width"].number(0))
-    with into.picture(path, size.where, folder.split_of(path), stated) as boxes:
+    with into.picture(picture, size.where, split, stated) as boxes:
         for each in root.all("object"):
             with into.noting_faults():
                 name = class_name(each["name"].text, each.where)
                 difficult = each["difficult"].text.lower() in ("1", "1.0", "true")
                 if each["deleted"].text != "1":
                     boxes.append(Box(name, _corners(each), each.where, difficult))
-    return path
 
 
 def _corners(each: Element) -> Corners:

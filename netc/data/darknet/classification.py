@@ -1,6 +1,7 @@
 """Batches for a classifier: random crops, turned and stretched, with a target for each class."""
 
 from collections.abc import Callable
+from math import ceil
 
 import numpy as np
 from numpy.random import Generator
@@ -53,7 +54,8 @@ class ClassificationLoader(Loader):
 
     def _crop(self, size: Size, rng: Generator) -> tuple[Array, Array]:
         """Darknet cuts a square, of the input's longer side, and stretches that to the input."""
-        picture, label = self.draw(self.labels, rng)
+        needed = ceil(size[1] * max(self.least, self.most))
+        picture, label = self.draw(self.labels, (needed, needed), rng)
         frame, side, sides = np.array(size[::-1]), max(size), np.array(picture.shape[1::-1])
         stretch = np.array([random_factor(self.aspect, rng), 1])
         short_side = size[1] * (self.least + (self.most - self.least) * rng.random())

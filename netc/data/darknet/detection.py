@@ -61,7 +61,7 @@ class DetectionLoader(Loader):
 
     def _tile(self, size: Size, tile: Region, rng: Generator) -> tuple[Array, Array]:
         """One picture's pixels for a part of the input, and its boxes in fractions of the whole input."""
-        picture, rows = self.draw(self.labels, rng)
+        picture, rows = self.draw(self.labels, size, rng)
         sides, frame = np.array(picture.shape[1::-1]), np.array(size[::-1])
         start, end = np.reshape(tile, (2, 2))
         scale, offset, shift = self._placement(sides / frame, sides, start / frame, end / frame, rng)

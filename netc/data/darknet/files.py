@@ -1,4 +1,7 @@
-"""The .data file and its lists of pictures. As in Darknet, paths start from the working directory."""
+"""The .data file and its lists of pictures. As in Darknet, paths start from the working directory.
+
+A job's folder stands for its .data file, and its paths then start from that folder.
+"""
 
 import os
 import re
@@ -10,6 +13,7 @@ from typing import TypeVar
 from netc import pictures
 from netc.data import listed
 from netc.data.damage import Damage
+from netc.data.darknet.job import Job
 from netc.errors import Error, Errors, Location, did_you_mean, require
 from netc.files import AnyPath
 from netc.frontends.darknet.cfg import read_data
@@ -20,22 +24,28 @@ T = TypeVar("T")
 
 MOST_CLASSES = 1 << 20
 MOST_FAULTS_SHOWN = 10
+DIFFICULT = {"valid": "difficult", "test": "test_difficult"}  # The key of each list's difficult boxes.
 
 _KEYS = (
     "classes train valid test names labels backup results eval top map leaves difficult saveweights savelast"
-    " tag tree"
+    " tag tree test_difficult"
 )
 _LIST_REMEDY = "Give a text file with the path of one picture on each line."
-JOB_DATA = "job.data"
+_NEW = "To train from it, make a job: netc new JOB --cfg CFG --data"
 
 
 class NoLabel(Error):
     """A picture of which nothing tells what it shows."""
 
 
-def is_job(path: AnyPath) -> bool:
-    """Whether this is a folder that `netc new` has made."""
-    return os.path.isfile(os.path.join(path, JOB_DATA))  # noqa: PTH113, PTH118  (they never raise)
+def not_darknets(path: AnyPath) -> Error | None:
+    """The error for a folder or a file of annotations, where a .data file was to be given."""
+    if os.path.isdir(path):  # noqa: PTH112  (it never raises)
+        return Error("this folder is not a job", Location(str(path)), f"{_NEW} {path}")
+    kind = {".yaml": "YAML", ".yml": "YAML", ".json": "JSON", ".xml": "XML"}.get(Path(path).suffix.lower())
+    source = Path(path).parent if kind == "XML" else path
+    cause = f"this is {kind}, and not a Darknet .data file"
+    return Error(cause, Location(str(path)), f"{_NEW} {source}") if kind else None
 
 
 def _missing(what: str, path: str, where: Location) -> Error:
@@ -46,12 +56,18 @@ def _missing(what: str, path: str, where: Location) -> Error:
     return Error(f'there is no {what} "{path}"', where, remedy)
 
 
+def _from(root: str, written: str) -> str:
+    """A path as a file has it, from a folder that is "" or ends in a slash."""
+    return os.path.join(root, written.replace("\\", "/"))  # noqa: PTH118  (pathlib would respell it)
+
+
 class DataFile:
     def __init__(self, path: AnyPath) -> None:
-        if Path(path).suffix.lower() in (".yaml", ".yml", ".json"):
-            remedy = "Write one with lines such as classes=2, train=train.txt and names=obj.names."
-            raise Error("this is YAML or JSON, and not a Darknet .data file", Location(str(path)), remedy)
-        self.keys = keys = read_data(path)
+        job = Job.at(path)
+        if not job and (error := not_darknets(path)):
+            raise error
+        self._root = f"{job.folder.as_posix()}/" if job else ""
+        self.keys = keys = read_data(job.data if job else path)
         self._unknown = [key for key in keys.entries if key not in _KEYS.split()]
         for key in self._unknown:
             keys.warn(f'a .data file has no key "{key}"', key, did_you_mean(key, _KEYS.split()))
@@ -88,7 +104,7 @@ class DataFile:
         """A file or a folder. Darknet drops the spaces in a path, but its author may have meant them."""
         squeezed = self.keys.text(key, default)
         written = self.keys.at(key).text.partition("=")[2].strip() if key in self.keys else squeezed
-        spellings = [x.replace("\\", "/") for x in (re.split(r"\s+[#;]", written)[0], written, squeezed)]
+        spellings = [_from(self._root, x) for x in (re.split(r"\s+[#;]", written)[0], written, squeezed)]
         return next(filter(os.path.lexists, spellings), spellings[0])
 
     def file(self, key: str) -> str:
@@ -98,11 +114,12 @@ class DataFile:
 
     def listing(self, key: str, labels_only: bool = False) -> "Listing":
         path = self.file(key)
+        remedy = f"{_LIST_REMEDY} Or let netc new make a job of it."
         if Path(path).is_dir():
-            raise self.keys.error(f'"{path}" is a folder, and not a list of pictures', key, _LIST_REMEDY)
+            raise self.keys.error(f'"{path}" is a folder, and not a list of pictures', key, remedy)
         if Path(path).suffix.lower() in (".json", ".xml"):
-            raise self.keys.error(f'"{path}" holds annotations, not a list of pictures', key, _LIST_REMEDY)
-        return Listing(path, labels_only)
+            raise self.keys.error(f'"{path}" holds annotations, not a list of pictures', key, remedy)
+        return Listing(path, labels_only, self._root)
 
     def labels(self, classes: int) -> list[str]:
         """The words that tell a picture's class from its path."""
@@ -127,12 +144,12 @@ class Listing:
     Under `labels_only` the paths serve to find label files, and the pictures need not exist.
     """
 
-    def __init__(self, file: str, labels_only: bool = False) -> None:
+    def __init__(self, file: str, labels_only: bool = False, root: str = "") -> None:
         self.file, self._labels_only = file, labels_only
         self.paths: list[str] = []
         self._lines: list[int] = []
         for line, where in listed(file):
-            self.paths.append(line.replace("\\", "/"))
+            self.paths.append(_from(root, line))
             self._lines.append(where.line)
         if not self.paths:
             raise Error("this list names no pictures", Location(file), _LIST_REMEDY)
@@ -144,9 +161,13 @@ class Listing:
     def at(self, index: int) -> Location:
         return Location(self.file, self._lines[index], text=self.paths[index])
 
-    def read(self, index: int, label: Callable[[int], T]) -> tuple[Array, T] | None:
+    def read(
+        self, index: int, label: Callable[[int], T], decode: Callable[[str], Array] | None = None
+    ) -> tuple[Array, T] | None:
         """A picture and its `label(index)`, or None if either is damaged or gone. Any thread may call it."""
-        return self.damage.attempt(index, lambda: (pictures.read(self.paths[index]), label(index)))
+        return self.damage.attempt(
+            index, lambda: ((decode or pictures.read)(self.paths[index]), label(index))
+        )
 
     def checked(self, label: Callable[[int], T], thorough: bool = False) -> Iterator[T]:
         """Each picture's `label(index)`, and at the end one error for all the pictures and labels at fault.

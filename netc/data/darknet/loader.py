@@ -9,6 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from netc.data import Batch
+from netc.data.darknet.cache import PictureCache
 from netc.data.darknet.files import Listing
 from netc.data.prefetch import Prefetch, decoders
 from netc.errors import require, warn
@@ -63,7 +64,7 @@ class Loader(ABC):
     truths: str  # The name of the truths in a batch.
 
     def __init__(self, listing: Listing, options: Section) -> None:
-        self.cv2, self.listing = require("cv2"), listing
+        self.cv2, self.listing, self.cache = require("cv2"), listing, PictureCache()
         self.channels = options.integer("channels", 0)
         if self.channels not in (1, 3):
             raise options.error(f"pictures have 1 channel or 3, not {self.channels}", "channels")
@@ -97,9 +98,10 @@ class Loader(ABC):
         np.multiply(self.cv2.split(picture), np.float32(1 / 255), out=planes)
         return truth
 
-    def draw(self, label: Callable[[int], T], rng: Generator) -> tuple[Array, T]:
-        """A random picture with its label. A few damaged files do not end a run."""
-        while not (drawn := self.listing.read(int(rng.integers(len(self.listing))), label)):
+    def draw(self, label: Callable[[int], T], least: Size, rng: Generator) -> tuple[Array, T]:
+        """A random picture, reduced towards `least`, and its label. A few damaged files end no run."""
+        decode = partial(self.cache.read, least=least)
+        while not (drawn := self.listing.read(int(rng.integers(len(self.listing))), label, decode)):
             pass
         picture, truth = drawn
         return self.cv2.cvtColor(picture, self.cv2.COLOR_RGB2GRAY) if self.channels == 1 else picture, truth

@@ -6,8 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from netc.data.darknet import DataFile
+from netc.data.darknet.job import Job
 from netc.errors import Error
 from netc.files import reading
+from netc.frontends import model_source
+from netc.frontends.darknet.cfg import read_sections
 from netc.frontends.darknet.weights import WeightsFile
 from netc.ir import Source
 from netc.train.darknet.settings import Settings
@@ -15,6 +18,38 @@ from netc.train.snapshots import Snapshots
 
 _ENDINGS = r"_(?:(\d+)|last|final|best|ema)\.weights|\.backup"
 _LONGEST_HEADER = 20
+
+
+def _prefix(cfg: str, data: DataFile | None) -> str:
+    folder = data.path("backup", "backup") if data else "."
+    return f"{folder.rstrip('/')}/{Path(cfg).stem}"
+
+
+def _seen(path: Path) -> int:
+    with reading(path) as file:
+        return WeightsFile.read(Source(str(path), file.read(_LONGEST_HEADER))).seen
+
+
+def _of_job(job: Job) -> dict[Path, int]:
+    """A job's backups, each with the pictures that it has seen."""
+    snapshots = Snapshots(_prefix(str(job.cfg), DataFile(job.folder)), _ENDINGS)
+    return {path: _seen(path) for path in snapshots.existing()} if snapshots.folder.is_dir() else {}
+
+
+def latest_weights(job: Job) -> Path | None:
+    """The backup from which a job goes on."""
+    backups = {x: seen for x, seen in _of_job(job).items() if not x.stem.endswith(("_best", "_ema"))}
+    return max(backups, key=lambda path: (backups[path], path.stem.endswith("_last")), default=None)
+
+
+def is_finished(job: Job) -> bool:
+    options = read_sections(model_source(job.cfg))[0]
+    return max(_of_job(job).values(), default=0) >= options.count("max_batches") * options.count("batch")
+
+
+def best_weights(job: Job) -> Path | None:
+    """Those with the best score or, before the first score, the latest."""
+    return next((path for path in _of_job(job) if path.stem.endswith("_best")), None) or latest_weights(job)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,26 +61,26 @@ class Backups(Snapshots):
     last_every: int
 
     @classmethod
-    def of(cls, cfg: str, origin: str | None, data: DataFile | None, settings: Settings) -> "Backups":
-        folder, where = (data.path("backup", "backup"), data.keys.at("backup")) if data else (".", None)
+    def of(
+        cls, cfg: str, origin: str | None, data: DataFile | None, settings: Settings, every: int | None = None
+    ) -> "Backups":
+        """`every` takes the place of the .data file's saveweights."""
+        if data and not every and "saveweights" in data.keys:
+            every = data.keys.count("saveweights")
         return cls(
-            f"{folder.rstrip('/')}/{Path(cfg).stem}",
+            _prefix(cfg, data),
             _ENDINGS,
-            where,
+            data.keys.at("backup") if data else None,
             settings=settings,
             origin=origin,
-            numbered_every=data.keys.count("saveweights") if data and "saveweights" in data.keys else None,
+            numbered_every=every,
             last_every=data.keys.count("savelast", 100) if data else 100,
         )
 
     def iteration_of(self, path: Path) -> int | None:
         """By the pictures that its header counts, which stay comparable when `batch` has changed."""
         try:
-            with reading(path) as file:
-                t = (
-                    WeightsFile.read(Source(path.name, file.read(_LONGEST_HEADER))).seen
-                    // self.settings.batch
-                )
+            t = _seen(path) // self.settings.batch
         except Error:
             return super().iteration_of(path)
         # A killed run may leave its best ahead of its last, so the best counts as the backup before it.
@@ -78,6 +113,10 @@ class Backups(Snapshots):
     @property
     def ema(self) -> str:
         return f"{self.prefix}_ema.weights"
+
+    @property
+    def momentum(self) -> str:
+        return f"{self.prefix}_last.momentum"
 
     def _is_numbered(self, t: int) -> bool:
         if self.settings.pjreddie:

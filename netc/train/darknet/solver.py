@@ -16,31 +16,33 @@ import numpy as np
 from netc import passes
 from netc.data import Batch
 from netc.data.darknet import ClassificationLoader, DataFile, DetectionLoader, Loader
+from netc.data.darknet.sheets import batch_sheet, label_sheet
 from netc.data.prefetch import Prefetch
 from netc.errors import Error, Location, warn
 from netc.eval.evaluator import Evaluator
 from netc.files import AnyPath, Contents
 from netc.frontends import darknet, model_source, weights_source
 from netc.frontends.darknet.weights import Fit
-from netc.graph import Graph
+from netc.graph import Array, Graph
 from netc.graph.family import Family
 from netc.ir import Model, Weights
 from netc.layers import Lowered, lower
 from netc.layers.parameters import Blobs, Loading
 from netc.net import Net
 from netc.shapes import ShapeCache, ShapeKey, shape_key
+from netc.train.darknet import momentum
 from netc.train.darknet.average import MovingAverage
 from netc.train.darknet.backups import Backups
 from netc.train.darknet.inputs import Inputs
 from netc.train.darknet.settings import Settings
+from netc.train.darknet.validation import Validation
 from netc.train.engine import Engine
 from netc.train.log import log
 from netc.train.loop import Solver, report_loading
 from netc.train.lowering import OBJECTIVE, lower_sharing
 from netc.train.optimizer import Optimizer
 from netc.train.step import Step, update
-
-# Steps for other input sizes stay compiled as long as their blobs take less than this.
+from netc.vision.media import write_picture
 
 
 class DarknetSolver(Solver):
@@ -48,6 +50,9 @@ class DarknetSolver(Solver):
 
     clear: start at update 0, whatever the weights have seen.
     test_epochs: score the data's `valid` list after every so many passes over its `train` list.
+    patience: stop after so many scores without a better one.
+    save_every: the updates between numbered backups.
+    sheets: the start of the names of "labels.jpg" and "batches.jpg", which show the data.
 
     `seen` counts the pictures so far.
     """
@@ -66,6 +71,9 @@ class DarknetSolver(Solver):
         seed: int | None = None,
         test_epochs: float | None = None,
         iou_thresh: float = 0.5,
+        patience: int | None = None,
+        save_every: int | None = None,
+        sheets: str | None = None,
     ) -> None:
         keys = None if data is None else DataFile(data)
         stored = None if weights is None else weights_source(weights)
@@ -81,13 +89,16 @@ class DarknetSolver(Solver):
             self._loader = self._evaluator and self._open(self._evaluator)
 
         self._batches: Prefetch[Batch] | None = None
-        backups = Backups.of(network.model.file, stored.name if stored else None, keys, self.settings)
+        backups = Backups.of(
+            network.model.file, stored.name if stored else None, keys, self.settings, save_every
+        )
         self.seen, self.rate = 0 if clear else _seen(network, backups), 0.0
         super().__init__(engine, backups, self.seen // self.settings.batch, self.settings.max_batches)
-        self._start = self._tested = self.iteration
-        self._test_epochs, self._iou_thresh, self._best = test_epochs, iou_thresh, -inf
+        self._start, self._sheets = self.iteration, sheets
+        self._validation = Validation(test_epochs, iou_thresh, patience, self._start) if test_epochs else None
         self._average = self._began = self._pace = 0.0
         self._start_from(network.model.weights)
+        self._age = self._resume_momentum()
         self._ema = MovingAverage(network.slots, self.settings.ema_alpha, self.max_iter)
         if self._start and self._ema.has_begun(self._start):
             self._resume_average()
@@ -100,12 +111,10 @@ class DarknetSolver(Solver):
         step = self._step_for(shape_key(parts[0]), self.settings.stop(t))
         fed = [(step, {**part, **self._counts(number)}) for number, part in enumerate(parts, 1)]
         self.rate = self.settings.rate(t)
-        # In pjreddie's fork, Adam's count starts again with each run.
-        age = t - self._start if self.settings.pjreddie else t
         with self.updating():
-            outputs = update(fed, self.rate, age)
+            outputs = update(fed, self.rate, self._age + 1)
             self._ema.follow(t, lambda: self.blobs)
-            self.iteration, self.seen = t, self.seen + self.settings.batch
+            self.iteration, self.seen, self._age = t, self.seen + self.settings.batch, self._age + 1
         total = sum(float(each[OBJECTIVE]) for each in outputs)
         return self.engine.ranks.mean(total / self._heads / self.settings.batch)[0]
 
@@ -140,8 +149,10 @@ class DarknetSolver(Solver):
             warn(cause, options.at("burn_in"), "Lower burn_in, or raise max_batches.")
         if self.engine.ranks.first:
             self._data_set.check()
-            if self._evaluator and self._test_epochs:
+            if self._evaluator and self._validation:
                 self._evaluator.check()
+            if self._evaluator and self._sheets is not None:
+                self._write_sheets(self._sheets, self._evaluator.names)
         rule = settings.learning_rate, settings.momentum, settings.decay
         log.info("Learning Rate: %g, Momentum: %g, Decay: %g", *rule)
         if self.iteration:
@@ -157,24 +168,25 @@ class DarknetSolver(Solver):
         t = self.iteration
         self._log_update(loss, self._clock() - self._began)
         self.record({"train/loss": self._average, "train/rate": self.rate})
-        if self._test_epochs and self.settings.burn_in <= t < self.max_iter:
+        if self._validation and self.settings.burn_in <= t < self.max_iter:
             epoch = len(self._data_set.listing) / (self.settings.batch * self.engine.ranks.size)
-            if t - self._tested >= max(int(self._test_epochs * epoch), 100):
-                self._test()
+            if self._validation.is_due(t, epoch):
+                self._test(self._validation)
         return self.snapshots.is_due(t)
 
     def write_snapshot(self) -> str:
         paths = self.snapshots.paths(self.iteration)
         for path in paths:
             self._back_up(path, self.blobs)
+        momentum.save(self.snapshots.momentum, self._histories, self.seen, self._age)
         if self._ema.arrays:
             self._back_up(self.snapshots.ema, self._ema.within(self.blobs))
         return paths[-1]
 
     def finish(self) -> None:
         self.snapshot()
-        if self._test_epochs:
-            self._test()
+        if self._validation:
+            self._test(self._validation)
 
     def _counts(self, number: int) -> Batch:
         """The inputs that tell layers how far the run is, in a pass of an update, counted from 1."""
@@ -199,6 +211,30 @@ class DarknetSolver(Solver):
                 return weights, seen
         log.warning('"%s" is damaged, and will be replaced.', path)
         return None
+
+    @property
+    def _histories(self) -> list[Array]:
+        return [array for history in self._optimizer.histories for array in history]
+
+    def _resume_momentum(self) -> int:
+        """Go on with the histories that were saved with the weights. It gives Adam's count of updates."""
+        ranks, path, age = self.engine.ranks, self.snapshots.momentum, None
+        if ranks.first and self._start and self.snapshots.resumes and Path(path).exists():
+            age = momentum.restore(path, self._histories, self.seen)
+        if (age := ranks.broadcast(age)) is None:
+            return 0 if self.settings.pjreddie else self._start  # That fork counts anew in each run.
+        ranks.broadcast_arrays(self._histories)
+        log.info("Going on with the momentum in %s", path)
+        return age
+
+    def _write_sheets(self, prefix: str, names: list[str]) -> None:
+        loader = self._data_set
+        sheets = {"batches": batch_sheet(loader, names, self.settings.size(self.iteration, self._start))}
+        if isinstance(loader, DetectionLoader):
+            sheets["labels"] = label_sheet(loader.labels, names)
+        for name, sheet in sheets.items():
+            write_picture(f"{prefix}{name}.jpg", sheet)
+            log.info("Drew the %s in %s%s.jpg", name, prefix, name)
 
     def _resume_average(self) -> None:
         """Darknet always begins the average anew. netc goes on with one that was saved with the weights."""
@@ -230,27 +266,24 @@ class DarknetSolver(Solver):
                 " %d: %f, %f avg loss, %f rate, %f seconds, %d images, %f hours left", t, *figures, hours
             )
 
-    def _test(self) -> None:
-        self._tested = self.iteration
+    def _test(self, validation: Validation) -> None:
+        validation.last = self.iteration
         if not (self._evaluator and self.engine.ranks.first):
             return
         self._check(self._weights)
-        name, score = self._evaluator.score(self.net(), self._iou_thresh, target=self.engine.target)
-        label = (
-            f"mean_average_precision (mAP@{self._iou_thresh:.2f})"
-            if self.settings.head
-            else f"accuracy {name}"
-        )
-        log.info(" %s = %f", label, score)
+        score_of = partial(self._evaluator.score, iou_thresh=validation.iou_thresh, target=self.engine.target)
+        name, score = score_of(self.net())
+        of_detector = f"mean_average_precision (mAP@{validation.iou_thresh:.2f})"
+        log.info(" %s = %f", of_detector if self.settings.head else f"accuracy {name}", score)
         self.record({f"test/{name}": score})
-        if self._best == -inf and (earlier := self._earlier(self.snapshots.best)):
-            _, self._best = self._evaluator.score(
-                self._net_with(earlier[0]), self._iou_thresh, target=self.engine.target
-            )
-        if score >= self._best:
+        if validation.best == -inf and (earlier := self._earlier(self.snapshots.best)):
+            _, validation.best = score_of(self._net_with(earlier[0]))
+        if validation.note(score):
             self.snapshots.restore_folder()
             self._back_up(self.snapshots.best, self.blobs)
-            self._best = score
+        if validation.is_exhausted and self.iteration < self.max_iter:
+            log.info("None of the last %d scores has beaten %f.", validation.stale, validation.best)
+            self.stop_requested = True
 
     def _open(self, evaluator: Evaluator) -> Loader:
         options, head = self.settings.options, self.settings.head

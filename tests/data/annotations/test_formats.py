@@ -14,6 +14,7 @@ from PIL import Image
 import netc
 from netc import pictures
 from netc.data import annotations
+from netc.errors import Location
 from tests.data import exports
 from tests.data.exports import NAMES, WRITERS, voc_xml, write
 from tests.mutation import mutate_bytes
@@ -64,6 +65,12 @@ def test_files_as_windows_saves_them_do_too(format, encoding):
     write("set/._photo 00.jpg", b"\0\5")
 
     check(annotations.read("set"))
+
+
+def test_pairs_of_a_picture_and_its_xml():
+    files = (sorted(Path(exports.voc("set"), name).iterdir()) for name in ("JPEGImages", "Annotations"))
+
+    check(annotations.read_pairs(zip(*files, strict=True), Location("list.txt")))
 
 
 def test_vocs_lists_give_the_splits():
