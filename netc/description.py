@@ -52,4 +52,7 @@ class Description:
         before = Preprocessing(**steps | {"mean": tuple(steps["mean"])})
         if before.mean_file:
             before = replace(before, mean_file=str(Path(module.file).with_name(before.mean_file)))
-        return cls(name, shape, takes_bytes, before, Postprocessing(**after), [*map(str, labels)])
+        head = Postprocessing(**after)
+        if head.kind not in (None, "yolo", "ssd") or any(not -1 <= x < i for i, x in enumerate(head.tree)):
+            raise ValueError
+        return cls(name, shape, takes_bytes, before, head, [*map(str, labels)])

@@ -1,6 +1,7 @@
 """The net behind the pointer that Darknet's library hands out."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,9 @@ from netc.backends import Target
 from netc.backends.gpus import gpu_error
 from netc.detect import candidates
 from netc.errors import Error, warn
+from netc.frontends import model_source
+from netc.frontends.darknet import forks
+from netc.frontends.darknet.cfg import read_sections
 from netc.graph import Array
 from netc.module import Module
 from netc.net import Net, load
@@ -94,13 +98,14 @@ class Network:
 
 
 def _load(cfg: str, weights: str | None, pjreddie: bool) -> Net:
-    """A line with two readings gets that of the fork which this program ran on."""
+    """A line with two readings gets Darknet's, with a warning, since that is what this program ran on."""
     try:
         return load(cfg, weights)
-    except Error as error:
-        if "--dialect" not in error.remedy:
-            raise
-    return load(cfg, weights, dialect="pjreddie" if pjreddie else "alexeyab")
+    except Error:
+        with suppress(Error):
+            told = forks.tell(forks.canonical(read_sections(model_source(cfg))))
+            return load(cfg, weights, dialect=told or (forks.PJREDDIE if pjreddie else forks.ALEXEYAB))
+        raise
 
 
 def fitted(planes: Array, size: pictures.Size, letterbox: bool) -> Array:

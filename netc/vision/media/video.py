@@ -13,7 +13,24 @@ from netc.graph import Array
 from netc.vision.media.containers import least_frames
 from netc.vision.media.frame import Frame
 
-SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm", ".mpg", ".mpeg", ".wmv", ".flv", ".ts"}
+SUFFIXES = {
+    *(
+        ".mp4",
+        ".m4v",
+        ".mov",
+        ".mkv",
+        ".avi",
+        ".webm",
+        ".mpg",
+        ".mpeg",
+        ".wmv",
+        ".flv",
+        ".ts",
+        ".mts",
+        ".m2ts",
+    ),
+    *(".3gp", ".ogv", ".h264", ".264", ".h265", ".hevc", ".mjpeg", ".mjpg", ".y4m"),
+}
 USUAL_RATE = 25
 
 _HIGHEST_RATE = 1000  # Above it, a stream has given the ticks of its clock.
