@@ -1,12 +1,17 @@
-"""Darknet's classifier commands: train, predict and valid."""
+"""Darknet's classifier commands: train, predict, demo and valid."""
 
 from argparse import ArgumentParser, Namespace
 
 from netc.cli.common import darknet, darknet_scores
-from netc.cli.common.terminal import printable
-from netc.errors import Error, Errors
+from netc.cli.common.darknet.flags import OF_A_DEMO
 
-_MODES = {"train": "DATA CFG [WEIGHTS]", "predict": "DATA CFG WEIGHTS [IMAGE]", "valid": "DATA CFG WEIGHTS"}
+_MODES = {
+    "train": "DATA CFG [WEIGHTS]",
+    "predict": "DATA CFG WEIGHTS [IMAGE]",
+    "demo": "DATA CFG WEIGHTS [VIDEO]",
+    "valid": "DATA CFG WEIGHTS",
+}
+_FLAGS = {"predict": "top", "demo": f"top {OF_A_DEMO}"}
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -14,24 +19,16 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from netc.classify import Classifier, ranking
-    from netc.cli.common.watching import frames_of
-
     files = darknet.files(args, _MODES[args.mode])
-    if args.mode == "train":
-        darknet.train(args, *files)
-        return
-    evaluator, net = darknet.load(args, *files[:3])
-    darknet.expect(evaluator, net, detector=False)
-    if args.mode == "valid":
-        darknet_scores.report(args, evaluator, net)
-        return
-    darknet.refuse_other_flags(args, "classifier predict", "top")
-    classifier, faults = Classifier(net, **darknet.predictor_keywords(args, None)), list[Error]()
-    for frame in frames_of(darknet.picture_paths(files[3]), faults):
-        scores = classifier(frame.picture)
-        best = ranking(scores)[: args.top or evaluator.data.keys.count("top")]
-        lines = [f"{frame}:", *(f"{evaluator.names[i]}: {scores[i]:f}" for i in best)]
-        print(printable("\n".join(lines)), flush=True)
-    if faults:
-        raise Errors(faults)
+    if args.mode in _FLAGS:
+        darknet.refuse_other_flags(args, f"classifier {args.mode}", _FLAGS[args.mode])
+    with darknet.logged(args):
+        if args.mode == "train":
+            return darknet.train_as_darknet(args, *files)
+        from netc.cli.common.darknet import demo, stills
+
+        evaluator, net = darknet.load(args, *files[:3])
+        darknet.expect(evaluator, net, detector=False)
+        if args.mode == "valid":
+            return darknet_scores.report(args, evaluator, net)
+        return (demo.classify if args.mode == "demo" else stills.predict)(args, evaluator, net, files[3])

@@ -1,163 +1,83 @@
-"""Darknet's detector commands: train, test, valid, recall, map and calc_anchors."""
+"""Darknet's detector commands: train, test, demo, valid, recall, map and calc_anchors."""
 
 from __future__ import annotations
 
-import json
-import os
-import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from netc.cli.common import darknet, darknet_scores, model_files
-from netc.cli.common.arguments import add_flag, positive
-from netc.cli.common.terminal import printable, say
-from netc.errors import Error, Errors, Location, check_choice
-from netc.files import AnyPath, reading, writing
+from netc.cli.common import darknet, darknet_scores
+from netc.cli.common.arguments import fraction, positive
+from netc.cli.common.darknet.flags import OF_A_DEMO, class_ranges, flag
+from netc.cli.common.terminal import say
+from netc.errors import Error, Location, check_choice
+from netc.files import writing
 
 if TYPE_CHECKING:
-    from netc.detect import Detections
     from netc.eval.evaluator import Evaluator
     from netc.net import Net
 
 _MODES = {
     "train": "DATA CFG [WEIGHTS]",
     "test": "DATA CFG WEIGHTS [IMAGE]",
+    "demo": "DATA CFG WEIGHTS [VIDEO]",
     "valid": "DATA CFG WEIGHTS",
     "recall": "DATA CFG WEIGHTS",
     "map": "DATA CFG WEIGHTS",
     "calc_anchors": "DATA",
 }
+_OF_BOXES = "thresh letter_box hier nms skip_classes ext_output"
 _FLAGS = {
-    "test": "thresh letter_box hier out ext_output save_labels overwrite",
+    "test": f"{_OF_BOXES} out save_labels overwrite",
+    "demo": f"{_OF_BOXES} {OF_A_DEMO} out_filename prefix json_file_output dontdraw_bbox",
     "valid": "thresh letter_box hier out overwrite",
     "recall": "thresh letter_box iou_thresh",
     "calc_anchors": "num_of_clusters width height overwrite",
 }
 _ANCHOR = r"([ \d]{2}\d+,[ \d]{2}\d+|\d+\.\d{4},\d+\.\d{4})"
-_PLACE = "\t(left_x: {:4.0f}   top_y: {:4.0f}   width: {:4.0f}   height: {:4.0f})"
 
 
 def configure(parser: ArgumentParser) -> None:
     darknet.configure(parser, _MODES)
-    group = parser.add_argument_group("test and valid")
-    add_flag(group, "out", help="test: a .json for the boxes, or the picture's name; valid: the files' name")
-    add_flag(group, "ext_output", action="store_true", help="print each box in pixels too")
-    add_flag(group, "save_labels", action="store_true", help="write the boxes as the picture's label file")
-    group = parser.add_argument_group("calc_anchors")
-    add_flag(group, "num_of_clusters", type=positive, default=5, metavar="N", help="default: 5")
+    add = partial(flag, parser.add_argument_group("a demo's files"))
+    add("out_filename", metavar="FILE", help="the video to draw the boxes into")
+    add("prefix", help="write each frame as PREFIX_00000001.jpg and so on, and open no window")
+    add("json_file_output", metavar="FILE", help="the file for each frame's boxes")
+    add("dontdraw_bbox", action="store_true", help="leave the frames as they are")
+    add = partial(flag, parser.add_argument_group("test and demo"))
+    add("ext_output", action="store_true", help="print each box in pixels too")
+    add("nms", type=fraction, metavar="T", help="the overlap that boxes may have (default: 0.45)")
+    add("skip_classes", type=class_ranges, metavar="2,5-8", help="the classes to leave out")
+    add = partial(flag, parser.add_argument_group("test and valid"))
+    add("out", help="test: a .json for the boxes, or the picture's name; valid: the files' name")
+    add("save_labels", action="store_true", help="test: write the boxes as the picture's label file")
+    add = partial(flag, parser.add_argument_group("calc_anchors"))
+    add("num_of_clusters", type=positive, default=5, metavar="N", help="default: 5")
     for side in "width", "height":
-        add_flag(group, side, type=positive, metavar="N", help="of the net's input")
+        add(side, type=positive, metavar="N", help="of the net's input")
 
 
 def run(args: Namespace) -> None:
     files = darknet.files(args, _MODES[args.mode])
     if args.mode in _FLAGS:
         darknet.refuse_other_flags(args, f"detector {args.mode}", _FLAGS[args.mode])
-    if args.mode == "train":
-        darknet.train(args, *files)
-    elif args.mode == "calc_anchors":
-        _calc_anchors(args, *files)
-    else:
-        evaluator, net = darknet.load(args, *files[:3])
-        darknet.expect(evaluator, net, detector=True)
-        modes: dict[str, Any] = {"test": _test, "valid": _valid, "recall": _recall}
-        modes.get(args.mode, darknet_scores.report)(args, evaluator, net, *files[3:])
+    with darknet.logged(args):
+        if args.mode == "train":
+            darknet.train_as_darknet(args, *files)
+        elif args.mode == "calc_anchors":
+            _calc_anchors(args, *files)
+        else:
+            from netc.cli.common.darknet import demo, stills
 
-
-def _test(args: Namespace, evaluator: Evaluator, net: Net, image: str | None) -> None:
-    import numpy as np
-
-    from netc.cli.common.watching import frames_of
-    from netc.data.darknet.labels import label_files
-    from netc.detect import Detector
-    from netc.vision import media
-
-    keywords = darknet.predictor_keywords(args, None, "thresh", "hier")
-    keywords.setdefault("thresh", 0.5 if evaluator.pjreddie else 0.25)
-    detector = Detector(net, **keywords)
-    as_json = args.out and (args.out.lower().endswith(".json") or not evaluator.pjreddie)
-    drawing = "predictions.jpg" if as_json or not args.out else f"{args.out}.jpg"
-    inputs = [*evaluator.data.files, *model_files.files_of(net)]
-    outputs = [drawing, args.out] if as_json else [drawing]
-    for output in outputs:
-        model_files.refuse_to_overwrite(output, inputs)
-    hidden = [label for label, name in enumerate(evaluator.names) if name.startswith("dont_show")]
-
-    records, faults = list[dict[str, Any]](), list[Error]()
-    paths = _sparing(outputs, darknet.picture_paths(image))
-    for frame in frames_of(paths, faults):
-        picture = frame.picture
-        path, began, found = frame.source, time.perf_counter(), detector(picture)
-        print(printable(f"{path}: Predicted in {1000 * (time.perf_counter() - began):f} milli-seconds."))
-        if args.save_labels:
-            try:
-                _save_labels(label_files(path, evaluator.pjreddie), found, inputs, args.overwrite)
-            except Error as error:
-                faults.append(error)
-        found = found[np.isin(found.classes, hidden, invert=True)]
-        names = [evaluator.names[label] for label in found.classes]
-        captions = [f"{name}: {score:.0%}" for name, score in zip(names, found.scores, strict=True)]
-        for caption, box in zip(captions, found.boxes * (picture.shape[1::-1] * 2), strict=True):
-            place = _PLACE.format(*box[:2] - box[2:] / 2, *box[2:]) if args.ext_output else ""
-            print(printable(caption + place), flush=True)
-        media.write_picture(drawing, media.draw(picture, found.boxes, found.classes.tolist(), captions))
-        records.append({"frame_id": len(records) + 1, "filename": path, "objects": _objects(found, names)})
-    if as_json:
-        _write(args.out, json.dumps(records, indent=1).encode())
-    if faults:
-        raise Errors(faults)
-
-
-def _sparing(outputs: list[str], paths: Iterable[str]) -> Iterator[str]:
-    """The paths as they come. One that is among the `outputs` ends the run, and gets its old bytes back."""
-    before = {output: _contents(output) for output in outputs if Path(output).is_file()}
-    for path in paths:
-        for output, contents in before.items():
-            if os.path.exists(path) and Path(path).samefile(output):  # noqa: PTH110  (it never raises)
-                _write(output, contents)
-                cause = "this picture is being read, and the results would replace it"
-                raise Error(cause, Location(path), "Rename it, or leave it out.")
-        yield path
-
-
-def _objects(found: Detections, names: list[str]) -> list[dict[str, Any]]:
-    sides = "center_x", "center_y", "width", "height"
-    return [
-        {
-            "class_id": int(label),
-            "name": name,
-            "relative_coordinates": {side: round(float(x), 6) for side, x in zip(sides, box, strict=True)},
-            "confidence": round(float(score), 6),
-        }
-        for label, name, box, score in zip(found.classes, names, found.boxes, found.scores, strict=True)
-    ]
-
-
-def _save_labels(places: list[str], found: Detections, inputs: list[str], overwrite: bool) -> None:
-    """Each box once, with its best class. A label file that says something else may be someone's work."""
-    best: dict[str, int] = {}
-    for label, box in zip(found.classes, found.boxes.clip(0, 1), strict=True):
-        best.setdefault(" ".join(f"{x:.4f}" for x in box), label)
-    text = "".join(f"{label} {box}\n" for box, label in best.items()).encode()
-    path = next(filter(os.path.lexists, places), None)
-    if path and not overwrite and _contents(path) != text:
-        remedy = "Leave its picture out, or pass --overwrite."
-        raise Error("this label file has other boxes, and stays as it is", Location(path), remedy)
-    path = path or next((x for x in places if os.path.lexists(Path(x).parent)), places[0])
-    model_files.refuse_to_overwrite(path, inputs)
-    _write(path, text)
-
-
-def _contents(path: AnyPath) -> bytes:
-    with reading(path) as file:
-        return file.read()
-
-
-def _write(path: AnyPath, contents: bytes) -> None:
-    with writing(path) as file:
-        file.write(contents)
+            evaluator, net = darknet.load(args, *files[:3])
+            darknet.expect(evaluator, net, detector=True)
+            modes: dict[str, Any] = {
+                "test": stills.test,
+                "demo": demo.detect,
+                "valid": _valid,
+                "recall": _recall,
+            }
+            modes.get(args.mode, darknet_scores.report)(args, evaluator, net, *files[3:])
 
 
 def _valid(args: Namespace, evaluator: Evaluator, net: Net) -> None:
@@ -215,4 +135,5 @@ def _calc_anchors(args: Namespace, path: str) -> None:
     ):
         if not args.overwrite:
             check_replaceable(name, form)
-        _write(name, text.encode())
+        with writing(name) as file:
+            file.write(text.encode())

@@ -5,18 +5,15 @@ from math import prod
 
 from netc.cli.common import model_files
 from netc.cli.common.arguments import positive
+from netc.cli.common.darknet import weights
 from netc.cli.common.terminal import say
 from netc.errors import Error, Location
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("cfg", metavar="CFG")
-    parser.add_argument("weights", metavar="WEIGHTS")
-    parser.add_argument("output", metavar="OUT")
-    parser.add_argument(
-        "count", metavar="LAYERS", type=positive, help="how many sections after [net] to keep"
-    )
-    parser.add_argument("--dialect", help="alexeyab or pjreddie (default: told from the files)")
+    weights.configure(parser, "WEIGHTS", "OUT")
+    help = "how many sections after [net] to keep"
+    parser.add_argument("count", metavar="LAYERS", type=positive, help=help)
 
 
 def run(args: Namespace) -> None:
@@ -38,6 +35,6 @@ def run(args: Namespace) -> None:
             raise slot.section.error(cause, remedy="Keep fewer layers, or take an earlier backup.")
         values += prod(slot.stored_shape)
 
-    model_files.refuse_to_overwrite(args.output, [args.cfg, args.weights])
-    write_first(args.output, source, values)
-    say(f"Wrote layers 0 to {args.count - 1} to {args.output}")
+    model_files.refuse_to_overwrite(args.out, [args.cfg, args.weights])
+    write_first(args.out, source, values)
+    say(f"Wrote layers 0 to {args.count - 1} to {args.out}")

@@ -287,15 +287,14 @@ def test_a_classifier_trains_predicts_and_is_scored(netc, dialect):
     write_cfg(CLASSIFIER, max_batches=60, learning_rate=0.1, height=24, min_crop=20, max_crop=32)
     options = *FAST, "--dialect", dialect
 
-    log = netc("classifier", "train", "obj.data", "net.cfg", "-topk", "-seed", 1, *options, "--no-chart").err
+    log = netc("classifier", "train", "obj.data", "net.cfg", "-topk", "-seed", 1, *options, "--no-chart").out
 
     assert re.search(r"^60, 60.000: [\d.]+, [\d.]+ avg, 0.100000 rate, .* 480 images", log, re.M)
     assert "accuracy top2 = 1.0" in log
     assert Path("backup/net.backup").exists() == (dialect == "pjreddie")
     assert netc("classifier", "valid", *TRAINED, *options).out == "top 1: 1.000000, top 2: 1.000000\n"
-    assert re.search(
-        r"green: .*\nred: ", netc("classifier", "predict", *TRAINED, "pictures/green_1.png", *options).out
-    )
+    best = netc("classifier", "predict", *TRAINED, "pictures/green_1.png", *options).out
+    assert re.search(r"%: green\n.*%: red" if dialect == "pjreddie" else r"green: .*\nred: ", best)
 
 
 @pytest.mark.parametrize(
@@ -386,7 +385,7 @@ def test_thresh_thins_out_result_files_and_proposals(trained, netc):
         ("detector train -map", "-points 11"),
         ("detector train -map", "-thresh .1"),
         ("detector train -map", "-mjpeg_port 8090"),
-        ("detector train", "-show_imgs"),
+        ("detector map", "-show_imgs"),
         ("detector train", "-c 0"),
         ("train", "--level 1"),
         ("detector map", "-clear"),

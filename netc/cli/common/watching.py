@@ -20,7 +20,8 @@ from netc.vision.media.window import Window
 
 T = TypeVar("T")
 
-_STOPPING = [getattr(signal, x) for x in ("SIGINT", "SIGTERM", "SIGBREAK", "SIGHUP") if hasattr(signal, x)]
+STOPS = KeyboardInterrupt, SystemExit, BrokenPipeError  # The ways in which a user ends a job.
+_SIGNALS = [getattr(signal, x) for x in ("SIGINT", "SIGTERM", "SIGBREAK", "SIGHUP") if hasattr(signal, x)]
 
 
 def results(
@@ -49,13 +50,9 @@ def results(
         else:
             files = [*map(str, takewhile(lambda each: isinstance(each, str), waiting))]
             del waiting[: len(files)]
-            answers = predictor.stream((frame, frame.picture) for frame in frames_of(files, faults))
+            frames = (frame for file in files for frame in noting(media.frames(file), faults))
+            answers = predictor.stream((frame, frame.picture) for frame in frames)
             yield from takewhile(lambda _: monotonic() < end, answers)
-
-
-def frames_of(files: Iterable[str], faults: list[Error]) -> Iterator[Frame]:
-    for file in files:
-        yield from noting(media.frames(file), faults)
 
 
 def noting(frames: Iterable[Frame], faults: list[Error]) -> Iterator[Frame]:
@@ -69,7 +66,7 @@ def noting(frames: Iterable[Frame], faults: list[Error]) -> Iterator[Frame]:
 @contextmanager
 def _handling_stops(handler: Any) -> Iterator[None]:
     with ExitStack() as stack:
-        for number in _STOPPING:
+        for number in _SIGNALS:
             if number == signal.SIGINT or signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
                 stack.callback(signal.signal, number, signal.signal(number, handler))
         yield
@@ -114,9 +111,7 @@ class Canvas:
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         with self._window or ExitStack():
-            self._finish(
-                None if isinstance(error, KeyboardInterrupt | SystemExit | BrokenPipeError) else error
-            )
+            self._finish(None if isinstance(error, STOPS) else error)
 
     def add(self, frame: Frame, picture: Array) -> None:
         self._last = frame, picture
