@@ -16,14 +16,21 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 # Modules that netc replaces, with their submodules: the old name, and netc's.
-_STAND_INS: dict[str, str] = {"darknet": "netc.darknet"}
+_STAND_INS: dict[str, str] = {"caffe": "netc.caffe", "darknet": "netc.darknet"}
 
 # Modules that stay themselves, and the function, as "module:name", that is given each once it is imported.
 _PATCHES: dict[str, str] = {"ctypes": "netc.libdarknet:patch"}
 
 
-def install() -> None:
-    """From now on the old names import netc's modules. Nothing is imported before the program asks for it."""
+def install(layers: Sequence[str] = ()) -> None:
+    """From now on the old names import netc's modules. Nothing is imported before the program asks for it.
+
+    `layers` names the modules that may be imported for a model's Python layers.
+    """
+    if layers:
+        from netc.eager import allow_modules
+
+        allow_modules([layers] if isinstance(layers, str) else layers)
     if _FINDER in sys.meta_path:
         return
     sys.meta_path.insert(0, _FINDER)

@@ -2,17 +2,25 @@
 
 import runpy
 import sys
+import warnings
 from argparse import REMAINDER, ArgumentParser, Namespace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from netc import compat
-from netc.errors import Error, Location
+from netc.cli.common.arguments import comma_separated
+from netc.errors import Error, InputWarning, Location
 
 HAS_SUBCOMMANDS = True  # All that follows the script is the script's, options too.
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.usage = "%(prog)s (SCRIPT | -m MODULE) [ARG ...]"
+    parser.usage = "%(prog)s [--layers MODULE] (SCRIPT | -m MODULE) [ARG ...]"
+    help = "a module that may be imported for a model's Python layers (may repeat)"
+    parser.add_argument(
+        "--layers", action="extend", type=comma_separated, default=[], metavar="MODULE", help=help
+    )
     parser.add_argument("-m", dest="module", nargs=REMAINDER, help="run a module, as python -m does")
     parser.add_argument("script", nargs=REMAINDER, metavar="SCRIPT", help="the script, and its arguments")
 
@@ -26,7 +34,8 @@ def run(args: Namespace) -> int:
     if not args.module and not Path(program).exists():
         raise Error("there is no such script", Location(program))
     sys.path.insert(0, str(Path.cwd() if args.module else Path(program).resolve().parent))
-    compat.install()
+    compat.install(args.layers)
+    warnings.showwarning = partial(_show_warning, warnings.showwarning)
     try:
         if args.module:
             runpy.run_module(program, run_name="__main__", alter_sys=True)
@@ -38,6 +47,16 @@ def run(args: Namespace) -> int:
         _show_as_python_does(error)
         return 1
     return 0
+
+
+def _show_warning(
+    ours: Any, message: Warning | str, category: type[Warning], file: str, line: int, *_: Any
+) -> None:
+    """netc's warnings point into the user's files, and the program's into its source."""
+    if isinstance(message, InputWarning):
+        ours(message)
+    else:
+        sys.stderr.write(warnings.formatwarning(message, category, file, line))
 
 
 def _show_as_python_does(error: Exception) -> None:

@@ -28,14 +28,19 @@ def storage(layers: Sequence[LayerParameter]) -> dict[str, str]:
     return owners
 
 
-def default_outputs(layers: Sequence[LayerParameter]) -> list[str]:
-    """The tops that no layer reads, by name. If all are read, what the last layer silences."""
+def unread_tops(layers: Sequence[LayerParameter]) -> list[str]:
+    """The tops that no layer reads, by name."""
     unread: set[str] = set()
     for layer in layers:
         unread.difference_update(layer.bottom)
         unread.update(layer.top)
+    return sorted(unread)
+
+
+def default_outputs(layers: Sequence[LayerParameter]) -> list[str]:
+    """The `unread_tops` or, if all are read, what the last layer silences."""
     silenced = [bottom for layer in layers[-1:] if layer.type == "Silence" for bottom in layer.bottom]
-    return sorted(unread or silenced)
+    return unread_tops(layers) or sorted(silenced)
 
 
 def cut(layers: Sequence[LayerParameter], outputs: Collection[str]) -> tuple[list[int], set[str]]:

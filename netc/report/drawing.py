@@ -58,7 +58,7 @@ def as_svg(net: Net, rows: Sequence[Row]) -> str:
         else:
             heat = (row.flops / costliest) ** 0.5
             style = {"fillcolor": f"0.03 {0.6 * heat:.3f} 1" if row.layer.bottom else "#dcebfa"}
-        graph.add_node(node, label=_text(*_caption(row)), tooltip=_tooltip(row), **style)
+        graph.add_node(node, label=literal(*_caption(row)), tooltip=_tooltip(row), **style)
         for bottom in filter(producers.__contains__, row.layer.bottom):
             graph.add_edge(producers[bottom], node, style="solid" if node < len(rows) else "dashed")
         for top in row.layer.top:
@@ -89,10 +89,10 @@ def _rules(layer: LayerParameter) -> Iterator[str]:
 def _tooltip(row: Row) -> str:
     lines = [f"line {row.origin.where.line}", *str(row.layer).splitlines()[:40]]
     # Graphviz decodes a tooltip's entities, and then leaves alone what still looks like one.
-    return _text(*map(html.escape, lines))
+    return literal(*map(html.escape, lines))
 
 
-def _text(*lines: str) -> str:
+def literal(*lines: str) -> str:
     """Lines as Graphviz takes them literally: it gives meanings to backslashes, entities and <...>."""
     return "\\n".join(html.escape(_printable(line[:120])).replace("\\", "\\\\") for line in lines)
 

@@ -47,6 +47,10 @@ class NetWithData(Generic[Compiled]):
             return self.lowered_for(self._held)
         return self._first
 
+    @property
+    def loss_weights(self) -> dict[str, float]:
+        return self.lowered.loss_weights
+
     def next(self, given: Batch | None = None) -> tuple[Compiled, Batch]:
         """The next batch, in which `given` stands in for data layers, and what runs it."""
         if self._held is None or given:

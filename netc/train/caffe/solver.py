@@ -13,7 +13,7 @@ from statistics import fmean
 import numpy as np
 
 from netc.data import Batch, divide
-from netc.data.caffe import Feed
+from netc.eager import python_class
 from netc.errors import Error, Location, warn
 from netc.files import AnyPath, Contents, writing
 from netc.frontends import caffe, weights_source
@@ -22,21 +22,23 @@ from netc.frontends.caffe.solverstate import State, read_state, write_state
 from netc.graph import Array, Shape
 from netc.ir import Model, Weights
 from netc.layers import Lowered, lower
-from netc.train.caffe.net_with_data import NetWithData
 from netc.train.caffe.scoring import Scorer, describe
 from netc.train.caffe.settings import Settings
+from netc.train.caffe.trainees import EagerScorer, EagerTrainee, FusedTrainee, Outputs, Update
 from netc.train.engine import Engine
 from netc.train.log import log
 from netc.train.loop import Solver, report_loading, unused_weights
-from netc.train.lowering import OBJECTIVE, lower_sharing, with_objective
+from netc.train.lowering import OBJECTIVE, lower_sharing
 from netc.train.optimizer import Optimizer
-from netc.train.step import Step, update
 
 _UPDATES_BETWEEN_RECORDS = 100  # Where the solver has no `display`.
 
 
 class CaffeSolver(Solver):
-    """No data is opened until a step needs it, so a caller who brings batches needs none on disk."""
+    """No data is opened until a step needs it, so a caller who brings batches needs none on disk.
+
+    Nets with Python layers are `eager` in any case. `seed` serves where the solver has no `random_seed`.
+    """
 
     def __init__(
         self,
@@ -48,6 +50,8 @@ class CaffeSolver(Solver):
         stages: Sequence[str] = (),
         level: int | None = None,
         dialect: str | None = None,
+        eager: bool = False,
+        seed: int | None = None,
     ) -> None:
         if snapshot and weights:
             raise Error("give a snapshot to resume or weights to fine-tune, not both")
@@ -74,16 +78,14 @@ class CaffeSolver(Solver):
             if not any(each.blobs.get(name) for name in names):
                 raise unused_weights(each.file)
 
-        ranks = engine.ranks
-        seed = ranks.broadcast(proto.random_seed if proto.random_seed >= 0 else secrets.randbits(62))
-        feed = Feed(model, seed, ranks.rank, ranks.size)
-        self._net = NetWithData(
-            model, feed, seed + (ranks.rank << 64), partial(self._start, model), self._compile
-        )
-        self._testers = {
-            number: Scorer(net, engine, partial(self._start_test, net), seed + number + 1)
+        seed = proto.random_seed if proto.random_seed >= 0 else secrets.randbits(62) if seed is None else seed
+        seed = engine.ranks.broadcast(seed)
+        eager = eager or any(python_class(x) for net in (model, *test_nets.values()) for x in net.proto.layer)
+        self.net = self._trainee(model, seed, eager)
+        self.testers = {
+            number: self._scorer(net, seed + number + 1)
             for number, net in test_nets.items()
-            if ranks.first
+            if engine.ranks.first
         }
         self._losses = deque[float](maxlen=proto.average_loss)
         self._shown = iteration, time.perf_counter()
@@ -92,19 +94,34 @@ class CaffeSolver(Solver):
 
     @property
     def _blobs(self) -> dict[str, list[Array]]:  # type: ignore[override]
-        return self._net.lowered.blobs
+        return self.net.arrays()
 
     def step(self, batch: Batch | None = None) -> float:
         """One update. Under `iter_size`, a given batch is cut into that many."""
         parts = divide(batch, self.proto.iter_size) if batch else [None] * self.proto.iter_size
-        passes = [self._net.next(part) for part in parts]
-        self._last_inputs = [inputs for _, inputs in passes]
-        steps_down = self.settings.steps_down(self.iteration, self._steps_down)
-        self.rate = self.settings.rate(self.iteration, steps_down)
-        with self.updating():
-            outputs = update(passes, self.rate, self.iteration + 1)
-            self.iteration, self._steps_down, self.outputs = self.iteration + 1, steps_down, outputs[-1]
+        self._last_inputs, update = self.net.begin_update(parts)
+        outputs = self.complete(update)
+        self.outputs = outputs[-1]
         return self.engine.ranks.mean(sum(float(each[OBJECTIVE]) for each in outputs) / len(outputs))[0]
+
+    def schedule(self) -> tuple[float, int]:
+        """This iteration's rate, and how often that has stepped down."""
+        steps_down = self.settings.steps_down(self.iteration, self._steps_down)
+        return self.settings.rate(self.iteration, steps_down), steps_down
+
+    def complete(self, update: Update) -> list[Outputs]:
+        """Make the rest of an update, at this iteration's rate."""
+        self.rate, steps_down = self.schedule()
+        with self.updating():
+            outputs = update(self.rate, self.iteration + 1)
+            self.iteration, self._steps_down = self.iteration + 1, steps_down
+        return outputs
+
+    def restore(self, state: State) -> None:
+        """Go on from a snapshot's iteration and histories. Its weights are the caller's to load."""
+        _restore([array for history in self._optimizer.histories for array in history], state)
+        self.iteration, self._steps_down = state.iteration, state.steps
+        self._shown = state.iteration, time.perf_counter()
 
     def save(self, path: AnyPath) -> None:
         """Write a caffemodel or, if the name ends in .h5, HDF5."""
@@ -113,12 +130,12 @@ class CaffeSolver(Solver):
                 check_hdf5_names(self.blobs, Location(str(path)))
                 caffe.write_hdf5(file, self.blobs)
             else:
-                caffe.write_caffemodel(file, self._net.model.proto, self.blobs)
+                caffe.write_caffemodel(file, self.net.model.proto, self.blobs)
 
     def test(self) -> list[dict[str, Array]]:
         """Run each test net for its `test_iter` batches, and give the means of its outputs."""
         results = []
-        for number, tester in self._testers.items():
+        for number, tester in self.testers.items():
             log.info("Iteration %d, Testing net (#%d)", self.iteration, number)
             batches = tester.batches(self.proto.test_iter[number])
             means = tester.mean(takewhile(lambda _: not self.stop_requested, batches))
@@ -128,13 +145,13 @@ class CaffeSolver(Solver):
             loss = float(means.pop(OBJECTIVE))
             if self.proto.test_compute_loss:
                 log.info("Test loss: %g", loss)
-            _log_outputs("Test", means, tester.net.lowered)
+            _log_outputs("Test", means, tester.net.loss_weights)
             self.record(_scalars(f"test{number or ''}", means))
             results.append(means)
         return results
 
     def pause_loading(self) -> None:
-        for feed in self._net.feed, *(tester.net.feed for tester in self._testers.values()):
+        for feed in self.net.feed, *(tester.net.feed for tester in self.testers.values()):
             feed.pause()
 
     def prepare(self) -> None:
@@ -148,15 +165,15 @@ class CaffeSolver(Solver):
             warn(f"there is nothing to train: iteration {self.iteration} is max_iter", where)
         elif not self.proto.base_lr:
             warn("base_lr is 0, so nothing will be learnt", self.settings.origin.of("base_lr"))
-        self._net.check_labels()
-        for tester in self._testers.values():
+        self.net.check_labels()
+        for tester in self.testers.values():
             tester.net.check_labels()
         if self.proto.snapshot_format == self.proto.HDF5:
             check_hdf5_names(self.blobs, self.settings.origin.of("snapshot_format"))
         _ = self._optimizer  # It checks the snapshot's histories.
-        if not any(weight for layer in self._net.lowered.layers for weight in layer.loss_weights):
-            warn("this net has no loss, so nothing will be learnt", Location(self._net.model.file))
-        log.info("Solving %s", self._net.model.proto.name)
+        if not self.net.has_loss:
+            warn("this net has no loss, so nothing will be learnt", Location(self.net.model.file))
+        log.info("Solving %s", self.net.model.proto.name)
         log.info("Learning Rate Policy: %s", self.proto.lr_policy)
 
     def before_step(self) -> None:
@@ -175,7 +192,7 @@ class CaffeSolver(Solver):
             self._shown, lapse = (t, now), now - since
             line = "Iteration %d (%g iter/s, %gs/%d iters), loss = %g"
             log.info(line, t, (t - then) / (lapse or 1), lapse, display, fmean(self._losses))
-            _log_outputs("Train", self.outputs, self._net.lowered)
+            _log_outputs("Train", self.outputs, self.net.loss_weights)
             log.info("Iteration %d, lr = %g", t, self.rate)
         return _divides(self.proto.snapshot, self.iteration)
 
@@ -201,50 +218,66 @@ class CaffeSolver(Solver):
             self.snapshot()
         if self.engine.ranks.first and _divides(self.proto.display, self.iteration):
             # Caffe's last line costs a forward pass, which takes a batch and moves BatchNorm's sums.
-            _, batch = self._net.next()
-            forward = self.engine.build(with_objective(self._net.lowered_for(batch)))
-            self._losses.append(float(forward.run(batch)[OBJECTIVE]))
+            self._losses.append(self.net.next_loss())
             log.info("Iteration %d, loss = %g", self.iteration, fmean(self._losses))
             self.record({"train/loss": fmean(self._losses)})
         if _divides(self.proto.test_interval, self.iteration):
             self.test()
         log.info("Optimization Done.")
 
+    def _trainee(self, model: Model, seed: int, eager: bool) -> FusedTrainee | EagerTrainee:
+        optimizer = partial(getattr, self, "_optimizer")
+        if not eager:
+            start = partial(self._start, model)
+            return FusedTrainee(model, seed, self.engine, optimizer, start, self.proto.iter_size)
+        net = EagerTrainee(replace(model, weights=self._start_from), seed, self.engine, optimizer)
+        self._account(net.lowered)
+        return net
+
+    def _scorer(self, model: Model, seed: int) -> Scorer:
+        if isinstance(self.net, FusedTrainee):
+            return Scorer(model, self.engine, partial(self._start_test, model), seed)
+        model = replace(model, weights=Weights(self.net.model.file, self._for_tests))
+        net = EagerTrainee(model, seed, self.engine, partial(getattr, self, "_optimizer"))
+        net.share_weights_of(self.net)
+        return EagerScorer(net)
+
     def _start(self, model: Model, shapes: dict[str, Shape], seed: int) -> Lowered:
         weights, fine_tuning = self._start_from, self._resumed is None
         lowered = lower(
             replace(model, weights=weights), shapes, trainable=True, partial=fine_tuning, seed=seed
         )
-        if weights:
-            if fine_tuning and self.engine.ranks.first:
+        self._account(lowered)
+        self.engine.ranks.broadcast_arrays(parameter.value.array for parameter in lowered.parameters)
+        return lowered
+
+    def _account(self, lowered: Lowered) -> None:
+        """Tell how the weights fitted the training net."""
+        if weights := self._start_from:
+            if self._resumed is None and self.engine.ranks.first:
                 report_loading(lowered, weights.file)
             # Only what a test net alone may need is kept, so that the file's bytes can be freed.
             spare = {name: [x.copy() for x in weights.blobs[name]] for name in lowered.loading.unused}
             self._start_from = Weights(weights.file, spare)
-        self.engine.ranks.broadcast_arrays(parameter.value.array for parameter in lowered.parameters)
-        return lowered
+
+    @property
+    def _for_tests(self) -> dict[str, list[Array]]:
+        trained = self.blobs
+        return {**(self._start_from.blobs if self._start_from else {}), **trained}
 
     def _start_test(self, model: Model, shapes: dict[str, Shape], seed: int) -> Lowered:
-        trained = self.blobs
-        return lower_sharing(
-            model, {**(self._start_from.blobs if self._start_from else {}), **trained}, shapes, seed
-        )
+        return lower_sharing(model, self._for_tests, shapes, seed)
 
     @cached_property
     def _optimizer(self) -> Optimizer:
         proto = self.proto
         clip = proto.clip_gradients if proto.clip_gradients >= 0 else None
-        l1, parameters = proto.regularization_type == "L1", self._net.lowered.parameters
+        l1, parameters = proto.regularization_type == "L1", self.net.lowered.parameters
         optimizer = Optimizer(parameters, self.settings.rule, proto.weight_decay, l1, clip, proto.iter_size)
         if self._resumed:
             _restore([array for history in optimizer.histories for array in history], self._resumed)
             self._resumed = None
         return optimizer
-
-    def _compile(self, lowered: Lowered) -> Step:
-        graph = with_objective(lowered)
-        seeds = {graph.outputs[OBJECTIVE]: 1}
-        return Step(graph, seeds, lowered.parameters, self._optimizer, self.engine, self.proto.iter_size)
 
 
 def _divides(interval: int, iteration: int) -> bool:
@@ -269,8 +302,8 @@ def _restore(histories: Sequence[Array], state: State) -> None:
         np.copyto(history, saved.reshape(history.shape))
 
 
-def _log_outputs(phase: str, outputs: Mapping[str, Array], net: Lowered) -> None:
-    for number, line in enumerate(describe(outputs, net.loss_weights)):
+def _log_outputs(phase: str, outputs: Mapping[str, Array], weights: Mapping[str, float]) -> None:
+    for number, line in enumerate(describe(outputs, weights)):
         log.info("    %s net output #%d: %s", phase, number, line)
 
 

@@ -1,0 +1,103 @@
+"""Making a net's layers and blobs, as Caffe's Net::Init does."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from netc.data.caffe import Feed
+from netc.eager.blob import Blob
+from netc.eager.buffer import Buffer
+from netc.eager.flow import flows
+from netc.eager.layer import Layer, python_class, refuse_classless
+from netc.eager.sources import Batches, source
+from netc.graph import Value, ops
+from netc.ir import Model
+from netc.layers import REGISTRY, Parameter, Part, lower
+from netc.layers import Layer as Lowering
+from netc.layers.registry import type_of
+from netc.passes import dataflow
+
+AUTOMATIC = "(automatic)"  # Caffe's name for the top of a loss that names none.
+
+
+class Assembly:
+    """A net's `layers`, with their weights, and its `blobs`.
+
+    Layers whose indices are `in_python` run themselves. For the others `wired` is the model to lower: its
+    `propagate_down`s are the `flows`. `lowered` has its parameters, and its graph at its first shapes.
+    """
+
+    def __init__(self, model: Model, seed: int) -> None:
+        refuse_classless(model)
+        self.wired = wired = _completed(model)
+        protos = wired.proto.layer
+        self.feed = Feed(model, seed)
+        batches, rng = Batches(self.feed), np.random.default_rng(seed)
+        classes = {index: found for index, proto in enumerate(protos) if (found := python_class(proto))}
+        sources = {index: made for index, proto in enumerate(protos) if (made := source(proto, batches, rng))}
+        self.in_python = classes.keys() | sources.keys()
+        self.layers = [sources.get(i) or classes.get(i, Layer)(proto) for i, proto in enumerate(protos)]
+
+        owners = dataflow.storage(protos)
+        buffers = {owner: Buffer() for owner in owners.values()}
+        self.blobs = {name: Blob(buffers[owner]) for name, owner in owners.items()}
+        self._weights: dict[Parameter, Blob] = {}
+        meanings = {index: partial(self._set_up, self.layers[index]) for index in classes}
+        part = Part(range(len(protos)), meanings=meanings)
+        self.lowered = lower(wired, batches.shapes, trainable=True, partial=True, seed=seed, part=part)
+
+        for name, weight in self.lowered.loss_weights.items():
+            self.blobs[name].gradient = Buffer(weight)
+        for name, value in self.lowered.graph.outputs.items():
+            self.blobs[name].reshape(*value.shape)
+        for layer, lowering in zip(self.layers, self.lowered.layers, strict=True):
+            if lowering.index not in classes:
+                pairs = zip(lowering.parameters, lowering.arrays, strict=True)
+                layer.blobs.extend(self._owned(parameter, Blob.holding(array)) for parameter, array in pairs)
+            if lowering.index in sources:
+                layer.setup([], self.named(lowering.proto.top))
+
+        self.flows = flows(self.lowered, model.proto.force_backward)
+        self.loss_weights = self.lowered.loss_weights
+        self.outputs = [x for x in dataflow.unread_tops(protos) if not x.startswith(AUTOMATIC)]
+        self.lowered = replace(self.lowered, layers=[])  # They would keep the weights file in memory.
+        self.wired = replace(wired.with_layers(wired.layers), weights=None)
+        for proto, flow in zip(self.wired.proto.layer, self.flows, strict=True):
+            proto.propagate_down[:] = flow.bottoms
+
+    def named(self, names: Sequence[str]) -> list[Blob]:
+        return [self.blobs[name] for name in names]
+
+    def _owned(self, parameter: Parameter, blob: Blob) -> Blob:
+        """The blob, in the memory of the first that was made for its parameter."""
+        owner = self._weights.setdefault(parameter, blob)
+        blob.values, blob.gradient = owner.values, owner.gradient
+        return blob
+
+    def _set_up(self, layer: Layer, lowering: Lowering, *bottoms: Value) -> list[Value]:
+        """The meaning of a Python layer while the net is first lowered: tops of the shapes that it sets."""
+        bottom, top = self.named(lowering.proto.bottom), self.named(lowering.proto.top)
+        for blob, value in zip(bottom, bottoms, strict=True):
+            blob.reshape(*value.shape)
+        layer.setup(bottom, top)
+        layer.reshape(bottom, top)
+        for blob in layer.blobs:
+            lowering.blob(blob.shape)
+            if lowering.stored:
+                blob.assign(lowering.arrays[-1])
+            self._owned(lowering.parameters[-1], blob)
+        return [ops.input(name=name, shape=self.blobs[name].shape) for name in lowering.proto.top]
+
+
+def _completed(model: Model) -> Model:
+    """A copy in which every layer has its phase, and every loss a top."""
+    model, unnamed = model.with_layers(model.layers), 0
+    for layer in model.proto.layer:
+        if not layer.HasField("phase"):
+            layer.phase = model.proto.state.phase
+        if not layer.top and (lowering := REGISTRY.get(type_of(layer))) and lowering.loss:
+            layer.top.append(AUTOMATIC + (str(unnamed) if unnamed else ""))
+            unnamed += 1
+    return model
