@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from netc.backends.tvm.cpu import gemm, loops, pooling
+from netc.backends.tvm.cpu import gemm, loops, nms, pooling, selection
 from netc.backends.tvm.cpu.convolution import (
     conv,
     conv_weight_gradient,
@@ -10,7 +10,6 @@ from netc.backends.tvm.cpu.convolution import (
     phases_as_filters,
 )
 from netc.backends.tvm.cpu.loops import elementwise, reduce
-from netc.backends.tvm.cpu.nms import decompose_suppress, lower_nms, nms_padded
 from netc.backends.tvm.cpu.pooling import max_pool_gradient, max_pool_indices
 from netc.backends.tvm.cpu.split_batch import split_batch
 from netc.backends.tvm.ir.elementwise import Elementwise
@@ -36,13 +35,14 @@ __all__ = [
     "run_passes",
 ]
 
-rules = Rules({nms_padded: lower_nms})
+rules = Rules(nms.rules | selection.rules)
+counters = Rules(nms.counters | selection.counters)
 
 
 def run_passes(graph: Graph, machine: Machine) -> Graph:
     widening = (partial(rule, machine.lanes) for rule in (merge_narrow_groups, phases_as_filters))
-    graph = rewrite(graph, decompose_suppress, *widening)
-    return split_batch(optimize(graph), machine)
+    graph = rewrite(graph, *widening)
+    return split_batch(rewrite(optimize(graph, counters), selection.top_k_as_kernel), machine)
 
 
 def pointwise(work: Kernel | HostOp) -> Elementwise | None:

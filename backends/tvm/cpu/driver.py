@@ -14,7 +14,7 @@ from tvm import tirx
 
 from netc.backends.tvm.codegen.host_builder import HostBuilder
 from netc.backends.tvm.cpu.pool import LINE, Word
-from netc.backends.tvm.ir.builder import Expr, Local
+from netc.backends.tvm.ir.builder import Local
 from netc.backends.tvm.ir.tensor import Index
 from netc.backends.tvm.target import Machine
 
@@ -135,7 +135,7 @@ class DriverBuilder(HostBuilder):
             self.extern("int32", "SwitchToThread" if self.machine.system == "win32" else "sched_yield")
         spins[0] = spins[0] + 1
 
-    # Words and loops
+    # Words
 
     def read(self, pointer: Index) -> Index:
         return self.extern("int64", "word_load", pointer)
@@ -145,12 +145,3 @@ class DriverBuilder(HostBuilder):
 
     def set(self, word: Word, value: Index) -> None:
         self.extern("int64", "word_store", self.job + 8 * word, self.integer(value))
-
-    def variable(self, initial: int) -> Local:
-        variable = self.local(1, element=self.index)
-        variable[0] = initial
-        return variable
-
-    def repeat_while(self, condition: Expr) -> Iterator[None]:
-        """A loop. The condition is computed each time, so it must not have gone through `let`."""
-        return self._nested(lambda body: tirx.While(condition, body))

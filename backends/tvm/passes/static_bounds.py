@@ -1,15 +1,16 @@
 """Padding to an upper bound: static shapes for rows that only a run can count, such as a detector's regions.
 
 Kernels need sizes, so what follows such a count would all be left to NumPy. But while each row depends on
-itself alone, extra rows do no harm, and are cut off where the exact ones are needed.
+itself alone, spare rows do no harm. Where rows meet, the spare ones are masked. They are cut off at the end.
 """
 
-from functools import partial
-from math import prod
+from collections.abc import Mapping
+from math import inf, prod
+from typing import Any
 
 import numpy as np
 
-from netc.graph import Array, Graph, Value, ops, originating
+from netc.graph import Array, Dim, Graph, Primitive, Rules, Shape, Value, ops, originating
 from netc.graph.dim import dims, resolve, symbols
 
 _ALONG_BATCH = ops.conv, ops.conv_transpose, ops.max_pool, ops.average_pool, ops.lrn
@@ -20,64 +21,179 @@ _ALONG_ANY = (
 )
 _ACROSS_ITS_AXIS = ops.slice, ops.concat, ops.softmax, ops.top_k, ops.take, ops.take_along
 
+# For each output whose rows are counted: their axis, and the name of the output that has their count.
+Counts = Mapping[str, tuple[int, str]]
 
-def pad_to_upper_bound(graph: Graph) -> Graph:
+
+@Primitive
+def settle(number: Value, *, count: Dim) -> Shape:
+    """Tells NumPy a count that a kernel has found, as the length of a vector."""
+    return (count,)
+
+
+@Primitive
+def trim(x: Value, rows: Value, settled: Value, *, axis: int, length: int) -> Shape:
+    """The first `rows` along an axis. As a size they are `length`, whose count is `settled`."""
+    return ops.with_size(x.shape, axis, length)
+
+
+settle.means(lambda number, count: np.empty(int(number), np.float32))
+trim.means(lambda x, rows, settled, axis, length: x[(slice(None),) * axis + (slice(int(rows)),)])
+
+
+def pad_to_upper_bound(graph: Graph, counters: Rules | None = None) -> Graph:
     """If `rois` is [n, 5] with n up to 300, relu(rois @ w) becomes relu(pad(rois, 300) @ w)[:n].
 
-    Each value has an `exact` form. One whose rows are independent also has a `padded` form, of static shape.
+    For a primitive that counts, a rule among the `counters` takes its inputs and other attributes. It gives
+    the padded result, and the count as a scalar. With no rule, NumPy finds both.
     """
     if not any(value.op.counts for value in graph.values):
         return graph
-    bounds: dict[str, int] = {}
-    exact: dict[Value, Value] = {}
-    padded: dict[Value, Value] = {}
+    padding = _Padding(counters or Rules())
     for value in graph.values:
-        sized = all(x in padded or not symbols(x.shape) for x in value.inputs)
         with originating(value.origin):
-            if (
-                sized
-                and (axis := _counted_axis(value)) is not None
-                and _keeps_rows_apart(value, axis, padded)
-            ):
-                attrs = {key: resolve(attr, bounds) for key, attr in value.attrs.items()}
-                padded[value] = value.op(*(padded.get(x, exact[x]) for x in value.inputs), **attrs)
-                exact[value] = ops.slice(padded[value], axis=axis, start=0, length=value.shape[axis])
-                continue
-            exact[value] = value.with_inputs(*(exact[x] for x in value.inputs))
-            if value.op.counts and not any(symbols(x.shape) for x in value.inputs):
-                count = value.attrs["count"]
-                bounds[count.name] = rows = max(_upper_bound(value), int(count), 1)
-                shape = rows, *value.shape[1:]
-                padded[value] = ops.host(exact[value], function=partial(_zero_padded, rows), shape=shape)
-    outputs = {name: exact[y] for name, y in graph.outputs.items()}
-    return Graph(graph.inputs, outputs, {variable: exact[y] for variable, y in graph.updates.items()})
+            padding.add(value)
+    outputs = {name: padding.exact[y] for name, y in graph.outputs.items()}
+    new = Graph(graph.inputs, outputs, {variable: padding.exact[y] for variable, y in graph.updates.items()})
+    needed = set[str]().union(*(symbols(tuple(value.attrs.values())) for value in new.values))
+    return new if needed <= {value.attrs["count"].name for value in new.values if value.op.counts} else graph
 
 
-def _upper_bound(value: Value) -> int:
-    *lists, length = value.inputs[-1].shape
-    return int(prod(lists) * min(length, value.attrs.get("most", length)))
+def untrimmed(graph: Graph) -> tuple[Graph, Counts]:
+    """A padded graph that leaves the last cut to its caller, for outputs whose spare rows lie at the end."""
+    outputs, counts = dict(graph.outputs), {}
+    for name, y in graph.outputs.items():
+        if y.op is trim and prod(y.shape[: y.attrs["axis"]]) == 1:
+            outputs[name], outputs[f"rows of {name}"], _ = y.inputs
+            counts[name] = y.attrs["axis"], f"rows of {name}"
+    return Graph(graph.inputs, outputs, graph.updates), counts
 
 
-def _zero_padded(rows: int, array: Array) -> Array:
-    return np.concatenate([array, np.zeros((rows - len(array), *array.shape[1:]), array.dtype)])
+class _Padding:
+    """Each value has an `exact` form. Most with a counted axis also have a `padded` one, of static shape."""
+
+    def __init__(self, counters: Rules) -> None:
+        self.counters = counters
+        self.exact: dict[Value, Value] = {}
+        self.padded: dict[Value, Value] = {}
+        self.bounds: dict[str, int] = {}
+        self.settled: dict[str, Value] = {}
+
+    def add(self, value: Value) -> None:
+        if (static := self._static_form(value)) is None:
+            self.exact[value] = value.with_inputs(*(self.exact[x] for x in value.inputs))
+        elif (axis := _counted_axis(value)) is None:
+            self.exact[value] = static
+        else:
+            (name,), length = symbols(value.shape), value.shape[axis]
+            self.padded[value] = static
+            self.exact[value] = trim(static, self._rows(length), self.settled[name], axis=axis, length=length)
+
+    def _static_form(self, value: Value) -> Value | None:
+        """The value with spare rows if it has a counted axis, and else as it is. None leaves it unchanged."""
+        counted, axis = [x for x in value.inputs if symbols(x.shape)], _counted_axis(value)
+        if is_static(value) or any(x not in self.padded for x in counted):
+            return None
+        inputs = [self.padded.get(x, self.exact[x]) for x in value.inputs]
+        if value.op is ops.nonzero and counted:
+            return self._counted(value, self._masked(counted[0], 0.0))
+        if value.op.counts:
+            return None if counted else self._counted(value, *inputs)
+        if (symbols(value.shape) and axis is None) or not symbols(value.shape) <= self.bounds.keys():
+            return None
+        settings = {key: attr for key, attr in value.attrs.items() if key != "shape"}
+        first = _counted_axis(value.inputs[0]) if value.inputs else None
+        match value:
+            case Value(ops.size, _, {"of": size}) if _is_count(size) and symbols(size) <= self.bounds.keys():
+                return self._rows(size)
+            case Value(ops.iota | ops.broadcast) if not counted:
+                pass
+            case _ if symbols(tuple(settings.values())):
+                return None
+            case Value(ops.take | ops.take_along, (x, _), {"axis": along}) if along == first:
+                inputs[1] = ops.minimum(inputs[1], self._rows(x.shape[along]) - 1)
+            case Value(ops.slice, _, {"axis": along}) if along == first:
+                pass
+            case Value(ops.top_k, (x,), {"axis": along}) if along == first:
+                inputs[0] = self._masked(x, -inf)
+            case Value(ops.pad, (x,), {"after": after}) if axis is not None and after[axis]:
+                inputs[0] = self._masked(x, value.attrs.get("fill", 0.0))
+            case Value(ops.concat, parts, {"axis": along}) if along == axis:
+                return self._closed_up(ops.concat(*inputs, axis=along), parts, along)
+            case _ if axis is None or not _keeps_rows_apart(value, axis, counted):
+                return None
+        return value.op(*inputs, **{key: resolve(attr, self.bounds) for key, attr in value.attrs.items()})
+
+    def _counted(self, value: Value, *inputs: Value) -> Value:
+        attrs = dict(value.attrs)
+        count, (*lists, length) = attrs.pop("count"), inputs[-1].shape
+        bound = prod(lists) * min(length, attrs.get("most", length))
+        if bound and value.op in self.counters:
+            rows, number = self.counters[value.op](*inputs, **attrs)
+        else:
+            rows, number = _count_in_numpy(value.op, inputs, attrs, (max(int(bound), 1), *value.shape[1:]))
+        self.bounds[count.name], self.settled[count.name] = rows.shape[0], settle(number, count=count)
+        padded: Value = rows
+        return padded
+
+    def _rows(self, length: int) -> Value:
+        """The length of a counted axis, as a scalar."""
+        (name,) = symbols(length)
+        (number,), more = self.settled[name].inputs, resolve(length, {name: 0})
+        return number + more if more else number
+
+    def _masked(self, x: Value, fill: float) -> Value:
+        """The padded form, with `fill` in its spare rows."""
+        padded, axis = self.padded[x], _counted_axis(x)
+        assert axis is not None
+        rows = ops.iota(length=padded.shape[axis]).reshape(padded.shape[axis], *[1] * (x.rank - axis - 1))
+        return ops.where(rows < self._rows(x.shape[axis]), padded, fill)
+
+    def _closed_up(self, joined: Value, parts: tuple[Value, ...], axis: int) -> Value:
+        """A concatenation, in which what follows the counted part moves up over that part's spare rows."""
+        place, part = next((place, x) for place, x in enumerate(parts) if x in self.padded)
+        start, rows = sum(x.shape[axis] for x in parts[:place]), self._rows(part.shape[axis])
+        places, spare = ops.iota(length=joined.shape[axis]), self.padded[part].shape[axis] - rows
+        return ops.take(joined, ops.where(places < rows + start, places, places + spare), axis=axis)
+
+
+def _count_in_numpy(
+    op: Primitive[...], inputs: tuple[Value, ...], attrs: dict[str, Any], shape: Shape
+) -> tuple[Value, Value]:
+    """One call gives the padded result, with the count in one more row."""
+
+    def padded(*arrays: Array) -> Array:
+        assert op.meaning
+        found, table = np.asarray(op.meaning(*arrays, **attrs, count=0)), np.zeros(longer, np.float32)
+        table[: len(found)], table[-1] = found, len(found)
+        return table
+
+    longer = shape[0] + 1, *shape[1:]
+    return rows_and_count(ops.host(*inputs, function=padded, shape=longer))
+
+
+def rows_and_count(table: Value) -> tuple[Value, Value]:
+    """The parts of a table whose last row ends in the count."""
+    count = ops.slice(table.reshape(table.size), axis=0, start=table.size - 1, length=1)
+    return ops.slice(table, axis=0, start=0, length=table.shape[0] - 1), count.reshape()
+
+
+def _is_count(size: int) -> bool:
+    """Whether a size is one count, or that plus a number."""
+    names = symbols(size)
+    excess = {resolve(size, dict.fromkeys(names, count)) - count for count in (1, 2, 9973)}
+    return len(names) == len(excess) == 1 and min(excess) >= 0
 
 
 def _counted_axis(value: Value) -> int | None:
     """The value's one dynamic axis, if that is as long as a count."""
-    axes, names = [axis for axis, size in enumerate(value.shape) if symbols(size)], symbols(value.shape)
-    if len(axes) == len(names) == 1 and all(
-        resolve(value.shape[axes[0]], dict.fromkeys(names, count)) == count for count in (1, 2, 9973)
-    ):
-        return axes[0]
-    return None
+    axes = [axis for axis, size in enumerate(value.shape) if symbols(size)]
+    return axes[0] if len(axes) == 1 and _is_count(value.shape[axes[0]]) else None
 
 
-def _keeps_rows_apart(value: Value, axis: int, padded: dict[Value, Value]) -> bool:
+def _keeps_rows_apart(value: Value, axis: int, counted: list[Value]) -> bool:
     """Whether each place along the axis depends only on the same place of the inputs that are counted."""
-    counted, settings = [x for x in value.inputs if x in padded], {**value.attrs, "shape": ()}
-    if not counted or symbols(tuple(settings.values())):
-        return False
-    if any(symbols(x.shape) != symbols(value.shape) for x in counted):
+    if not counted or any(symbols(x.shape) != symbols(value.shape) for x in counted):
         return False
     first = _counted_axis(value.inputs[0])
     if value.op is ops.reshape:

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import netc
@@ -66,5 +67,5 @@ def test_a_module_compiled_without_weights_says_so(tmp_path):
 def test_numpy_work_cannot_be_saved(tmp_path):
     x = ops.input(name="x", shape=(9,))
     with pytest.raises(netc.Error, match="runs in NumPy"):
-        tvm.export(Graph({"x": x}, {"y": ops.top_k(x, axis=0, k=2)}), tmp_path / "net.so")
+        tvm.export(Graph({"x": x}, {"y": ops.host(x, function=np.sort, shape=x.shape)}), tmp_path / "net.so")
     assert not list(tmp_path.iterdir())
