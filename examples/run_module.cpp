@@ -2,6 +2,7 @@
 //
 //   run_module model.so < inputs > outputs
 //
+// A module for a CPU also has C functions, which are simpler: see detect.c.
 // Both streams are raw float32, one blob after another. docs/modules.md has the command that builds this.
 #include <tvm/ffi/container/tensor.h>
 #include <tvm/ffi/extra/json.h>

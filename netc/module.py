@@ -131,5 +131,5 @@ def load_compiled(
         raise Error("a .so has its own precision", Location(str(path)), "Give --precision to netc compile.")
     loaded = backend.module.load(path, Target(backend.name, device, threads, precision))
     module = Module(loaded.inputs, loaded.run, loaded.device != "cpu")
-    module.file, module.metadata = str(path), getattr(loaded, "metadata", {})
+    module.file, module.metadata = str(path), loaded.metadata
     return module

@@ -4,6 +4,7 @@ A graph goes through `passes`, `lowering`, `codegen` and `runtime`, and `ir` hol
 know no device. `cpu` and `cuda` each give a `Device`, and this module chooses between them.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 
@@ -14,6 +15,7 @@ from netc.backends.tvm import cpu, cuda
 from netc.backends.tvm.codegen.background import Compilation, compile_apart
 from netc.backends.tvm.codegen.link import link, linker
 from netc.backends.tvm.codegen.unit import Unit, missing, objects_for, seconds_to_compile
+from netc.backends.tvm.cpu import c_interface
 from netc.backends.tvm.cpu import runtime as cpu_runtime
 from netc.backends.tvm.cpu.family import TracedExecutable
 from netc.backends.tvm.cpu.table import load_units, loaded
@@ -23,8 +25,8 @@ from netc.backends.tvm.cuda.runtime import CudaLibrary
 from netc.backends.tvm.cuda.units import CudaUnit
 from netc.backends.tvm.lowering.executable import Executable
 from netc.backends.tvm.lowering.lower import lower
+from netc.backends.tvm.passes.static_bounds import pad_to_upper_bound, untrimmed
 from netc.backends.tvm.runtime import archive
-from netc.backends.tvm.runtime.library import Library
 from netc.backends.tvm.runtime.loader import load_library, load_object
 from netc.backends.tvm.runtime.program import Program
 from netc.backends.tvm.target import machine_for, machine_with_gpu
@@ -34,6 +36,7 @@ from netc.graph import Graph
 from netc.graph.dim import symbols
 from netc.graph.family import trace_of, untraced
 from netc.graph.precision import quantize
+from netc.graph.simplify import canonicalize
 
 __all__ = [
     "available",
@@ -41,6 +44,7 @@ __all__ = [
     "compile_in_background",
     "cost",
     "export",
+    "has_c_interface",
     "load",
     "precompile",
     "prepare",
@@ -126,27 +130,44 @@ def build(graph: Graph, target: Target = DEFAULT_TARGET, state: DeviceState | No
     return start(prepare(graph, target), target, state)
 
 
-def export(graph: Graph, path: AnyPath, target: Target = DEFAULT_TARGET, trained: bool = True) -> None:
+def has_c_interface(target: Target) -> bool:
+    """Whether a module for this target can have C functions. They need POSIX, and drive no GPU."""
+    return target.gpu is None and machine_for(target.arch).system != "win32"
+
+
+def export(
+    graph: Graph,
+    path: AnyPath,
+    target: Target = DEFAULT_TARGET,
+    trained: bool = True,
+    metadata: Mapping[str, str] | None = None,
+    interface: c_interface.CInterface | None = None,
+) -> None:
     """Write a module that `load` runs without compiling, on up to the target's threads, or on any number."""
     threads = target.threads or max(usable_cores(), MIN_SAVED_THREADS)
+    counters = cpu.counters if target.gpu is None else None
+    graph, counts = untrimmed(pad_to_upper_bound(canonicalize(graph), counters))
     executable = prepare(graph, replace(target, threads=threads))
     archive.check_savable(executable)
-    key, table = executable.key, None
-    library = link(linker(key.machine), precompile(executable), key.machine)
+    key, table, source = executable.key, None, ""
     if not key.machine.gpu:
         table = archive.Table([unit.symbol for unit in units_of(key)[1:]], key.calls, key.private)
-    archive.save(executable, library, path, trained, target.threads, table)
+    if table and interface:
+        source = c_interface.source(interface, executable, table, counts, target.threads)
+    library = link(linker(key.machine), precompile(executable), key.machine, source)
+    archive.save(executable, library, path, trained, target.threads, table, counts, metadata or {})
 
 
-def load(path: AnyPath, target: Target = DEFAULT_TARGET) -> Library:
+def load(path: AnyPath, target: Target = DEFAULT_TARGET) -> archive.LoadedModule:
     """Load a module, by default on the first device of its kind. It is machine code: you must trust it."""
     saved, where = archive.read(path), Location(str(path))
     arch = saved.gpu_arch
     device, number = target.device, 0 if arch and not target.device else target.gpu
     if arch and number is not None:
         gpu = CudaDevice(number).running(arch, where)
-        return CudaLibrary(load_library(saved.library), saved.signature, saved.arrays, saved.weights, gpu)
+        parts = load_library(saved.library), saved.signature, saved.arrays, saved.weights
+        return archive.LoadedModule(saved, CudaLibrary(*parts, gpu))
     if not arch and number is None:
-        return cpu_runtime.load(saved, target.threads)
+        return archive.LoadedModule(saved, cpu_runtime.load(saved, target.threads))
     cause = f"this module is built for {'a GPU' if arch else 'the CPU'}, not for {device}"
     raise Error(cause, where, f"Leave out --device, or compile it with --device {device}.")

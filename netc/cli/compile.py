@@ -20,9 +20,7 @@ def configure(parser: ArgumentParser) -> None:
     onnx_options.add_options(parser)
     group = parser.add_argument_group("for a .so")
     group.add_argument("--device", help="cpu (the default) or cuda")
-    group.add_argument(
-        "--threads", type=int, help="the most that it will run on (default: this machine's cores)"
-    )
+    group.add_argument("--threads", type=int, help="the most that it will run on (default: no limit)")
     group.add_argument("--arch", help="the processor or GPU, such as avx2 or sm_90 (default: this one)")
 
 
@@ -39,12 +37,17 @@ def run(args: Namespace) -> None:
 
 
 def _refuse_idle_options(args: Namespace, write: object) -> None:
-    for_onnx = [name for name, value in onnx_options.options(args).items() if value not in (False, "fp32")]
-    for_onnx = [name for name in for_onnx if name != "precision" or write is not _write_module]
-    for_module = [name for name in ("device", "arch", "threads") if getattr(args, name) not in (None, "cpu")]
-    for writer, kind, given in (_write_onnx, "an .onnx", for_onnx), (_write_module, "a .so", for_module):
-        if given and write is not writer:
-            raise Error(f"only {kind} takes the options for {', '.join(given)}", Location(args.output))
+    given = {name for name, value in onnx_options.options(args).items() if value not in (False, "fp32")}
+    given |= {name for name in _FOR_MODULES if getattr(args, name) not in (None, "cpu")}
+    for kind, names, writers in (
+        ("an .onnx", given & _FOR_ONNX, [_write_onnx]),
+        ("a .so", given & _FOR_MODULES, [_write_module]),
+        ("an .onnx or a .so", given, [_write_onnx, _write_module]),
+    ):
+        if names and write not in writers:
+            raise Error(
+                f"only {kind} takes the options for {', '.join(sorted(names))}", Location(args.output)
+            )
 
 
 def _write_onnx(net: Net, args: Namespace) -> None:
@@ -52,13 +55,12 @@ def _write_onnx(net: Net, args: Namespace) -> None:
 
 
 def _write_module(net: Net, args: Namespace) -> None:
-    from netc.backends import tvm
+    from netc.export import module
 
-    net.check_static(".so")
-    lowered, target = net.lower(), Target(TVM.name, args.device, args.threads, args.precision, args.arch)
-    tvm.export(lowered.graph, args.output, target, trained=lowered.trained)
-    lowered.warn_if_untrained()
-    say(f"Wrote {args.output}")
+    target = Target(TVM.name, args.device, args.threads, args.precision, args.arch)
+    given = onnx_options.options(args)
+    choices = {name: given[name] for name in given.keys() - _FOR_ONNX - {"precision"}}
+    say(f"Wrote {' and '.join(map(str, module.save(net, args.output, target, **choices)))}")
 
 
 def _write_caffe(net: Net, args: Namespace) -> None:
@@ -69,4 +71,5 @@ def _write_caffe(net: Net, args: Namespace) -> None:
 
 
 _WRITERS = {".onnx": _write_onnx, ".so": _write_module, ".prototxt": _write_caffe}
-_KINDS = ".onnx, .so (TVM) or .prototxt (with a .caffemodel beside it)"
+_FOR_ONNX, _FOR_MODULES = {"target", "opset", "external_data"}, {"device", "arch", "threads"}
+_KINDS = ".onnx, .so (with a C header beside it) or .prototxt (with a .caffemodel beside it)"

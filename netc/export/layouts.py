@@ -5,13 +5,13 @@ A Darknet detector gives [batch, boxes, (cx, cy, w, h, objectness, scores...)], 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from netc.errors import Error, Location
 from netc.export import opencv_layers
-from netc.export.nms import class_scores, columns, corners, diou_nms, iou_nms
+from netc.export.nms import class_scores, columns, corners, in_operators
 from netc.graph import Graph, Value, ops, originating
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from netc.net import Net
 
 
-def plain(net: Net, lowered: Lowered, options: Options) -> Graph:
+def plain(net: Net, lowered: Lowered, options: Options, nms: Callable[..., Value] = in_operators) -> Graph:
     """The net's own outputs or, with NMS, the rows of an SSD in place of its decoded boxes."""
     suppresses = lowered.head.kind == "ssd"
     if options.thresh is None and (
@@ -29,11 +29,11 @@ def plain(net: Net, lowered: Lowered, options: Options) -> Graph:
         return lowered.graph
     layer = _detections(net, lowered, "--nms" if options.nms else "--thresh")
     with originating("nms" if options.nms else "thresh"):
-        rows = (
-            _suppressed(layer, lowered.head.diou_beta, options)
-            if options.nms
-            else thresholded(layer.tops[0], options.thresh)
-        )
+        if options.nms:
+            above = 0.25 if options.thresh is None else options.thresh
+            rows = nms(layer.tops[0], above, options.overlap, lowered.head.diou_beta)
+        else:
+            rows = thresholded(layer.tops[0], options.thresh)
     return replace(lowered.graph, outputs={**lowered.graph.outputs, layer.proto.top[0]: rows})
 
 
@@ -100,11 +100,6 @@ def _detections(net: Net, lowered: Lowered, purpose: str) -> Layer:
         Location(net.model.file),
         "Leave out --blob." if net.outputs else "",
     )
-
-
-def _suppressed(layer: Layer, beta: float | None, options: Options) -> Value:
-    limits = 0.25 if options.thresh is None else options.thresh, options.overlap
-    return iou_nms(layer.tops[0], *limits) if beta is None else diou_nms(layer.tops[0], *limits, beta)
 
 
 def _pixels(picture: Value) -> list[int]:

@@ -21,7 +21,21 @@ def corners(rows: Value) -> Value:
     return ops.concat(centres - halves, centres + halves, axis=rows.rank - 1)
 
 
-def iou_nms(rows: Value, above: float, overlap: float) -> Value:
+def in_operators(rows: Value, above: float, overlap: float, beta: float | None) -> Value:
+    """In what ONNX has. With a `beta` it goes by distance-IoU."""
+    return _iou_nms(rows, above, overlap) if beta is None else _diou_nms(rows, above, overlap, beta)
+
+
+def in_kernels(rows: Value, above: float, overlap: float, beta: float | None) -> Value:
+    """The same for a compiled module."""
+    from netc.backends.tvm.cpu.nms import detections
+
+    boxes, scores = corners(rows), class_scores(rows).transpose(0, 2, 1)
+    kept = detections(boxes, scores, overlap=overlap, above=above, beta=beta, count=Dim(2, "kept"))
+    return kept.reshape(1, 1, *kept.shape)
+
+
+def _iou_nms(rows: Value, above: float, overlap: float) -> Value:
     """By plain IoU, for which ONNX has an operator."""
     batch, boxes, entries = rows.shape
     edges, by_class = corners(rows), class_scores(rows).transpose(0, 2, 1)
@@ -35,7 +49,7 @@ def iou_nms(rows: Value, above: float, overlap: float) -> Value:
     return ops.concat(item, label, score, edges, axis=1).reshape(1, 1, count, 7)
 
 
-def diou_nms(rows: Value, above: float, overlap: float, beta: float) -> Value:
+def _diou_nms(rows: Value, above: float, overlap: float, beta: float) -> Value:
     """By distance-IoU, as a loop that keeps the best box left and drops its rivals."""
     from netc.backends.onnx.loop import repeat
 

@@ -1,13 +1,13 @@
 """A compiled module as one file: a shared library, followed by a zip of its signature and its weights.
 
 The loader ignores what follows a library, and a zip is read from its end, so the file is both. The zip's
-comment tells where its index lies, and the index where each array does, so that C++ needs no zip library.
+comment tells where its index lies, and the index where each array does, so that C needs no zip library.
 """
 
 import json
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 
 import numpy as np
@@ -16,6 +16,8 @@ from netc.backends.tvm.ir.kernel import Call
 from netc.backends.tvm.ir.kernel_list import HostOp
 from netc.backends.tvm.ir.tensor import extent
 from netc.backends.tvm.lowering.executable import Executable, Signature
+from netc.backends.tvm.passes.static_bounds import Counts, settle
+from netc.backends.tvm.runtime.library import Library
 from netc.backends.tvm.target import native_architectures
 from netc.errors import Error, Location, warn
 from netc.files import AnyPath, reading, writing
@@ -48,13 +50,30 @@ class Archive:
     threads: int | None
     gpu_arch: str | None
     table: Table | None
+    counts: Counts
+    metadata: Mapping[str, str]
+
+
+class LoadedModule:
+    """A saved module, ready to run. It cuts the outputs whose rows are counted to their length."""
+
+    def __init__(self, saved: Archive, library: Library) -> None:
+        self.inputs, self.device, self.metadata = library.inputs, library.device, saved.metadata
+        self.library, self._counts = library, saved.counts
+
+    def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        outputs = self.library.run(inputs)
+        for name, (axis, count) in self._counts.items():
+            outputs[name] = outputs[name].take(np.arange(int(outputs.pop(count))), axis)
+        return outputs
 
 
 def check_savable(executable: Executable) -> None:
     for step in executable.steps:
-        if isinstance(step.work, HostOp):
+        if isinstance(step.work, HostOp) and step.work.value.op is not settle:
             remedy = "Compile the net to .onnx, or end it before that layer with --blob."
-            raise Error(f'layer "{step.origin}" runs in NumPy, so a .so cannot hold it', remedy=remedy)
+            where = " on a GPU" if executable.key.machine.gpu else ""
+            raise Error(f'layer "{step.origin}" runs in NumPy{where}, so a .so cannot hold it', remedy=remedy)
 
 
 def save(
@@ -62,8 +81,10 @@ def save(
     library: bytes,
     path: AnyPath,
     trained: bool,
-    threads: int | None = None,
-    table: Table | None = None,
+    threads: int | None,
+    table: Table | None,
+    counts: Counts,
+    metadata: Mapping[str, str],
 ) -> None:
     machine, arrays = executable.key.machine, {**executable.arrays, **executable.weights}
     index = {
@@ -76,6 +97,8 @@ def save(
         "library_crc": zlib.crc32(library),
         "layout": asdict(executable.signature),
         "table": table and vars(table),
+        "counts": counts,
+        "metadata": metadata,
         "arrays": sorted(executable.arrays),
         "weights": sorted(executable.weights),
     }
@@ -87,7 +110,7 @@ def save(
                 with archive.open(zipfile.ZipInfo(f"{region}.npy"), "w", force_zip64=True) as member:
                     np.save(member, floats := extent(array))
                 places.append((region, file.tell() - floats.nbytes, floats.size))
-            text = json.dumps({**index, "places": places})
+            text = json.dumps({**index, "places": places})  # c_runtime.c looks for those at the end.
             archive.writestr(zipfile.ZipInfo(_INDEX), text)
             archive.comment = f"{file.tell() - len(text):20}{len(text):20}".encode()
 
@@ -119,5 +142,5 @@ def read(path: AnyPath) -> Archive:
     for blobs in layout["inputs"], layout["outputs"]:
         blobs.update({name: (region, tuple(shape)) for name, (region, shape) in blobs.items()})
     gpu, table = index.get("gpu"), index.get("table")
-    parts = library, Signature(**layout), arrays, weights
-    return Archive(*parts, index["threads"], gpu and gpu["arch"], table and Table(**table))
+    parts = library, Signature(**layout), arrays, weights, index["threads"], gpu and gpu["arch"]
+    return Archive(*parts, table and Table(**table), index.get("counts", {}), index.get("metadata", {}))

@@ -1,4 +1,4 @@
-"""The options of `netc compile` for an .onnx."""
+"""The options of `netc compile` that shape an .onnx. Most shape a .so too."""
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import fields
@@ -13,6 +13,8 @@ def add_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("for an .onnx").add_argument
     add("--for", dest="target", type=str.lower, choices=CONSUMERS, help="the consumer (default: onnxruntime)")
     add("--opset", type=int, help="11 to 21 (default: 13, or 12 for deepstream and npu)")
+    add("--external-data", action="store_true", help="put the weights in OUT.data, as happens past 2 GB")
+    add = parser.add_argument_group("for an .onnx or a .so").add_argument
     add("--nms", action="store_true", help="end a Darknet detector with non-maximum suppression")
     add("--overlap", type=float, metavar="IOU", help="at which --nms drops a box (default: 0.45)")
     add(
@@ -22,7 +24,6 @@ def add_options(parser: ArgumentParser) -> None:
     )
     add("--preprocess", action="store_true", help="take pictures as bytes of N,H,W,C")
     add("--names", metavar="FILE", help="the classes' names, one a line, to keep in the file")
-    add("--external-data", action="store_true", help="put the weights in OUT.data, as happens past 2 GB")
     pictures.add_preparation(parser)
 
 

@@ -124,5 +124,5 @@ def test_a_saved_module_takes_the_cores_of_the_machine_that_runs_it(
     tvm.export(small_net(), tmp_path / "net.so", Target(threads=built_for))
     monkeypatch.setattr(runtime, "usable_cores", lambda: cores)
     module = tvm.load(tmp_path / "net.so", Target(threads=asked))
-    assert module._driver._job.tasks == tasks
+    assert module.library._driver._job.tasks == tasks
     assert_right(module.run(INPUTS))
