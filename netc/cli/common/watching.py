@@ -1,5 +1,6 @@
 """A net at work on pictures, videos and streams, and where their drawn frames go: files and a window."""
 
+import os
 import signal
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -39,6 +40,7 @@ def results(
     while waiting and monotonic() < end:
         if isinstance(stream := waiting[0], Stream):
             del waiting[0]
+            os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")  # It would warn at each try to connect.
             with closing(stream.frames(drop, end - monotonic())) as arriving:
                 for frame in noting(arriving, faults):
                     if frame.time is not None and waiting:

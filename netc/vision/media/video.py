@@ -94,6 +94,11 @@ def pictures_of(capture: Any) -> Iterator[Array]:
         yield cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
 
 
+def goes_on(capture: Any) -> bool:
+    """A frame that cannot be decoded looks like the end, but for the frames that follow it."""
+    return any(capture.grab() for _ in range(_TRIES_PAST_THE_END))
+
+
 def frames(path: str) -> Iterator[Frame]:
     """Those of a file. After the last that can be read, a video that stops short raises an Error."""
     cv2, count, last = require("cv2"), 0, 0.0
@@ -104,8 +109,7 @@ def frames(path: str) -> Iterator[Frame]:
             yield Frame(path, picture, count - 1, rate)
         if not count:
             raise Error("this video has no frames, or it is damaged", Location(path))
-        # A frame that cannot be decoded looks like the end, but for the frames that follow it.
-        if any(capture.grab() for _ in range(_TRIES_PAST_THE_END)):
+        if goes_on(capture):
             raise Error(f"this video is damaged after {count} frames", Location(path))
     # Where the rate varies, the last frame's time tells how far the video has got.
     if max(count, round(last * rate / 1000) + 1) < least_frames(path, declared, rate):

@@ -1,6 +1,7 @@
 """Cameras, URLs and pipes."""
 
 import os
+import re
 import time
 from contextlib import closing, suppress
 from itertools import islice
@@ -16,9 +17,10 @@ from numpy.testing import assert_array_equal
 from netc import pictures
 from netc.errors import Error, Location
 from netc.vision import media
-from netc.vision.media import jpeg, streams, video
+from netc.vision.media import streams, video
 from netc.vision.media.frame import Frame
 from netc.vision.media.recording import recording
+from netc.vision.media.streams import jpeg
 from tests.vision.server import Server, grey_jpeg
 
 NOISE = np.random.default_rng(0).integers(0, 256, (40, 64, 3), np.uint8)
@@ -80,6 +82,8 @@ def test_a_video_or_a_picture_on_a_server_is_read_whole_and_once(server):
 
     assert [(frame.number, frame.time) for frame in frames] == [(number, None) for number in range(6)]
     assert_array_equal(still.picture, pictures.read("a.jpg"))
+    Path("snapshot").write_bytes(cv2.imencode(".png", NOISE)[1])
+    assert len([*streams.named(f"http://{server.address}/snapshot").frames(seconds=60)]) == 1
 
 
 def test_a_url_that_fails_at_the_start_is_an_error_without_its_password(server):
@@ -111,6 +115,17 @@ def test_a_pipe_gives_every_frame_of_a_video(name):
     frames = [*through_a_pipe(write_video(name, 6)).frames(seconds=60)]
 
     assert_array_equal([frame.picture for frame in frames], [frame.picture for frame in video.frames(name)])
+
+
+def test_a_pipe_goes_on_past_damaged_frames_and_fails_at_its_end():
+    data, frames = bytearray(write_video("a.avi", 9)), []
+    start = [match.start() for match in re.finditer(jpeg.START, data)][3]
+    data[start : start + 200] = bytes(200)
+
+    with pytest.raises(Error, match="lost frames in 1 place"):
+        frames.extend(through_a_pipe(data).frames(seconds=60))
+
+    assert frames[-1].picture.mean() == pytest.approx(8 * 20, abs=3)
 
 
 def with_thumbnail(picture):

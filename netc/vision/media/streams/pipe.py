@@ -1,0 +1,82 @@
+"""The standard input and named pipes."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from itertools import chain, count
+from pathlib import Path
+from threading import Event, Thread
+from typing import Any
+
+from netc import pictures
+from netc.errors import Error, Location
+from netc.vision.media import video
+from netc.vision.media.frame import Frame
+from netc.vision.media.streams import jpeg
+from netc.vision.media.streams.stream import Frames, Stream
+
+
+class Pipe(Stream):
+    """A named pipe or, with no path, the standard input. It holds a video, a picture or JPEGs in a row."""
+
+    def __init__(self, path: str | None) -> None:
+        self._path, self.name = path, path or "<stdin>"
+        if not path and sys.stdin.isatty():
+            raise Error(
+                '"-" reads the standard input, but that is a terminal', remedy="Pipe a video into it."
+            )
+
+    def _read(self, stop: Event) -> Frames:
+        where = Location(self.name)
+        with open(self._path or sys.stdin.fileno(), "rb", buffering=0, closefd=bool(self._path)) as file:
+            head = b"".join(file.read(1) for _ in jpeg.START)
+            chunks = chain([head], iter(partial(file.read, 1 << 16), b""))
+            if head == jpeg.START:
+                for number, contents in enumerate(jpeg.split(chunks, where)):
+                    yield Frame(self.name, pictures.read(contents, self.name), number)
+            else:
+                with _for_ffmpeg(file, chunks) as name:
+                    yield from self._video(name)
+
+    def _video(self, name: str) -> Frames:
+        """It goes on past damaged frames, since the pipe may be a camera's, and fails at the end."""
+        where, remedy = (
+            Location(self.name),
+            "Most MP4 files cannot be read from a pipe: name the file itself.",
+        )
+        failure, numbers, gaps = Error("this holds no video and no picture", where, remedy), count(), 0
+        with video.opened(name, failure) as capture:
+            while True:
+                for picture in video.pictures_of(capture):
+                    yield Frame(self.name, picture, next(numbers), video.rate_of(capture))
+                if not video.goes_on(capture):
+                    break
+                gaps += 1
+        if not next(numbers):
+            raise failure
+        if gaps:
+            raise Error(f"this video is damaged, and lost frames in {gaps} place(s)", where)
+
+
+@contextmanager
+def _for_ffmpeg(file: Any, chunks: Iterable[bytes]) -> Iterator[str]:
+    """A name under which FFmpeg reads a file's `chunks`. Under neither can a playlist reach the network."""
+    if file.seekable() and Path(name := f"/dev/fd/{file.fileno()}").exists():
+        file.seek(0)
+        yield name
+        return
+
+    def pump() -> None:
+        with suppress(OSError, ValueError), os.fdopen(writing_end, "wb") as pipe:
+            for chunk in chunks:
+                pipe.write(chunk)
+                pipe.flush()
+
+    reading_end, writing_end = os.pipe()
+    Thread(target=pump, name="netc-pipe", daemon=True).start()
+    try:
+        yield f"pipe:{reading_end}"
+    finally:
+        os.close(reading_end)
