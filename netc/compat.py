@@ -19,7 +19,7 @@ from types import ModuleType
 _STAND_INS: dict[str, str] = {"caffe": "netc.caffe", "darknet": "netc.darknet"}
 
 # Modules that stay themselves, and the function, as "module:name", that is given each once it is imported.
-_PATCHES: dict[str, str] = {"ctypes": "netc.libdarknet:patch"}
+_PATCHES: dict[str, str] = {"ctypes": "netc.libdarknet:patch", "cv2": "netc.opencv:patch"}
 
 
 def install(layers: Sequence[str] = ()) -> None:

@@ -33,7 +33,7 @@ _SECTIONS = {
 
 @dataclass(frozen=True)
 class OpenCVLayer:
-    """`source` is the layer of the IR that computes it, as its top called `blob`."""
+    """`source` is the layer of the IR that computes it, as its top called `blob`, whose number is `port`."""
 
     name: str
     type: str
@@ -41,6 +41,7 @@ class OpenCVLayer:
     blob: str
     is_output: bool
     flattened_by: str | None = None  # Darknet's softmax gives a vector, where OpenCV's kept the map's shape.
+    port: int = 0
 
     def output(self, lowered: Lowered) -> Value:
         """What `forward` gave for this layer: its own top, before any later layer works on it in place."""
@@ -93,9 +94,8 @@ def _of_caffe(net: Net) -> Iterator[OpenCVLayer]:
         earlier[layer.name] += 1
         for index, top in enumerate(layer.top):
             name = top if layer.type == "Convolution" else f"{stem}.{index}" if index else stem
-            yield OpenCVLayer(
-                name, layer.type, layer.name, top, top in outputs and last_writers[top] is layer
-            )
+            is_output = top in outputs and last_writers[top] is layer
+            yield OpenCVLayer(name, layer.type, layer.name, top, is_output, port=index)
 
 
 def _of_darknet(net: Net) -> Iterator[OpenCVLayer]:

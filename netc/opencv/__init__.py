@@ -4,22 +4,30 @@ Every other name is OpenCV's own, so this module can stand in for `cv2` or for `
 
     import netc.opencv as cv2
     from netc import opencv as dnn
+
+`patch` puts them into `cv2` itself, as `netc python` does.
 """
 
 import sys
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from netc.errors import require
+from netc.opencv import native
+from netc.opencv.columns import NMSBoxes
 from netc.opencv.custom import registerLayer, unregisterLayer
-from netc.opencv.models import ClassificationModel, DetectionModel, Model
+from netc.opencv.models import ClassificationModel, DetectionModel, KeypointsModel, Model, SegmentationModel
 from netc.opencv.net import Net
 from netc.opencv.readers import readNet, readNetFromCaffe, readNetFromDarknet
 
 __all__ = [
+    "DNN_BACKEND_HALIDE",
     "ClassificationModel",
     "DetectionModel",
+    "KeypointsModel",
     "Model",
+    "NMSBoxes",
     "Net",
+    "SegmentationModel",
     "dnn",
     "readNet",
     "readNetFromCaffe",
@@ -33,8 +41,17 @@ if TYPE_CHECKING:
 
     dnn_ClassificationModel, dnn_DetectionModel, dnn_Model = ClassificationModel, DetectionModel, Model
 else:
-    dnn = sys.modules[__name__]
+    dnn = sys.modules[f"{__name__}.dnn"] = sys.modules[__name__]
 DNN_BACKEND_HALIDE = 1  # OpenCV 5 has dropped it, but old scripts list it among their choices.
+
+
+def patch(cv2: ModuleType) -> None:
+    """Give OpenCV's own module these names, so that no program has to import this one."""
+    native.remember()
+    for name in set(__all__) - {"dnn"}:
+        setattr(cv2.dnn, name, globals()[name])
+        if hasattr(cv2, f"dnn_{name}"):
+            setattr(cv2, f"dnn_{name}", globals()[name])
 
 
 def __getattr__(name: str) -> Any:
@@ -43,5 +60,8 @@ def __getattr__(name: str) -> Any:
         return globals()[name.removeprefix("dnn_")]
     if name.startswith("__") and name != "__version__":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    cv2 = require("cv2")
+    cv2 = native.cv2()
     return getattr(cv2 if hasattr(cv2, name) else cv2.dnn, name)
+
+
+native.remember()  # It comes last, since under `netc python` importing cv2 calls `patch`.

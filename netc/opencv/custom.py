@@ -10,13 +10,15 @@ from google.protobuf.json_format import MessageToDict
 from netc.graph import Array, Value, ops
 from netc.layers import REGISTRY, Layer, at_least, lowers
 from netc.net import Net
+from netc.opencv.native import own
 
 # Under this prefix such a layer replaces a built-in one in this module's nets alone.
 _PREFIX = "OpenCV:"
 
 
 def registerLayer(type: str, layer_class: Any) -> None:
-    """Let a class compute the layers of a type, in the nets that are read from now on."""
+    """Let a class compute the layers of a type, in the nets that netc or OpenCV reads from now on."""
+    own("registerLayer")(type, layer_class)
 
     @lowers(_PREFIX + type, bottoms=at_least(1))
     def custom(layer: Layer, *bottoms: Value) -> Sequence[Value]:
@@ -34,6 +36,7 @@ def registerLayer(type: str, layer_class: Any) -> None:
 
 
 def unregisterLayer(type: str) -> None:
+    own("unregisterLayer")(type)
     REGISTRY.pop(_PREFIX + type, None)
 
 

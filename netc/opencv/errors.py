@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
-from netc.errors import Error, require
+from netc.errors import Error
+from netc.opencv.native import cv2
 
 
 @cache
 def _for_opencv_too(kind: type) -> type:
-    return type(kind.__name__, (kind, require("cv2").error), {"__reduce__": lambda self: (kind, self.args)})
+    return type(kind.__name__, (kind, cv2().error), {"__reduce__": lambda self: (kind, self.args)})
 
 
 @contextmanager
@@ -18,7 +19,7 @@ def also_opencvs() -> Iterator[None]:
     try:
         yield
     except Error as error:
-        if not isinstance(error, require("cv2").error):
+        if not isinstance(error, cv2().error):
             kind: type = type(error)
             error.__class__ = _for_opencv_too(kind)
         raise

@@ -1,35 +1,43 @@
 """OpenCV's classes that prepare a picture and read a net's outputs. Its own take only its own nets."""
 
 from collections.abc import Sequence
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 
-from netc.errors import Error, require
+from netc.errors import Error
 from netc.graph import Array
+from netc.opencv.columns import column
 from netc.opencv.errors import also_opencvs
+from netc.opencv.native import StandIn, own
 from netc.opencv.net import Net
 from netc.opencv.readers import readNet
 
 _ZOOM = 1.6  # What OpenCV tells Faster R-CNN about every picture.
 
 
-class Model:
-    def __new__(cls, model: Any = None, config: Any = "", *, network: Any = None) -> Self:
-        """From a net or from its files. A net of OpenCV's own, as from ONNX, gets OpenCV's class."""
-        net = network or (model if hasattr(model, "forward") else readNet(model, config))
-        if not isinstance(net, Net):
-            base = next(each for each in cls.__mro__ if each.__module__ == __name__)
-            return cast(Self, getattr(require("cv2").dnn, base.__name__)(net))
-        self = super().__new__(cls)
-        self._net = net
-        return self
+def _net_of(model: Any = None, config: Any = "", *, network: Any = None) -> Net:
+    return network or (model if hasattr(model, "forward") else readNet(model, config))
+
+
+class _Choosing(StandIn):
+    def __call__(cls, *args: Any, **keywords: Any) -> Any:
+        """A net of OpenCV's own, as from ONNX, gets OpenCV's class. A user's subclass takes either kind."""
+        if cls.__module__ != __name__:
+            return super().__call__(*args, **keywords)
+        net = _net_of(*args, **keywords)
+        return super().__call__(net) if type(net) is Net else own(cls.__name__)(net)
+
+
+class Model(metaclass=_Choosing):
+    """From a net or from its files."""
 
     def __init__(self, model: Any = None, config: Any = "", *, network: Any = None) -> None:
-        self._net: Net
-        self._outputs = self._net.getUnconnectedOutLayersNames()
-        shape = next(iter(self._net.source.declared_inputs.values()), ())
-        self.setInputParams(size=shape[:1:-1])
+        self._net = net = _net_of(model, config, network=network)
+        self._outputs = net.getUnconnectedOutLayersNames()
+        inputs = net.source.declared_inputs if type(net) is Net else {}
+        self._is_rcnn = "im_info" in inputs
+        self.setInputParams(size=next(iter(inputs.values()), ())[:1:-1])
 
     def setInputParams(
         self,
@@ -70,24 +78,18 @@ class Model:
         return self
 
     def setPreferableBackend(self, backendId: int) -> Self:
-        """A hint for OpenCV's engines, none of which runs this net."""
+        self._net.setPreferableBackend(backendId)
         return self
 
     def enableWinograd(self, useWinograd: bool) -> Self:
         self._net.enableWinograd(useWinograd)
         return self
 
-    @property
-    def _is_rcnn(self) -> bool:
-        return "im_info" in self._net.source.declared_inputs
-
     @also_opencvs()
     def predict(self, frame: Array) -> tuple[Array, ...]:
         if len(self._size) != 2:
             raise Error("the size of the net's input is not known", remedy="Call setInputSize first.")
-        blob = require("cv2").dnn.blobFromImage(
-            frame, 1.0, self._size, self._mean, bool(self._swap), bool(self._crop)
-        )
+        blob = own("blobFromImage")(frame, 1.0, self._size, self._mean, bool(self._swap), bool(self._crop))
         scales = np.ravel(self._scale)[: blob.shape[1]].astype(np.float32)
         blob *= (scales[::-1] if self._swap else scales).reshape(-1, 1, 1)
         self._net.setInput(blob)
@@ -110,6 +112,23 @@ class ClassificationModel(Model):
         scores = self.predict(frame)[0].ravel()
         best = scores.max()
         return int(scores.argmax()), float(1 / np.exp(scores - best).sum() if self._softmax else best)
+
+
+class SegmentationModel(Model):
+    def segment(self, frame: Array, mask: Array | None = None) -> Array:
+        """The best class of each pixel of the net's output."""
+        return np.asarray(self.predict(frame)[0][0].argmax(0), np.uint8)
+
+
+class KeypointsModel(Model):
+    def estimate(self, frame: Array, thresh: float = 0.5) -> Array:
+        """The (x, y) of each map's peak, or (-1, -1) if that is too low. The last map is the background."""
+        output = self.predict(frame)[0][0]
+        if output.ndim != 3:  # The net gives the points themselves.
+            return np.asarray(output[:, :2])
+        maps, cells = output[:-1].reshape(len(output) - 1, -1), output.shape[1:]
+        peaks = np.transpose(np.unravel_index(maps.argmax(1), cells)) * np.divide(frame.shape[:2], cells)
+        return np.where(maps.max(1, keepdims=True) > thresh, peaks[:, ::-1], -1).astype(np.float32)
 
 
 class DetectionModel(Model):
@@ -141,7 +160,7 @@ class DetectionModel(Model):
             groups = (
                 [kept] if self._across_classes else [kept[classes == label] for label in np.unique(classes)]
             )
-            suppress = require("cv2").dnn.NMSBoxes
+            suppress = own("NMSBoxes")
             kept = np.array(
                 [
                     group[i]
@@ -150,7 +169,7 @@ class DetectionModel(Model):
                 ],
                 int,
             )
-        return (classes[kept], scores[kept], boxes[kept]) if kept.size else ((), (), ())
+        return (column(classes[kept]), column(scores[kept]), boxes[kept]) if kept.size else ((), (), ())
 
 
 def _whole(numbers: Array) -> Array:

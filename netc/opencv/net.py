@@ -1,9 +1,8 @@
 """A net with the interface of OpenCV 4's cv2.dnn.Net."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from numbers import Integral
-from typing import Any, overload
+from dataclasses import dataclass, replace
+from typing import Any, cast, overload
 
 import numpy as np
 
@@ -12,73 +11,65 @@ from netc import backends
 from netc.backends import ONNX_RUNTIME, Target
 from netc.backends.cores import usable_cores
 from netc.backends.migration import Migration
-from netc.errors import Error, Location, did_you_mean, require, warn
-from netc.export import opencv_layers
+from netc.errors import Error, warn
 from netc.export.layouts import as_in_opencv
 from netc.graph import Array, Graph
 from netc.graph.dim import NamedShapes
-from netc.ir import Weights
 from netc.layers.layer import States
 from netc.module import dynamic_program
-from netc.opencv.custom import with_custom_layers
 from netc.opencv.errors import also_opencvs
+from netc.opencv.native import StandIn, cv2, own
+from netc.opencv.structure import Structure
 from netc.shapes import ShapeCache, shape_key, widened
 
-_BIASED = {
-    "Convolution": "convolution_param",
-    "Deconvolution": "convolution_param",
-    "InnerProduct": "inner_product_param",
-}
+
+@dataclass(frozen=True)
+class AsyncArray:
+    """What `forwardAsync` gives. It is ready at once."""
+
+    array: Array
+
+    def get(self, timeoutNs: float | None = None) -> Any:
+        return self.array if timeoutNs is None else (True, self.array)
+
+    def valid(self, timeoutNs: float = 0) -> bool:
+        return True
+
+    wait_for = valid
 
 
-class Layer:
-    """What `getLayer` gives. Assigning to `blobs` changes the net's weights."""
-
-    def __init__(self, net: "Net", name: str, type: str, source: str) -> None:
-        self._net, self.name, self.type, self._source = net, name, type, source
-
-    @property
-    def blobs(self) -> tuple[Array, ...]:
-        weights = self._net.source.model.weights
-        return tuple(array.copy() for array in weights.blobs.get(self._source, ())) if weights else ()
-
-    @blobs.setter
-    def blobs(self, arrays: Sequence[Array]) -> None:
-        model = self._net.source.model.with_layers(self._net.source.model.layers)
-        for layer in model.proto.layer:
-            if layer.name == self._source and (block := _BIASED.get(layer.type)):
-                getattr(layer, block).bias_term = len(arrays) > 1  # To OpenCV the count of blobs tells.
-        weights = model.weights or Weights(model.file, {})
-        blobs = {**weights.blobs, self._source: [np.array(array, np.float32) for array in arrays]}
-        self._net.use(replace(self._net.source, model=replace(model, weights=replace(weights, blobs=blobs))))
-
-    def outputNameToIndex(self, outputName: str) -> int:
-        inputs = [] if self._source else [*self._net.source.declared_inputs]
-        return inputs.index(outputName) if outputName in inputs else -1
-
-
-class Net:
+class Net(Structure, metaclass=StandIn):
     """It takes inputs of any size. It is compiled for the first, until it has seen which axes vary."""
 
+    def __new__(cls, *arguments: Any) -> "Net":
+        """With no arguments it is an empty net of OpenCV's own."""
+        return super().__new__(cls) if arguments else cast(Net, own("Net")())
+
     def __init__(self, source: netc.net.Net, backend: str | None, thresh: float | None) -> None:
-        self._layers = {layer.name: layer for layer in opencv_layers.table(source)}
+        super().__init__(source)
         self._target, self._wants_gpu, self._thresh = Target(backend), False, thresh
         self._inputs: dict[str, Array] = {}
+        self._aliases: dict[str, str] = {}
         self._axes: dict[str, tuple[int | str, ...]] = {}
         self._programs = ShapeCache(self._compile)
         self._ticks = 0
-        self.use(with_custom_layers(source))
+
+    @staticmethod
+    def readFromModelOptimizer(*args: Any, **keywords: Any) -> Any:
+        return own("Net").readFromModelOptimizer(*args, **keywords)
 
     def use(self, source: netc.net.Net) -> None:
-        """Compile this net from now on."""
-        self.source = source
+        super().use(source)
         self._programs.clear()
+
+    def setInputsNames(self, inputBlobNames: Sequence[str]) -> None:
+        self._aliases = dict(zip(inputBlobNames, self.source.declared_inputs, strict=False))
 
     @also_opencvs()
     def setInput(self, blob: Array, name: str = "", scalefactor: float = 1.0, mean: Any = 0) -> None:
         """From an array or a UMat."""
         names = [*self.source.declared_inputs]
-        if (name := name or next(iter(names), "")) not in names:
+        if (name := self._aliases.get(name, name) or next(iter(names), "")) not in names:
             raise self._lacks("input", name, names)
         array = np.array(blob.get() if hasattr(blob, "get") else blob, np.float32, order="C")
         if np.any(mean):
@@ -99,19 +90,32 @@ class Net:
     @overload
     def forward(self, *, outBlobNames: Sequence[str]) -> tuple[Array, ...]: ...
     @also_opencvs()
-    def forward(self, outputName: str | Sequence[str] = "", outBlobNames: Sequence[str] = ()) -> Any:
+    def forward(
+        self, outputName: str | Sequence[str] = "", outputBlobs: Any = None, outBlobNames: Sequence[str] = ()
+    ) -> Any:
         """The output of the last layer or of a named one or, for a list of names, a tuple of outputs."""
         if not outBlobNames and isinstance(outputName, str):
             return self.forward([outputName or self.getUnconnectedOutLayersNames()[-1]])[0]
-        names, clock = tuple(outBlobNames or outputName), require("cv2").getTickCount
+        names, clock = tuple(outBlobNames or outputName), cv2().getTickCount
         program = self._programs(names)
         start = clock()
         outputs = program.run(self._inputs)
         self._ticks = clock() - start
         return tuple(outputs[name] for name in names)
 
+    @also_opencvs()
+    def forwardAndRetrieve(self, outBlobNames: Sequence[str]) -> tuple[tuple[Array, ...], ...]:
+        """All the tops of each of these layers."""
+        tops = [[top.name for top in self._tops(name)] for name in outBlobNames]
+        outputs = iter(self.forward([name for names in tops for name in names]))
+        return tuple(tuple(next(outputs) for _ in names) for names in tops)
+
+    def forwardAsync(self, outputName: str = "") -> AsyncArray:
+        return AsyncArray(self.forward(outputName))
+
     def _compile(self, names: tuple[str, ...]) -> tuple[backends.Program, Graph]:
-        layers, source, states = [self._layer(name) for name in names], self.source, States()
+        layers = [replace(self._layer(name), name=name) for name in names]
+        source, states = self.source, States()
 
         def lower(shapes: NamedShapes) -> Graph:
             lowered = source.lower(shapes, [layer.blob for layer in layers], states=states)
@@ -128,7 +132,7 @@ class Net:
         return migration.build(graph), graph
 
     def _chosen_target(self) -> Target:
-        threads = min(max(require("cv2").getNumThreads(), 1), usable_cores())
+        threads = min(max(cv2().getNumThreads(), 1), usable_cores())
         if self._wants_gpu:
             try:
                 backends.probe(target := Target(ONNX_RUNTIME.name, "cuda", threads))
@@ -138,65 +142,13 @@ class Net:
                 self._wants_gpu = False
         return replace(self._target, threads=threads)
 
-    def _layer(self, name: str) -> opencv_layers.OpenCVLayer:
-        """By OpenCV's name for it, by the file's, or by that of a blob which it is the last to write."""
-        layers = self._layers.values()
-        if layer := ({x.blob: x for x in layers} | {x.source: x for x in layers} | self._layers).get(name):
-            return replace(layer, name=name)
-        raise self._lacks("layer", name, [*self._layers])
-
-    def _lacks(self, kind: str, name: object, known: Sequence[str]) -> Error:
-        return Error(
-            f'the net has no {kind} "{name}"',
-            Location(self.source.model.file),
-            did_you_mean(str(name), known),
-        )
-
-    def getLayerNames(self) -> tuple[str, ...]:
-        return tuple(self._layers)
-
-    def getLayerTypes(self) -> tuple[str, ...]:
-        return tuple(sorted({layer.type for layer in self._layers.values()}))
-
-    def getLayersCount(self, layerType: str) -> int:
-        return sum(layer.type == layerType for layer in self._layers.values())
-
-    def getLayerId(self, layer: str) -> int:
-        """Layers count from 1, since 0 holds the inputs. An unknown one is -1."""
-        numbered = [*enumerate(self._layers.values(), 1)]
-        return ({x.source: i for i, x in numbered} | {x.name: i for i, x in numbered}).get(layer, -1)
-
-    @also_opencvs()
-    def getLayer(self, layerId: int | str) -> Layer:
-        if layerId in (0, "_input"):
-            return Layer(self, "_input", "", "")
-        numbered = isinstance(layerId, Integral) and 0 < int(layerId) <= len(self._layers)
-        layer = self._layer(self.getLayerNames()[int(layerId) - 1] if numbered else str(layerId))
-        return Layer(self, layer.name, layer.type, layer.source)
-
-    def getUnconnectedOutLayersNames(self) -> tuple[str, ...]:
-        return tuple(name for name, layer in self._layers.items() if layer.is_output)
-
-    def getUnconnectedOutLayers(self) -> Array:
-        return np.array([*map(self.getLayerId, self.getUnconnectedOutLayersNames())], np.int32)
-
-    def getParam(self, layer: int | str, numParam: int = 0) -> Array:
-        return self.getLayer(layer).blobs[numParam]
-
-    def setParam(self, layer: int | str, numParam: int, blob: Array) -> None:
-        blobs = self.getLayer(layer).blobs
-        self.getLayer(layer).blobs = [*blobs[:numParam], blob, *blobs[numParam + 1 :]]
-
     def getPerfProfile(self) -> tuple[int, Array]:
         """The ticks that the last pass took. As OpenCV did for fused layers, it gives 0 for each."""
         return self._ticks, np.zeros(len(self._layers))
 
-    def empty(self) -> bool:
-        return not self._layers
-
     def setPreferableTarget(self, targetId: int) -> None:
         """CUDA's targets ask for ONNX Runtime's CUDA provider. All others mean the CPU."""
-        dnn = require("cv2").dnn
+        dnn = cv2().dnn
         if (wants_gpu := targetId in (dnn.DNN_TARGET_CUDA, dnn.DNN_TARGET_CUDA_FP16)) != self._wants_gpu:
             self._wants_gpu = wants_gpu
             self._programs.clear()
@@ -207,7 +159,7 @@ class Net:
             self._target = replace(self._target, winograd=bool(useWinograd))
             self._programs.clear()
 
-    def setPreferableBackend(self, backendId: int) -> None:
+    def setPreferableBackend(self, *_: Any, **__: Any) -> None:
         """A hint for OpenCV's engines, none of which runs this net."""
 
-    enableFusion = setPreferableBackend
+    enableFusion = finalizeNet = setHalideScheduler = setInputShape = setPreferableBackend

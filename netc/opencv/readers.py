@@ -4,11 +4,12 @@ import os
 from pathlib import PurePath
 from typing import Any, cast
 
-from netc.errors import Error, require
+from netc.errors import Error
 from netc.files import AnyPath
 from netc.graph import Array
 from netc.net import load
 from netc.opencv.errors import also_opencvs
+from netc.opencv.native import own
 from netc.opencv.net import Net
 
 File = AnyPath | bytes | bytearray | memoryview | Array | None
@@ -55,7 +56,7 @@ def readNet(*args: Any, dialect: str | None = None, backend: str | None = None, 
     first, second = (PurePath(x).suffix.lower() if isinstance(x, str) else "" for x in (weights, definition))
     is_named = str(given.get("framework")).lower() in ("caffe", "darknet")
     if not is_named and not {first, second} & {*_DEFINITIONS, *_WEIGHTS}:
-        return cast(Net, require("cv2").dnn.readNet(*args, **keywords))
+        return cast(Net, own("readNet")(*args, **keywords))
     if first in _DEFINITIONS or second in _WEIGHTS:
         weights, definition = definition, weights
     return _read(definition, weights, dialect, backend)

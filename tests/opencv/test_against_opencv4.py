@@ -9,11 +9,21 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 
+import netc
 from netc import opencv
+from tests.export.nets import CLASSIFIER, weights_for
 from tests.zoo.case import Case
 
 SCRIPT = Path(__file__).with_name("old_script.py")
+KEYPOINTS = """
+input: "data" input_dim: 1 input_dim: 3 input_dim: 8 input_dim: 10
+layer { name: "maps" type: "Convolution" bottom: "data" top: "maps"
+        convolution_param { num_output: 6 kernel_size: 3 weight_filler { type: "xavier" } } }
+layer { name: "halves" type: "Slice" bottom: "maps" top: "first" top: "second" }
+layer { name: "sum" type: "Eltwise" bottom: "first" bottom: "second" top: "sum" }
+"""
 
 
 @pytest.fixture(scope="module")
@@ -82,6 +92,27 @@ def test_layers_have_their_old_names_and_outputs_their_old_shapes(name, old_pyth
     assert [list(y.shape) for y in net.forward(names)] == shapes
 
 
+def test_a_script_of_every_method_gives_the_same_under_netc_python(old_python, tmp_path):
+    (tmp_path / "net.prototxt").write_text(KEYPOINTS)
+    (tmp_path / "net.caffemodel").write_bytes(weights_for(KEYPOINTS.encode()))
+    (tmp_path / "net.onnx").write_bytes(netc.load(CLASSIFIER).to_onnx().SerializeToString())
+
+    old, new = (
+        json.loads(subprocess.check_output([*python, SCRIPT.with_name("old_methods.py")], cwd=tmp_path))
+        for python in ([old_python], [sys.executable, "-m", "netc", "python"])
+    )
+
+    assert_allclose(new.pop("numbers"), old.pop("numbers"), atol=1e-4)
+    assert new == old
+
+
+def test_every_method_is_there(old_python):
+    classes = "Net", "Model", "ClassificationModel", "DetectionModel", "KeypointsModel", "SegmentationModel"
+    code = "import cv2, json, sys; print(json.dumps({x: dir(getattr(cv2.dnn, x)) for x in sys.argv[1:]}))"
+    for name, methods in printed(old_python, code, *classes).items():
+        assert set(methods) <= set(dir(getattr(opencv, name)))
+
+
 def test_every_constant_keeps_its_value(old_python):
     code = "import cv2, json; print(json.dumps({k: v for k, v in vars(cv2.dnn).items() if k.isupper()}))"
     old = printed(old_python, code)
@@ -102,4 +133,4 @@ def test_the_face_detector_gives_its_old_rows(old_python, shared, tmp_path):
     old = printed(old_python, code, *arguments)
     new = printed(sys.executable, code.replace("import cv2", "import netc.opencv as cv2"), *arguments)
 
-    np.testing.assert_allclose(new, old, atol=1e-4)
+    assert_allclose(new, old, atol=1e-4)

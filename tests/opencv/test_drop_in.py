@@ -1,4 +1,6 @@
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import cv2
@@ -173,6 +175,7 @@ def test_asking_for_cuda_without_one_goes_on_with_the_cpu(monkeypatch):
         (lambda net: forward(net, X, "sofmax"), 'Did you mean "softmax"'),
         (lambda net: net.getLayer(99), 'no layer "99"'),
         (lambda net: opencv.DetectionModel(net).detect(X[0].T), "neither an SSD nor a YOLO"),
+        (lambda net: net.connect("a", "b"), "cannot be rewired"),
         (lambda net: opencv.readNet("net.weights"), "weights alone"),
     ],
 )
@@ -192,3 +195,55 @@ def test_old_code_catches_errors_and_they_survive_pickling():
 def test_a_umat_is_an_input_too():
     net = opencv.readNetFromCaffe(*CAFFE)
     assert_array_equal(forward(net, cv2.UMat(X)), forward(net, X))
+
+
+@pytest.mark.parametrize(
+    "way_in",
+    [
+        "import netc.compat; netc.compat.install(); import netc.opencv",
+        "import cv2, netc.compat; netc.compat.install()",
+        "import netc.opencv; sys.modules['cv2'] = netc.opencv",
+        "import cv2; from netc.opencv.dnn import readNet; cv2.dnn.readNet = readNet",
+    ],
+)
+def test_opencvs_own_reader_is_found_however_netcs_took_its_place(way_in, tmp_path):
+    (tmp_path / "net.onnx").write_bytes(netc.load(CLASSIFIER).to_onnx().SerializeToString())
+    (tmp_path / "net.prototxt").write_bytes(CLASSIFIER)
+    code = f"import sys; {way_in}; import cv2\n"
+    code += "print(*(type(cv2.dnn.readNet(x)).__module__ for x in sys.argv[1:]))"
+
+    printed = subprocess.check_output([sys.executable, "-c", code, "net.onnx", "net.prototxt"], cwd=tmp_path)
+
+    assert printed.split() == [b"cv2.dnn", b"netc.opencv.net"]
+
+
+def test_indices_suit_scripts_for_columns_and_for_vectors():
+    net = opencv.readNetFromDarknet(*DARKNET)
+    names, ids = net.getLayerNames(), net.getUnconnectedOutLayers()
+    kept = opencv.NMSBoxes([[0, 0, 9, 9], [1, 0, 9, 9], [20, 0, 9, 9]], [0.6, 0.9, 0.7], 0.5, 0.4)
+
+    assert [names[i[0] - 1] for i in ids] == [names[i - 1] for i in ids] == ["yolo_3", "yolo_8"]
+    assert [i[0] for i in kept] == [kept[0][0], kept[1]] == np.array([*kept.flatten()]).tolist() == [1, 2]
+    assert type(kept.max()) is np.int32 and type(kept + 1) is np.ndarray and 2 in kept
+
+
+def test_a_net_counts_its_arithmetic_and_draws_itself():
+    net = opencv.readNetFromCaffe(*CAFFE)
+    convolution, product = 2 * (4 * 6 * 6) * (3 * 3 * 3), 2 * 5 * (4 * 3 * 3)
+
+    assert net.getFLOPS((1, 3, 8, 8)) == convolution + product
+    assert net.getFLOPS(net.getLayerId("fc"), [(2, 3, 8, 8)]) == 2 * product
+    assert '4 [shape=box label="fc (InnerProduct)"]\n  3 -> 4' in net.dump()
+    net.registerOutput("pooled too", net.getLayerId("pool1"), 0)
+    net.setInputsNames(["picture"])
+    net.setInput(X, "picture")
+    assert net.forwardAsync().get().shape == (1, 4, 3, 3)
+
+
+def test_a_subclass_of_a_model_may_take_arguments_of_its_own():
+    class Scaled(opencv.ClassificationModel):
+        def __init__(self, scale, definition, weights):
+            super().__init__(opencv.readNetFromCaffe(definition, weights))
+            self.setInputScale(scale)
+
+    assert Scaled(0.01, *CAFFE).predict(np.ones((9, 9, 3), np.uint8))[0].sum() == pytest.approx(1)
