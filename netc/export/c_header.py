@@ -13,7 +13,7 @@ MARK = "// Written by netc:"
 _HEADER = """\
 {mark} the C interface of {library}.
 //
-//   cc program.c LIBRARY -Wl,-rpath,'$ORIGIN'    builds a program that finds the library beside itself
+//   cc program.c {library} -Wl,-rpath,'$ORIGIN'    builds a program that finds the library beside itself
 #ifndef NETC_{NET}_H
 #define NETC_{NET}_H
 

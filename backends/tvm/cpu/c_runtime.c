@@ -29,7 +29,7 @@ int netc_help(int64_t *job, int64_t task, int64_t **wanted);
 
 // MODULE
 
-struct helper { struct API(t) *net; int64_t task; pthread_t thread; };
+struct helper { struct API(t) *net; int64_t task; pthread_t thread; int asleep; };
 
 struct API(t) {
   float *regions[COUNT(REGIONS)];
@@ -122,17 +122,29 @@ static int64_t tasks_for(int threads) {
   return MAX_THREADS && MAX_THREADS < tasks ? MAX_THREADS : tasks;
 }
 
+// Linux often queues a thread on its waker's core though another is idle. So a helper is forbidden that core
+// while it is being woken, and then allows itself all again.
+static void allow_cores(pthread_t thread, int but_this_one) {
+#ifdef __linux__
+  cpu_set_t allowed;
+  if (sched_getaffinity(getpid(), sizeof allowed, &allowed)) return;
+  if (but_this_one) CPU_CLR(sched_getcpu(), &allowed);
+  pthread_setaffinity_np(thread, sizeof allowed, &allowed);
+#endif
+}
+
 // Helpers sleep between runs. The caller's thread does any task that they have not begun.
 static void *serve(void *argument) {
   struct helper *helper = argument;
   API(t) *net = helper->net;
   for (uint64_t seen = 0;;) {
     pthread_mutex_lock(&net->lock);
-    while (net->runs == seen && !net->closing) pthread_cond_wait(&net->changed, &net->lock);
+    while ((helper->asleep = net->runs == seen)) pthread_cond_wait(&net->changed, &net->lock);
     int closing = net->closing;
     seen = net->runs;
     pthread_mutex_unlock(&net->lock);
     if (closing) return NULL;
+    allow_cores(pthread_self(), 0);
     int64_t *wanted = net->job;
     netc_help(net->job, helper->task, &wanted);
   }
@@ -149,6 +161,8 @@ static void start_helpers(API(t) *net) {
 static void wake_helpers(API(t) *net, int closing) {
   pthread_mutex_lock(&net->lock);
   net->runs++, net->closing = closing;
+  for (int i = 0; i < net->helping; i++)
+    if (net->helpers[i].asleep) allow_cores(net->helpers[i].thread, 1);
   pthread_mutex_unlock(&net->lock);
   pthread_cond_broadcast(&net->changed);
 }
