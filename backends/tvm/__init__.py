@@ -68,7 +68,9 @@ def prepare(graph: Graph, target: Target = DEFAULT_TARGET) -> Executable:
             )
     graph = quantize(graph) if target.precision == "int8" else graph
     if target.gpu is None:
-        machine = replace(machine_for(target.arch, target.threads), winograd=target.winograd)
+        machine = replace(
+            machine_for(target.arch, target.threads, target.precision), winograd=target.winograd
+        )
         if trace := trace_of(graph):
             return TracedExecutable(graph, trace, machine, cpu)
         return Executable(lower(graph, machine, cpu))

@@ -8,6 +8,7 @@ import numpy as np
 
 from netc.backends import Target
 from netc.backends.tvm import build, prepare, start
+from netc.backends.tvm.cpu.products import FLOATS
 from netc.backends.tvm.ir.kernel import tensors_of
 from netc.backends.tvm.ir.tensor import Tensor
 from netc.backends.tvm.runtime.program import Program
@@ -26,30 +27,34 @@ class Limits:
 
 @dataclass(frozen=True)
 class Timing:
-    """One kernel. `flops` are those it does, which with Winograd are fewer than the layer's."""
+    """One kernel. `flops` are those it does, which with Winograd are fewer than the layer's.
+
+    By the cost model, its instructions multiply at so many times the `pace` of float32.
+    """
 
     layer: str
     kernel: str
     seconds: float
     flops: int
     weight_bytes: int
+    pace: float = 1
 
     def least(self, limits: Limits) -> float:
         """Its time if it waited only for arithmetic, or only for memory. One that skips weights is faster."""
-        return min(self.seconds, max(self.flops / limits.flops, self.weight_bytes / limits.bytes))
+        return min(self.seconds, max(self.flops / self.pace / limits.flops, self.weight_bytes / limits.bytes))
 
 
 def profile(
-    graph: Graph, inputs: Mapping[str, Array], threads: int | None, runs: int
+    graph: Graph, inputs: Mapping[str, Array], target: Target, runs: int
 ) -> tuple[Program, list[Timing], Limits]:
     """A graph's program, the median time of each of its steps, and the limits.
 
     Those are timed between its runs, since a machine's speed drifts: on a GEMM that fits the cache, and on
     one that does nothing but stream its weights.
     """
-    executable = prepare(graph, Target(threads=threads))
+    executable = prepare(graph, target)
     program, setup = start(executable), executable.signature.setup
-    multiplying, streaming = _timed_gemm(*_MULTIPLYING, threads), _timed_gemm(*_STREAMING, threads)
+    multiplying, streaming = (_timed_gemm(*sizes, target.threads) for sizes in (_MULTIPLYING, _STREAMING))
 
     def second_run() -> list[float]:
         program.run(inputs)
@@ -60,9 +65,12 @@ def profile(
     timings = []
     for step, took in zip(executable.steps[setup:], seconds, strict=True):
         weights = sum(_bytes(tensor) for tensor in tensors_of(step.work) if tensor.storage in prepared)
-        timings.append(
-            Timing(step.origin, type(step.work).__name__, took, getattr(step.work, "flops", 0), weights)
-        )
+        work, name = step.work, type(step.work).__name__
+        product = work.microkernel.product if hasattr(work, "microkernel") else FLOATS
+        if product.bits < 32:
+            name += f" int{product.bits}"
+        pace = product.terms / product.time if product.bits < 32 else 1
+        timings.append(Timing(step.origin, name, took, getattr(work, "flops", 0), weights, pace))
     return program, timings, Limits(2 * prod(_MULTIPLYING) / busy, 4 * prod(_STREAMING) / waiting)
 
 

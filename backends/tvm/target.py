@@ -5,6 +5,9 @@ import re
 import sys
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
+from importlib import import_module
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +36,9 @@ class Machine:
     With `has_fadd_ports`, additions have units of their own, beside the multiply-add units. With a `gpu`, the
     processor only launches kernels there. Kernels are planned for so many `threads`: with more than one, they
     run on any number. `winograd` allows Winograd's convolution. `system` is a name of `sys.platform`'s.
+
+    In a `precision` of "half" or "int8", products may be integers. With `has_dot_products` those take the
+    instructions that extend the `arch`, which LLVM knows as `llvm_features`.
     """
 
     arch: str
@@ -45,6 +51,14 @@ class Machine:
     gpu: Gpu | None = None
     winograd: bool = True
     system: str = sys.platform
+    precision: str = "fp32"
+    has_dot_products: bool = False
+    llvm_features: tuple[str, ...] = ()
+
+    @property
+    def instruction_set(self) -> str:
+        """What a processor needs in order to run the code."""
+        return DOT_PRODUCTS[self.arch][0] if self.has_dot_products else self.arch
 
     @property
     def family(self) -> str:
@@ -73,6 +87,14 @@ ARCHITECTURES = {
 }
 ARCHITECTURES["avx512-zen"] = replace(ARCHITECTURES["avx512"], has_fadd_ports=True)
 
+# For an architecture, its name with integer dot products, and LLVM's for those. Unless it is told that
+# vpdpwssd is fast, LLVM splits it in two.
+DOT_PRODUCTS = {
+    "avx512": ("avx512-vnni", ("+avx512vnni", "+fast-dpwssd")),
+    "avx2": ("avx2-vnni", ("+avxvnni", "+fast-dpwssd")),
+    "neon": ("neon-dot", ("+dotprod",)),
+}
+
 
 def native_architectures() -> list[str]:
     """Those that this processor runs, best first. NumPy has asked it already, and loads faster than LLVM."""
@@ -84,27 +106,47 @@ def native_architectures() -> list[str]:
     return [*(arch for arch in names if names[arch] & found), "sse4"]
 
 
+def native_instruction_sets() -> list[str]:
+    """The native architectures, each after its extension by dot products if the processor has that."""
+    features = import_module("numpy._core._multiarray_umath").__cpu_features__
+    found = {
+        "avx512": features["AVX512VNNI"],
+        "avx2": "avx_vnni" in _processor(),
+        "neon": features["ASIMDDP"],
+    }
+    names = ((DOT_PRODUCTS[arch][0], arch) if found.get(arch) else (arch,) for arch in native_architectures())
+    return list(chain.from_iterable(names))
+
+
 def _own_architecture() -> str:
-    arch = native_architectures()[0]
-    return "avx512-zen" if arch == "avx512" and "AuthenticAMD" in _processor() else arch
+    arch = native_instruction_sets()[0]
+    return "avx512-zen" if arch.startswith("avx512") and "AuthenticAMD" in _processor() else arch
 
 
+@cache
 def _processor() -> str:
-    """Text that names this processor's maker."""
+    """Text that names this processor's maker and, on Linux, its features."""
     with suppress(OSError), Path("/proc/cpuinfo").open() as file:
-        return file.read(200)
+        return file.read(4096)
     return platform.processor()
 
 
-def machine_for(arch: str | None = None, threads: int | None = None) -> Machine:
-    """By default, this processor with all its cores. Code for another family of processors is for Linux."""
-    arch = arch or _own_architecture()
-    if arch not in ARCHITECTURES:
+def machine_for(arch: str | None = None, threads: int | None = None, precision: str = "fp32") -> Machine:
+    """By default, this processor with all its cores. Code for another family of processors is for Linux.
+
+    float32 has no use for dot products, and so its code runs without them. Every Zen with AVX-512 has them.
+    """
+    arch, plain = arch or _own_architecture(), {name: base for base, (name, _) in DOT_PRODUCTS.items()}
+    if plain.get(arch, arch) not in ARCHITECTURES:
         raise Error(
             f'there is no CPU architecture "{arch}"',
-            remedy=f"Choose one of {', '.join(ARCHITECTURES)}, or add --device cuda.",
+            remedy=f"Choose one of {', '.join(sorted([*ARCHITECTURES, *plain]))}, or add --device cuda.",
         )
-    machine = replace(ARCHITECTURES[arch], threads=threads or usable_cores())
+    machine = replace(
+        ARCHITECTURES[plain.get(arch, arch)], threads=threads or usable_cores(), precision=precision
+    )
+    if precision != "fp32" and (arch in plain or machine.has_fadd_ports):
+        machine = replace(machine, has_dot_products=True, llvm_features=DOT_PRODUCTS[machine.arch][1])
     return replace(machine, system="linux") if machine.is_foreign else machine
 
 

@@ -38,7 +38,7 @@ def run(args: Namespace) -> None:
     if target.runner.profiles and target.gpu is None:
         from netc.backends.tvm.profile import profile
 
-        program, timings, limits = profile(graph, inputs, args.threads, args.iterations)
+        program, timings, limits = profile(graph, inputs, target, args.iterations)
         _print_kernels(timings, limits)
     else:
         program = backends.build(graph, target)

@@ -11,7 +11,7 @@ from netc.backends.tvm.target import Machine
 
 def llvm_target(machine: Machine) -> Any:
     options = {"kind": "llvm", "mtriple": machine.triple, "mcpu": machine.llvm_cpu, "opt-level": 2}
-    target = tvm.target.Target(options)
+    target = tvm.target.Target({**options, "mattr": list(machine.llvm_features)})
     return target.with_host(target)
 
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from netc.backends.tvm.cpu import gemm, loops, nms, pooling, selection
+from netc.backends.tvm.cpu import gemm, integer_gemm, loops, nms, pooling, selection
 from netc.backends.tvm.cpu.convolution import (
     conv,
     conv_weight_gradient,
@@ -53,7 +53,7 @@ def matmul(kernels: KernelList, epilogue: Elementwise, a: Tensor, b: Tensor) -> 
     # Weights that change would have to be transposed on every run. The other side is smaller.
     if not (b.storage.constant or b.is_dense_along(1)) and nominal(a.size) < nominal(b.size):
         epilogue, a, b = epilogue.transpose(1, 0), b.transpose(1, 0), a.transpose(1, 0)
-    gemm.matmul(kernels, epilogue, a, b)
+    (gemm if kernels.bits == 32 else integer_gemm).matmul(kernels, epilogue, a, b)
 
 
 def max_pool(kernels: KernelList, epilogue: Elementwise, x: Tensor, *, window: Window) -> None:

@@ -9,7 +9,7 @@ from math import prod
 from tvm import tirx
 
 from netc.backends.tvm.codegen.host_builder import HostBuilder
-from netc.backends.tvm.ir.builder import Expr
+from netc.backends.tvm.ir.builder import Expr, dtype_of
 from netc.backends.tvm.ir.tensor import Index, Tensor, is_always, is_known
 from netc.backends.tvm.target import Machine
 
@@ -103,8 +103,21 @@ class CpuBuilder(HostBuilder):
 
     # Arithmetic
 
-    def broadcast(self, scalar: Expr) -> Expr:
-        return self.let(tirx.Broadcast(scalar, self.lanes))
+    def broadcast(self, scalar: Expr, lanes: int = 0) -> Expr:
+        return self.let(tirx.Broadcast(scalar, lanes or self.lanes))
+
+    def intrinsic(self, name: str, element: str, *operands: Expr) -> Expr:
+        """One of the processor's instructions, by LLVM's name. It gives a register of that `element`."""
+        result = dtype_of(self.lanes * 32 // int(element.removeprefix("int")), element)
+        return self.let(tirx.call_llvm_pure_intrin(result, f"llvm.{name}", *operands))
+
+    def reduce_each(self, vectors: Sequence[Expr], combine: Callable[[Expr, Expr], Expr]) -> Expr:
+        """The horizontal reductions of as many vectors as one has lanes, as the lanes of one vector."""
+        while len(vectors) > 1:
+            pairs = zip(vectors[::2], vectors[1::2], strict=True)
+            halves = range(0, 2 * self.lanes, 2), range(1, 2 * self.lanes, 2)
+            vectors = [combine(*(self.shuffle(pair, half) for half in halves)) for pair in pairs]
+        return vectors[0]
 
     def reduce_lanes(self, vector: Expr, combine: Callable[[Expr, Expr], Expr] = operator.add) -> Expr:
         """A horizontal reduction: combine a vector's lanes, by halves."""

@@ -7,12 +7,13 @@ from math import gcd, prod
 
 import numpy as np
 
-from netc.backends.tvm.cpu import loops
+from netc.backends.tvm.cpu import integer_gemm, loops
 from netc.backends.tvm.cpu.cost_model import Direct, Problem, best_microkernel
 from netc.backends.tvm.cpu.fast_inner_product import Equilibrated, equilibrate
-from netc.backends.tvm.cpu.gemm import Border, FastInnerProductGemm, Gemm, matmul, panels_for
+from netc.backends.tvm.cpu.gemm import FastInnerProductGemm, Gemm, borders_of, matmul, panels_for
 from netc.backends.tvm.cpu.microkernel import MAX_BORDERED_ROWS, MAX_ROWS
 from netc.backends.tvm.cpu.pooling import slide
+from netc.backends.tvm.cpu.products import FLOATS, PAIRED, Integers, products_for
 from netc.backends.tvm.cpu.winograd import kernel as winograd
 from netc.backends.tvm.cpu.winograd.plan import choose, tiling_for_gradient
 from netc.backends.tvm.ir.elementwise import Elementwise
@@ -22,7 +23,6 @@ from netc.backends.tvm.lowering.conv_views import (
     by_group,
     depthwise_weight_gradient,
     is_depthwise,
-    margins,
     padded_windows,
 )
 from netc.backends.tvm.lowering.copies import with_channels_last
@@ -97,32 +97,30 @@ def conv(
     (filters, channels, *kernel), positions = w.shape, tuple(n * pool for n in epilogue.shape[2:])
     machine = _machine_for(kernels, (x.shape[0], *positions))
     shape, constant = nominal((x.shape[0], *positions)), w.storage.constant
-    problem = Problem(
-        machine, shape, window, channels, filters // groups, groups, pool, constant, kernels.conv_weights
-    )
+    sizes = shape, window, channels, filters // groups, groups, pool
+    problem = Problem(machine, *sizes, constant, kernels.conv_weights, products_for(machine, kernels.bits))
     # Rows are normalized where they are gathered: in Winograd's transform, or from pixels inside the map.
-    pairable = constant and groups == 1 and (prod(kernel) > 1 or not _is_bordered(x, window, positions))
-    plan = choose(replace(problem, may_pair=pairable))
-    equilibrated = kernels.precompute(equilibrate, w) if plan.microkernel.paired else None
+    pairable = machine.has_fadd_ports and constant and groups == 1
+    pairable = pairable and (prod(kernel) > 1 or not borders_of(x, window, positions))
+    plan = choose(replace(problem, products=(*problem.products, PAIRED)) if pairable else problem)
+    equilibrated = kernels.precompute(equilibrate, w) if plan.product == PAIRED else None
     if equilibrated:
         scales = equilibrated.filters.split(0, filters, *[1] * len(kernel))
         w, epilogue = equilibrated.w, epilogue.after_scaling(scales)
-    elif plan.microkernel.paired:
+    elif plan.product == PAIRED:
         plan = choose(problem)
-    if isinstance(plan, Direct):
-        _direct(kernels, epilogue, x, w, window, groups, pool, equilibrated)
-    else:
+    if not isinstance(plan, Direct):
         winograd.convolve(kernels, plan, epilogue, x, w, equilibrated)
+    elif isinstance(plan.product, Integers):
+        integer_gemm.convolve(kernels, plan.microkernel, epilogue, x, w, window, groups)
+    else:
+        _direct(kernels, epilogue, x, w, window, groups, pool, equilibrated)
 
 
 def _machine_for(kernels: KernelList, shape: Shape) -> Machine:
     """Winograd's tables hold positions as floats, so it cannot take axes that are too long for those."""
     fits = all(n <= LONGEST_INDEXED_AXIS for n in shape)
     return kernels.machine if fits else replace(kernels.machine, winograd=False)
-
-
-def _is_bordered(x: Tensor, window: Window, positions: Shape) -> bool:
-    return any(map(any, margins(x, window, positions)))
 
 
 def _direct(
@@ -142,9 +140,9 @@ def _direct(
     """
     filters, channels, *kernel = w.shape
     spatial, positions = len(kernel), tuple(n * pool for n in epilogue.shape[2:])
-    bordered = _is_bordered(x, window, positions)
+    borders = borders_of(x, window, positions)
     if channels < MIN_BORDERED_CHANNELS or pool > 1:
-        a, bordered = by_group(padded_windows(kernels, x, window, positions), groups), False
+        a, borders = by_group(padded_windows(kernels, x, window, positions), groups), ()
     else:
         x = with_channels_last(kernels, x)
         a = by_group(x.windows(window, positions), groups)
@@ -169,12 +167,11 @@ def _direct(
         kernels.machine,
         *nominal(sizes),
         multiple=len(pool_offsets),
-        max_rows=MAX_BORDERED_ROWS if bordered else MAX_ROWS,
-        may_pair=bool(equilibrated),
+        max_rows=MAX_BORDERED_ROWS if borders else MAX_ROWS,
+        product=PAIRED if equilibrated else FLOATS,
     )
     b = panels_for(kernels, b, 1, microkernel.vectors)
-    if bordered:
-        borders = tuple(map(Border, window.stride, window.dilation, window.before, x.shape[2:]))
+    if borders:
         zeros = padding_row(channels)
         kernels.add(Gemm.of(kernels.machine, a, b, epilogue, 1, microkernel, pool_offsets, borders, zeros))
         return

@@ -10,6 +10,7 @@ from functools import cache
 from math import prod
 
 from netc.backends.tvm.cpu.microkernel import MAX_ROWS, MAX_VECTORS, Microkernel
+from netc.backends.tvm.cpu.products import FLOATS, PAIRED, Integers, Product
 from netc.backends.tvm.target import Machine
 from netc.graph import Shape, Window
 from netc.graph.integers import ceil_div
@@ -34,9 +35,9 @@ USABLE_L2 = 0.6  # The share of L2 that a working set may fill.
 L3_PER_L2 = 8  # What is larger than so many L2 caches comes from memory.
 MIN_ROWS_L2, MIN_ROWS_L3, MIN_ROWS_MEMORY = 12, 36, 96  # Rows that pay for reading weights from there again.
 
-# The fast inner product.
-PAIRED_TIME = 0.72  # Its inner loop is about 1.4 times as fast on Zen 5: see docs/performance.md.
-NORMALIZE_ROW, NORMALIZE_INPUT, RESCALE_OUTPUT = 24, 3, 1.5  # Estimated cycles: a row, a vector, a vector.
+# Estimated cycles of the products that first copy their rows: for a row, a vector in, and a vector out.
+NORMALIZING, ROUNDING = (24, 3, 1.5), (8, 2.5, 1.2)
+ROUNDING_WEIGHT = 4  # Estimated cycles for a vector of weights.
 MIN_PAIRED_DEPTH = 32  # Estimated. Shorter rows are never worth normalizing.
 
 
@@ -48,16 +49,17 @@ def gemm_cycles(machine: Machine, microkernel: Microkernel, rows: int, depth: in
     """
     height, vectors, lanes = microkernel.rows, microkernel.vectors, machine.lanes
     loads, accumulators = height + vectors, microkernel.accumulators
-    share = PAIRED_TIME if microkernel.paired else 1
-    step = max(share * accumulators / FMAS_PER_CYCLE, loads / LOADS_PER_CYCLE, FMA_LATENCY * share)
+    product, steps = microkernel.product, ceil_div(depth, microkernel.product.terms)
+    step = max(product.time * max(accumulators / FMAS_PER_CYCLE, FMA_LATENCY), loads / LOADS_PER_CYCLE)
     step = step + ROW_OVERHEAD * height + VECTOR_OVERHEAD * vectors
-    if (panel := depth * vectors * lanes) > L1_FLOATS:
+    if (panel := steps * vectors * lanes) > L1_FLOATS:
         step = max(step, vectors * lanes / L2_FLOATS_PER_CYCLE) + L2_OVERHEAD * vectors
     if panel > machine.cache * USABLE_L2:
         step += L3_OVERHEAD * vectors
     tiles = ceil_div(rows, height) * ceil_div(columns, vectors * lanes)
-    normalizing = rows * (NORMALIZE_ROW + NORMALIZE_INPUT * depth / lanes + RESCALE_OUTPUT * columns / lanes)
-    return tiles * (depth * step + accumulators + TILE_OVERHEAD) + normalizing * microkernel.paired
+    row, into, back = (0, 0, 0) if product == FLOATS else NORMALIZING if product == PAIRED else ROUNDING
+    copying = rows * (row + into * depth / lanes + back * columns / lanes)
+    return tiles * (steps * step + accumulators + TILE_OVERHEAD) + copying
 
 
 def overlapped_with_weights(machine: Machine, cycles: float, weights: int, readers: int = 1) -> float:
@@ -81,17 +83,14 @@ def best_microkernel(
     columns: int,
     multiple: int = 1,
     max_rows: int = MAX_ROWS,
-    may_pair: bool = False,
+    product: Product = FLOATS,
 ) -> Microkernel:
     """The fastest that fits the registers, and whose count of rows is a `multiple`."""
     candidates: list[Microkernel] = []
-    for paired in (
-        (False, True) if may_pair and machine.has_fadd_ports and depth >= MIN_PAIRED_DEPTH else (False,)
-    ):
-        for vectors in range(1, min(MAX_VECTORS, ceil_div(columns, machine.lanes)) + 1):
-            spare = machine.registers - (2 * vectors + 4 if paired else vectors + 1)
-            heights = range(multiple, min(max(rows, multiple), max_rows, spare // vectors) + 1, multiple)
-            candidates += (Microkernel(height, vectors, paired) for height in heights[len(heights) // 2 :])
+    for vectors in range(1, min(MAX_VECTORS, ceil_div(columns, machine.lanes)) + 1):
+        spare = machine.registers - product.registers(vectors)
+        heights = range(multiple, min(max(rows, multiple), max_rows, spare // vectors) + 1, multiple)
+        candidates += (Microkernel(height, vectors, product) for height in heights[len(heights) // 2 :])
     return min(candidates, key=lambda microkernel: gemm_cycles(machine, microkernel, rows, depth, columns))
 
 
@@ -99,7 +98,7 @@ def best_microkernel(
 class Problem:
     """A convolution into a `shape` of [batch, *spatial], before pooling. All else counts for each group.
 
-    `net_weights` are those of all the net's convolutions.
+    `net_weights` are those of all the net's convolutions. It may take any of the `products`.
     """
 
     machine: Machine
@@ -111,7 +110,18 @@ class Problem:
     pool: int = 1
     constant: bool = False
     net_weights: int = 0
-    may_pair: bool = False
+    products: tuple[Product, ...] = (FLOATS,)
+
+    def rounding_cycles(self, product: Product, weights: int) -> float:
+        """Weights that change are rounded on every run."""
+        return (
+            weights * ROUNDING_WEIGHT / self.machine.lanes if product.bits < 32 and not self.constant else 0
+        )
+
+    def suitable(self, depth: int, gain: float = 1) -> list[Product]:
+        """Those that suit sums of so many terms, whose rounding errors are amplified by `gain`."""
+        allowed = (each for each in self.products if gain <= each.max_gain(depth))
+        return [each for each in allowed if each != PAIRED or depth >= MIN_PAIRED_DEPTH]
 
 
 @dataclass(frozen=True)
@@ -119,6 +129,14 @@ class Direct:
     """Direct convolution: one GEMM, whose rows are the pixels."""
 
     problem: Problem
+    product: Product = FLOATS
+
+    @property
+    def is_possible(self) -> bool:
+        """Only floats can pool. A paired row is one tap, and a rounded one needs whole words for each."""
+        problem, pointwise = self.problem, prod(self.problem.window.kernel) == 1
+        whole_words = isinstance(self.product, Integers) and problem.channels % self.product.terms == 0
+        return self.product == FLOATS or (problem.pool == 1 and (pointwise or whole_words))
 
     @property
     def sizes(self) -> tuple[int, int, int]:
@@ -127,13 +145,14 @@ class Direct:
 
     @property
     def microkernel(self) -> Microkernel:
-        pointwise = prod(self.problem.window.kernel) == self.problem.pool == 1
-        return best_microkernel(
-            self.problem.machine, *self.sizes, may_pair=self.problem.may_pair and pointwise
-        )
+        return best_microkernel(self.problem.machine, *self.sizes, product=self.product)
 
     def cycles(self) -> float:
-        machine = self.problem.machine
-        return overlapped_with_weights(
-            machine, gemm_cycles(machine, self.microkernel, *self.sizes), prod(self.sizes[1:])
-        )
+        machine, words = self.problem.machine, prod(self.sizes[1:]) // self.product.terms
+        cycles = overlapped_with_weights(machine, gemm_cycles(machine, self.microkernel, *self.sizes), words)
+        return cycles + self.problem.rounding_cycles(self.product, prod(self.sizes[1:]))
+
+
+def best_direct(problem: Problem) -> Direct:
+    ways = (Direct(problem, product) for product in problem.suitable(Direct(problem).sizes[1]))
+    return min((way for way in ways if way.is_possible), key=Direct.cycles)

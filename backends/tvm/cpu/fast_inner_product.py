@@ -20,22 +20,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from netc.backends.tvm.cpu import loops
+from netc.backends.tvm.cpu.equilibration import TINY, inverse, mean_sizes, sinkhorn
 from netc.backends.tvm.cpu.microkernel import Microkernel, Prefetches
 from netc.backends.tvm.ir.elementwise import Apply, Elementwise, Read
 from netc.backends.tvm.ir.kernel_list import KernelList
-from netc.backends.tvm.ir.tensor import Index, Tensor, view
+from netc.backends.tvm.ir.tensor import Index, Tensor
 from netc.graph import Array, ops
-from netc.graph.integers import ceil_div
 
 if TYPE_CHECKING:
     from netc.backends.tvm.cpu.builder import CpuBuilder
     from netc.backends.tvm.ir.builder import Expr, Local
 
 ROW_TRAILER = 2  # After a normalized row come minus the sum of its a0 a1, and its former scale.
-SINKHORN_ROUNDS = 3
 NEGLIGIBLE = 1e-3  # A weight below this share of its filter's mean counts as a 0.
 MAX_SPARSITY, MAX_FILTER_SPARSITY = 0.03, 0.25  # The share of those, in a layer and in any one filter.
-_TINY = 1e-35
 
 
 @dataclass(frozen=True)
@@ -48,42 +46,24 @@ class Equilibrated:
 
 
 def equilibrate(kernels: KernelList, w: Tensor) -> Equilibrated | None:
-    """Sinkhorn's scaling. Sparse weights have none that is safe: a 0 must hide its channel, however large."""
-    if w.storage.array is None:
+    """Sparse weights have no scaling that is safe: a 0 must hide its channel, however large."""
+    if (sizes := mean_sizes(w)) is None:
         return None
-    sizes = _mean_sizes(view(w.storage.array, w.offset, w.shape, w.strides))
-    channels = np.ones(w.shape[1], np.float32)
+    filters, channels = sinkhorn(sizes)
     with np.errstate(all="ignore"):
-        for _ in range(SINKHORN_ROUNDS):
-            filters = sizes @ _inverse(channels) / len(channels)
-            channels = _inverse(filters) @ sizes / len(filters)
         hidden = np.mean(
-            (sizes * _inverse(channels) < NEGLIGIBLE * filters[:, None]) & (channels > _TINY), axis=1
+            (sizes * inverse(channels) < NEGLIGIBLE * filters[:, None]) & (channels > TINY), axis=1
         )
     if hidden.mean() > MAX_SPARSITY or hidden.max() > MAX_FILTER_SPARSITY or not np.isfinite(channels).all():
         return None
     # Activations are mostly positive. Without these signs, the products of their pairs would pile up.
     channels *= np.resize([1, 1, -1, -1], len(channels))
     ones = [1] * (w.rank - 2)
-    scales = _inverse(filters).reshape(-1, 1, *ones), _inverse(channels).reshape(-1, *ones)
+    scales = inverse(filters).reshape(-1, 1, *ones), inverse(channels).reshape(-1, *ones)
     operands = w, *(Tensor.of(scale).broadcast(w.shape) for scale in scales)
     terms = Read(0), Read(1), Read(2), Apply(ops.mul, (0, 1)), Apply(ops.mul, (3, 2))
     loops.elementwise(kernels, scaling := Elementwise(Tensor.new(w.shape), operands, terms))
     return Equilibrated(scaling.out, Tensor.of(filters), channels)
-
-
-def _mean_sizes(w: Array) -> Array:
-    """[filter, channel], from a few filters at a time, which stay in the cache."""
-    mean = np.full(w[0, 0].size, 1 / w[0, 0].size, np.float32)
-    blocks = np.array_split(w, min(len(w), ceil_div(w.size, 100_000)))
-    sizes = [np.dot(abs(block).reshape(-1, len(mean)), mean) for block in blocks]
-    return np.concatenate(sizes).reshape(w.shape[:2])
-
-
-def _inverse(scales: Array) -> Array:
-    """0 for a dead filter or channel."""
-    inverse: Array = np.divide(1, scales, out=np.zeros_like(scales), where=abs(scales) > _TINY)
-    return inverse
 
 
 def _column_terms(kernels: KernelList, b: Tensor) -> Tensor:
@@ -126,7 +106,7 @@ class FastInnerProduct:
         for k in code.overlapping(depth, lanes):
             total[0] = total[0] + code.math("fabs", scaled(k))
         scale = code.let(code.reduce_lanes(total[0]) * (1 / depth / code.load(self.sizes.at(point))))
-        factor = code.broadcast(1.0 / code.max(_TINY, scale))
+        factor = code.broadcast(1.0 / code.max(TINY, scale))
         row_term = code.registers(1, lanes, 0.0)
 
         def copy(start: Index, length: int) -> None:

@@ -15,8 +15,9 @@ from netc.backends.tvm.cpu.microkernel import CACHE_LINE, Microkernel, Prefetch
 from netc.backends.tvm.ir.elementwise import Elementwise
 from netc.backends.tvm.ir.kernel_list import KernelList
 from netc.backends.tvm.ir.tensor import Index, Tensor, is_always
-from netc.backends.tvm.lowering.copies import copy
+from netc.backends.tvm.lowering.conv_views import margins
 from netc.backends.tvm.target import Machine
+from netc.graph import Shape, Window
 from netc.graph.integers import ceil_div, round_up
 from netc.graph.ops.selection import LONGEST_INDEXED_AXIS
 from netc.graph.trace import derived, is_traced, nominal
@@ -44,13 +45,23 @@ def panels_of(b: Tensor, batch: int, width: int) -> Tensor:
 
 def pack(kernels: KernelList, b: Tensor, batch: int, width: int) -> Tensor:
     """The panels of `b`, each in one piece. Columns past its end hold anything, and are never stored."""
-    panels = panels_of(b, batch, width)
-    packed = Tensor.new(panels.shape)
-    whole, rest = divmod(b.shape[-1], width)
+    return _packed(kernels, Elementwise.copy(b, b), batch, width)
+
+
+def _pack_bfloat16(kernels: KernelList, b: Tensor, width: int) -> Tensor:
+    """The same for [depth, columns], with two columns in a word."""
+    return _packed(kernels, gemv.in_bfloat16(b), 0, width // 2)
+
+
+def _packed(kernels: KernelList, body: Elementwise, batch: int, width: int) -> Tensor:
+    """The panels of what the body computes."""
+    whole, rest = divmod(body.shape[-1], width)
+    body = body.view(lambda tensor: panels_of(tensor, batch, width))
+    body = replace(body, out=Tensor.new(body.shape))
     for first, count, columns in (0, whole, width), (whole, 1, rest):
-        source, out = (t.slice(batch, first, count).slice(t.rank - 1, 0, columns) for t in (panels, packed))
-        copy(kernels, source, out)
-    return packed
+        part = [t.slice(batch, first, count).slice(t.rank - 1, 0, columns) for t in body.tensors]
+        kernels.device.elementwise(kernels, body.on(part))
+    return body.out
 
 
 def panels_for(kernels: KernelList, b: Tensor, batch: int, vectors: int) -> Tensor:
@@ -72,6 +83,13 @@ class Border:
 
     def meets(self, position: Index, tap: Index) -> Index:
         return position * self.stride + tap * self.dilation - self.before
+
+
+def borders_of(x: Tensor, window: Window, positions: Shape) -> tuple[Border, ...]:
+    """One for each axis of the map, or none if no window reaches outside it."""
+    if not any(map(any, margins(x, window, positions))):
+        return ()
+    return tuple(map(Border, window.stride, window.dilation, window.before, x.shape[2:]))
 
 
 @dataclass(frozen=True)
@@ -297,14 +315,23 @@ class FastInnerProductGemm(Gemm):
         return self.fip.multiply(code, self.microkernel, rows, self.b, (*item, panel), [prefetch])
 
 
+def is_memory_bound(machine: Machine, a: Tensor, b: Tensor) -> bool:
+    """Whether this is one row times weights that no cache holds."""
+    large = nominal(b.size) > gemv.MIN_CACHES * machine.cache
+    return large and a.rank == 2 and a.shape[0] == 1 and a.size <= LONGEST_INDEXED_AXIS
+
+
 def matmul(kernels: KernelList, epilogue: Elementwise, a: Tensor, b: Tensor, batch: int = 0) -> None:
     """[*batch, *rows, *depth] times [*batch, *depth, columns], into [*batch, *rows, columns]."""
     epilogue, b = epilogue.pinned(-1), b.pinned(-1)
     machine, rows, columns = kernels.machine, prod(epilogue.shape[batch:-1]), epilogue.shape[-1]
-    memory_bound = nominal(b.size) > gemv.MIN_CACHES * machine.cache and rows == 1
-    if memory_bound and a.rank == 2 and a.size <= LONGEST_INDEXED_AXIS:
-        panels = panels_for(kernels, b, batch, gemv.vectors_for(machine, columns))
-        kernels.add(gemv.SparseGemv.of(a.select(0), panels, epilogue))
+    if is_memory_bound(machine, a, b):
+        vectors = gemv.vectors_for(machine, columns)
+        if short := kernels.bits < 32 and b.storage.constant and columns % 2 == 0:
+            panels = kernels.precompute(_pack_bfloat16, b, vectors * machine.lanes)
+        else:
+            panels = panels_for(kernels, b, batch, vectors)
+        kernels.add(gemv.SparseGemv.of(a.select(0), panels, epilogue, short))
         return
     microkernel = best_microkernel(machine, nominal(rows), nominal(prod(b.shape[batch:-1])), columns)
     panels = panels_for(kernels, b, batch, microkernel.vectors)

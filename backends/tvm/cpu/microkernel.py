@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from netc.backends.tvm.cpu.products import FLOATS, Product
 from netc.backends.tvm.ir.tensor import Index, Tensor
 
 if TYPE_CHECKING:
@@ -44,12 +45,12 @@ class Microkernel:
 
     In each step of the depth it loads a row of weights, broadcasts one element for each of its own rows, and
     adds their outer product. With AVX2, 6 rows of 2 vectors take 12 accumulators, 2 registers for weights and
-    1 for the element. A `paired` one uses `fast_inner_product.py`.
+    1 for the element. The `product` says what an element is, and how two are multiplied.
     """
 
     rows: int
     vectors: int
-    paired: bool = False
+    product: Product = FLOATS
 
     @property
     def accumulators(self) -> int:
@@ -66,26 +67,20 @@ class Microkernel:
     ) -> None:
         """Add to `acc` the rows, whose elements are `step` apart, times `b` of [depth, width]."""
 
-        def add(*terms: Index) -> None:
-            """One term, or a pair of them."""
+        def operands(*steps: Index) -> Iterator[tuple[int, list[Expr], list[Expr]]]:
             columns = [
-                [code.load(b.at(k, v * code.lanes), code.lanes) for k in terms] for v in range(self.vectors)
+                [code.load(b.at(k, v * code.lanes), code.lanes) for k in steps] for v in range(self.vectors)
             ]
             for r, row in enumerate(rows):
-                elements = [code.load(row + k * step, code.lanes, 0) for k in terms]
+                elements = [code.load(row + k * step, code.lanes, 0) for k in steps]
                 for i, column in enumerate(columns, r * self.vectors):
-                    acc[i] = code.fma(*_factors(elements, column), acc[i])
+                    yield i, elements, column
 
-        triples = b.shape[0] // 3 if self.paired else 0
-        for triple in code.range(triples):
-            k = 3 * triple
-            _prefetch(code, prefetches, k, 3)
-            add(k, k + 1)
-            add(k + 2)
-        for k in code.range(3 * triples, b.shape[0]):
+        depth, count = b.shape[0], self.product.steps
+        groups = code.divide(depth, count) if count > 1 else 0
+        for group in code.range(groups):
+            _prefetch(code, prefetches, group * count, count)
+            self.product.add(code, acc, operands, [group * count + k for k in range(count)])
+        for k in code.range(groups * count, depth):
             _prefetch(code, prefetches, k)
-            add(k)
-
-
-def _factors(a: Sequence[Expr], b: Sequence[Expr]) -> tuple[Expr, Expr]:
-    return (a[0], b[0]) if len(a) == 1 else (a[0] + b[1], a[1] + b[0])
+            self.product.add(code, acc, operands, [k])

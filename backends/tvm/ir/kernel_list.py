@@ -140,6 +140,7 @@ class KernelList:
     precomputed: dict[Hashable, Precomputed] = field(default_factory=dict)
     conv_weights: int = 0  # How many constant weights the graph's convolutions have in all.
     origin: str = ""
+    bits: int = 32  # The products of the layer at hand may round their operands to so many.
 
     def add(self, work: Kernel | HostOp) -> None:
         self.steps.append(Step(work, self.origin))

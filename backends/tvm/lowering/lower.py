@@ -1,6 +1,6 @@
 """From a graph to a list of kernels: each fused group gets a tensor, and the kernels that fill it."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Container, Hashable, Mapping
 from dataclasses import replace
 
 from netc.backends.tvm.ir.elementwise import Accumulator, Apply, Elementwise, Read, Term
@@ -11,6 +11,7 @@ from netc.backends.tvm.lowering.memory_plan import update_in_place
 from netc.backends.tvm.lowering.placement import Order, Placement
 from netc.backends.tvm.lowering.rules import rules
 from netc.backends.tvm.passes.fusion import REDUCTIONS, Group, fuse, on_host
+from netc.backends.tvm.passes.int8 import without_rounding
 from netc.backends.tvm.target import Machine
 from netc.graph import Graph, Primitive, Value, ops
 from netc.graph.dim import symbols
@@ -20,15 +21,16 @@ from netc.graph.simplify import canonicalize
 def lower(
     graph: Graph, machine: Machine, device: Device, earlier: Mapping[Hashable, Precomputed] | None = None
 ) -> KernelList:
+    graph, int8_layers = without_rounding(graph) if machine.precision == "int8" else (graph, set())
     graph = device.run_passes(canonicalize(graph), machine)
-    return Lowering(graph, KernelList(machine, device, earlier)).run()
+    return Lowering(graph, KernelList(machine, device, earlier), int8_layers).run()
 
 
 class Lowering:
     """One walk over the values that fusion stores. `rules` lower those that are in no group."""
 
-    def __init__(self, graph: Graph, kernels: KernelList) -> None:
-        self.graph, self.kernels, self.device = graph, kernels, kernels.device
+    def __init__(self, graph: Graph, kernels: KernelList, int8_layers: Container[str]) -> None:
+        self.graph, self.kernels, self.device, self.int8_layers = graph, kernels, kernels.device, int8_layers
         self.rules = rules | self.device.rules
         static = {name: y for name, y in graph.outputs.items() if not symbols(y.shape)}
         self.outputs = {name: Tensor.new(y.shape, io=True) for name, y in static.items()}
@@ -46,8 +48,10 @@ class Lowering:
         kernels.inputs = {name: Tensor.new(x.shape, io=True) for name, x in graph.inputs.items()}
         self.tensors.update({graph.inputs[name]: tensor for name, tensor in kernels.inputs.items()})
 
+        bits = 32 if kernels.machine.precision == "fp32" else 16
         for value, group in fuse(graph).items():
             kernels.origin = (*group.anchors, value)[0].origin
+            kernels.bits = 8 if kernels.origin in self.int8_layers else bits
             if on_host(value):
                 self.run_on_host(value)
             elif value.op is not ops.input:

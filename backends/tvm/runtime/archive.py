@@ -18,7 +18,7 @@ from netc.backends.tvm.ir.tensor import extent
 from netc.backends.tvm.lowering.executable import Executable, Signature
 from netc.backends.tvm.passes.static_bounds import Counts, settle
 from netc.backends.tvm.runtime.library import Library
-from netc.backends.tvm.target import native_architectures
+from netc.backends.tvm.target import native_instruction_sets
 from netc.errors import Error, Location, warn
 from netc.files import AnyPath, reading, writing
 from netc.graph import Array
@@ -90,7 +90,7 @@ def save(
     index = {
         "format": FORMAT,
         "trained": trained,
-        "arch": machine.arch,
+        "arch": machine.instruction_set,
         "threads": threads,
         "gpu": machine.gpu and asdict(machine.gpu),
         "library_bytes": len(library),
@@ -135,9 +135,9 @@ def read(path: AnyPath) -> Archive:
         warn("this module is untrained", where, "Compile it again, and name its weights with -w.")
     if zlib.crc32(library) != index["library_crc"]:
         raise Error("this module is damaged", where, remedy)
-    if index["arch"] not in native_architectures():
+    if index["arch"] not in native_instruction_sets():
         cause = f"this module is built for {index['arch']}, which this processor lacks"
-        raise Error(cause, where, f"Compile it with --arch {native_architectures()[0]}.")
+        raise Error(cause, where, f"Compile it with --arch {native_instruction_sets()[0]}.")
     layout = index["layout"]
     for blobs in layout["inputs"], layout["outputs"]:
         blobs.update({name: (region, tuple(shape)) for name, (region, shape) in blobs.items()})

@@ -8,20 +8,20 @@ from netc.backends import tvm
 from netc.backends.tvm import cpu
 from netc.backends.tvm.lowering.executable import Executable
 from netc.backends.tvm.lowering.lower import lower
-from netc.backends.tvm.target import ARCHITECTURES, machine_for, native_architectures
+from netc.backends.tvm.target import ARCHITECTURES, machine_for, native_instruction_sets
 
 machines = st.tuples(st.sampled_from(list(ARCHITECTURES)), st.sampled_from([1, 2, 3, 7]))
 
 
-def machine_like(arch, threads):
-    machine, host = machine_for(arch, threads), machine_for()
-    if machine.arch not in native_architectures():
-        machine = replace(machine, arch=host.arch, llvm_cpu=host.llvm_cpu)
+def machine_like(arch, threads, precision="fp32"):
+    machine, host = machine_for(arch, threads, precision), machine_for()
+    if machine.instruction_set not in native_instruction_sets():
+        machine = replace(machine, arch=host.arch, llvm_cpu=host.llvm_cpu, llvm_features=())
     return machine
 
 
-def plan(graph, arch="avx512", threads=1):
-    return Executable(lower(graph, machine_like(arch, threads), cpu))
+def plan(graph, arch="avx512", threads=1, precision="fp32"):
+    return Executable(lower(graph, machine_like(arch, threads, precision), cpu))
 
 
 def kernel_names(executable):

@@ -68,6 +68,9 @@ class Patches:
     def phases(self) -> Shape:
         return self.tiling.phases if self.before else (1, 1)
 
+    def of_group(self, group: Index) -> Patches:
+        return replace(self, x=self.x.shifted(group * self.x.shape[1]))
+
     def transform(self, code: CpuBuilder, number: Index, out: Tensor) -> None:
         """One tile's patch, into `out` of [point, channel]."""
         out = out.split(1, *self.phases, self.x.shape[1]).transpose(1, 2, 0, 3)

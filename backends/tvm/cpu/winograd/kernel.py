@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import product
 from math import prod
 from typing import TYPE_CHECKING
@@ -13,6 +13,8 @@ import numpy as np
 from netc.backends.tvm.cpu.fast_inner_product import ROW_TRAILER, Equilibrated, FastInnerProduct
 from netc.backends.tvm.cpu.gemm import matmul, pack
 from netc.backends.tvm.cpu.microkernel import CACHE_LINE, Microkernel, Prefetch, Prefetches
+from netc.backends.tvm.cpu.products import Integers
+from netc.backends.tvm.cpu.quantization import QuantizeColumns, Quantizer, new_panels
 from netc.backends.tvm.cpu.winograd.input_transform import InputTransform, Patches
 from netc.backends.tvm.cpu.winograd.matrices import transform_2d
 from netc.backends.tvm.cpu.winograd.plan import Plan
@@ -30,6 +32,8 @@ from netc.graph.trace import derived, nominal
 if TYPE_CHECKING:
     from netc.backends.tvm.cpu.builder import CpuBuilder
     from netc.backends.tvm.ir.builder import Expr, Local
+
+FLOATS_AT_ONCE = 1 << 21  # Of transformed filters that wait to be rounded. They stay in L3.
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,7 @@ class Winograd:
             first, last = map(code.let, bounds)
             count = code.let(code.min(last, self.patches.tiles) - first)
             for t in code.range(count):
-                self._input_transform(code, group, first + t, v.select(t))
+                self._input_transform(code, group, first + t, v, t)
             for panel in code.range(*code.partition(part, self.parts, panels)):
                 for _ in code.outlined():
                     self._multiply(code, (group, panel), chunk, count, v, m)
@@ -85,19 +89,19 @@ class Winograd:
                             code, group, corner, m.select(t).shifted(start - panel * width), start, lanes
                         )
 
-    def _input_transform(self, code: CpuBuilder, group: Index, number: Index, v: Tensor) -> None:
-        x = self.patches.x
-        replace(self.patches, x=x.shifted(group * x.shape[1])).transform(code, number, v)
+    def _input_transform(self, code: CpuBuilder, group: Index, number: Index, v: Tensor, t: Index) -> None:
+        """The tile of that `number` into row `t` of `v`."""
+        self.patches.of_group(group).transform(code, number, v.select(t))
         if self.fip:
             for point in code.range(self.tiling.points):
-                row = code.let(v.at(point))
+                row = code.let(v.at(t, point))
                 self.fip.normalize_row(code, row, row, point)
 
     def _multiply(
         self, code: CpuBuilder, panel: tuple[Index, Index], chunk: Index, count: Index, v: Tensor, m: Tensor
     ) -> None:
         """The products of a chunk of `count` tiles, which are 0 at the points that they skip."""
-        channels, height, vectors = self.u.shape[-2], self.microkernel.rows, self.microkernel.vectors
+        channels, height, vectors = self.v.shape[-1], self.microkernel.rows, self.microkernel.vectors
         for number in code.range(self.tiling.points):
             work, following = (self.worklist.read(code, chunk, number + i) for i in (0, 1))
             for row_block in code.range(code.divide(work.stop - work.start + (height - 1), height)):
@@ -106,8 +110,7 @@ class Winograd:
                 if self.prefetches_input:
                     next_rows = v.at(following.start + row_block * height, following.point)
                     prefetches.append(Prefetch(next_rows, height))
-                rows = [v.at(top + r, work.point) for r in range(height)]
-                acc = self._accumulate(code, rows, (*panel, work.matrix), prefetches)
+                acc = self._accumulate(code, v, top, work.point, (*panel, work.matrix), prefetches)
                 for r, i in product(range(height), range(vectors)):
                     code.store(m.at(top + r, work.point, i * code.lanes), acc[r * vectors + i])
             for skipped in (0, work.start), (work.stop, count):
@@ -116,8 +119,15 @@ class Winograd:
                         code.store(m.at(t, work.point, i * code.lanes), code.number(0.0, code.lanes))
 
     def _accumulate(
-        self, code: CpuBuilder, rows: list[Index], matrix: tuple[Index, ...], prefetches: Prefetches
+        self,
+        code: CpuBuilder,
+        v: Tensor,
+        top: Index,
+        point: Index,
+        matrix: tuple[Index, ...],
+        prefetches: Prefetches,
     ) -> Local:
+        rows = [v.at(top + r, point) for r in range(self.microkernel.rows)]
         if self.fip:
             return self.fip.multiply(code, self.microkernel, rows, self.u, matrix, prefetches)
         acc = code.registers(self.microkernel.accumulators, code.lanes, 0.0)
@@ -155,6 +165,48 @@ class Winograd:
                     self.epilogue.store(code, index, lanes, code.shuffle([result], range(lanes)))
 
 
+@dataclass(frozen=True, kw_only=True)
+class IntegerWinograd(Winograd):
+    """The same with integer products. Each point of each tile, and of each filter, has a step of its own.
+
+    A tile is transformed into the scratch `floats` of [point, channel], and rounded from there into `v`, with
+    its `steps` of [tile, point]. The transforms stay float32.
+    """
+
+    quantizer: Quantizer
+    floats: Tensor
+    steps: Tensor
+
+    def _input_transform(self, code: CpuBuilder, group: Index, number: Index, v: Tensor, t: Index) -> None:
+        floats, steps = code.thread_local(self.floats), code.thread_local(self.steps)
+        self.patches.of_group(group).transform(code, number, floats)
+        self.quantizer.round_rows(
+            code,
+            group,
+            self.tiling.points,
+            lambda point: iter([(0, floats.at(point))]),
+            v.select(t),
+            steps.select(t),
+        )
+
+    def _accumulate(
+        self,
+        code: CpuBuilder,
+        v: Tensor,
+        top: Index,
+        point: Index,
+        matrix: tuple[Index, ...],
+        prefetches: Prefetches,
+    ) -> Local:
+        words, steps = (
+            each.shifted(top * each.strides[0]).transpose(1, 0, *range(2, each.rank)).select(point)
+            for each in (v, code.thread_local(self.steps))
+        )
+        return self.quantizer.multiply(
+            code, self.microkernel, words, steps, self.u.select(*matrix), prefetches
+        )
+
+
 def _by_point(new: Callable[[Shape], Tensor], tiles: int, points: int, channels: int) -> Tensor:
     """[tile, point, channel], stored by point. Odd counts of lines spread over the cache."""
     pitch = round_up(channels, CACHE_LINE)
@@ -173,34 +225,68 @@ def convolve(
     problem, tiling, microkernel = plan.problem, plan.tiling, plan.microkernel
     width = microkernel.vectors * kernels.machine.lanes
     shape = x.shape[0], *(n * problem.pool for n in epilogue.shape[2:])
-    u = kernels.precompute(_transform_filters, w, problem.groups, tiling.algorithm, width)
+    options, quantizer = (problem.groups, tiling.algorithm, width), None
+    if isinstance(plan.product, Integers):
+        u, quantizer = kernels.precompute(_quantize_filters, w, *options, plan.product)
+    else:
+        u = kernels.precompute(_transform_filters, w, *options)
     first_group = with_channels_last(kernels, x).slice(1, 0, problem.channels)
     patches = Patches.of(kernels, first_group, tiling, shape, problem.window.before)
     chunks, row_blocks = derived(plan.chunks, patches.tiles), ceil_div(patches.tiles, microkernel.rows)
-    fip, room = None, plan.depth
+    fip, room = None, plan.words
     if equilibrated:
         fip = FastInnerProduct.of(kernels, equilibrated, u, np.linalg.norm(tiling.filter_transform, axis=1))
         room += ROW_TRAILER
     # A point's row blocks start at the first tile that uses it, and so the last may overhang the chunk.
     longest = (ceil_div(row_blocks, chunks) + tiling.axes[1].is_partial) * microkernel.rows
     v, m = (_by_point(Tensor.private, longest, tiling.points, columns) for columns in (room, width))
+    v = v.slice(2, 0, plan.words)
     epilogue, parts = epilogue.view(lambda t: by_group(t, problem.groups)), min(plan.parts, u.shape[1])
     # Input that overflows L2 is prefetched too, unless a wide panel leaves time to wait for it.
     overflows = nominal(v.size) > kernels.machine.cache and width <= 2 * CACHE_LINE
     flops = 2 * problem.groups * sum(map(prod, tiling.work_per_point)) * plan.depth * problem.filters
-    work = WorkList.of(plan, shape, chunks), epilogue, microkernel, chunks, parts
-    kernels.add(Winograd(patches, u, v, m, *work, problem.pool, fip, overflows, flops))
+    work = WorkList.of(plan, shape, chunks, prod(u.shape[-2:])), epilogue, microkernel, chunks, parts
+    kernel = Winograd(patches, u, v, m, *work, problem.pool, fip, overflows, flops)
+    if quantizer:
+        floats = _by_point(Tensor.private, 1, tiling.points, plan.depth).select(0)
+        steps = Tensor.private((longest, round_up(tiling.points, kernels.machine.lanes)))
+        kernel = IntegerWinograd(**vars(kernel), quantizer=quantizer, floats=floats, steps=steps)
+    kernels.add(kernel)
 
 
 def _transform_filters(kernels: KernelList, w: Tensor, groups: int, tiling: Tiling, width: int) -> Tensor:
-    """[filters, channels, *kernel] to [group, panel, matrix, channel, width], which is itself a GEMM."""
+    """[filters, channels, *kernel] to [group, panel, matrix, channel, width]."""
+    return _transform_panels(kernels, _pack_filters(kernels, w, groups, tiling, width), tiling)
+
+
+def _quantize_filters(
+    kernels: KernelList, w: Tensor, groups: int, tiling: Tiling, width: int, product: Integers
+) -> tuple[Tensor, Quantizer]:
+    """The same in words. A few panels are transformed at a time, so that all of them are never in float32."""
+    packed = _pack_filters(kernels, w, groups, tiling, width)
+    (_, panels, depth, *_), matrices = packed.shape, len(tiling.distinct_filters)
+    quantizer, factors = Quantizer.of(product, w, groups, 1, depth)
+    u = new_panels(product, (groups, panels, matrices, depth, width))
+    at_once = max(1, FLOATS_AT_ONCE // (groups * matrices * depth * width))
+    for first in range(0, panels, at_once):
+        source, out = (each.slice(1, first, min(at_once, panels - first)) for each in (packed, u))
+        floats = _transform_panels(kernels, source, tiling)
+        each = factors and factors.split(0, groups, 1, 1).broadcast(floats.shape[:-1])
+        kernels.add(QuantizeColumns(floats, each, out, product))
+    return u, quantizer
+
+
+def _pack_filters(kernels: KernelList, w: Tensor, groups: int, tiling: Tiling, width: int) -> Tensor:
+    """[filters, channels, *kernel] to [group, panel, channel, tap, width]."""
     if tiling.phases != (1, 1):
         w = _by_phase(kernels, w, tiling)
     grouped = w.split(0, groups, w.shape[0] // groups).transpose(0, 2, 3, 4, 1)
-    (packed,) = coalesce([pack(kernels, grouped, 1, width)], 3, 5)
-    _, panels, channels, taps, _ = packed.shape
-    points, matrices = tiling.order
-    rows = tiling.filter_transform[points[np.unique(matrices, return_index=True)[1]]]
+    return coalesce([pack(kernels, grouped, 1, width)], 3, 5)[0]
+
+
+def _transform_panels(kernels: KernelList, packed: Tensor, tiling: Tiling) -> Tensor:
+    """G g Gᵀ, which is itself a GEMM."""
+    (groups, panels, channels, taps, width), rows = packed.shape, tiling.distinct_filters
     u = Tensor.new((groups, panels, len(rows), channels, width))
     transform = Tensor.of(rows).broadcast((groups, panels, channels, len(rows), taps))
     matmul(kernels, Elementwise(u.transpose(0, 1, 3, 2, 4)), transform, packed, batch=3)

@@ -69,6 +69,11 @@ class Winograd1D:
         return self.outputs + ceil_div(self.taps, self.stride) - 2 <= max(POINTS)
 
     @property
+    def gain(self) -> float:
+        """How much more rounding the products' operands costs than in a direct sum, on white noise."""
+        return _gain(self)
+
+    @property
     def matrices(self) -> tuple[Array, Array, Array]:
         """Bᵀ of [points, span], G of [points, taps] and Aᵀ of [outputs, points]."""
         return self.matrices_for(self.outputs)
@@ -84,6 +89,12 @@ class Winograd1D:
             filters[points, phase :: self.stride] = g
             outputs[:, points] = a
         return inputs, filters, outputs
+
+
+@cache
+def _gain(algorithm: Winograd1D) -> float:
+    inputs, filters, outputs = (matrix**2 for matrix in algorithm.matrices)
+    return float(np.sqrt(np.mean(outputs @ (inputs.sum(1) * filters.sum(1))) / algorithm.taps))
 
 
 @cache

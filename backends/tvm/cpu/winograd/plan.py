@@ -1,24 +1,24 @@
 """The cost model of Winograd's convolution, and the choice between it and the direct way."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import product
 from math import prod
 
 from netc.backends.tvm.cpu.cost_model import (
     FMAS_PER_CYCLE,
     L3_PER_L2,
-    PAIRED_TIME,
     USABLE_L2,
     Direct,
     Problem,
+    best_direct,
     best_microkernel,
     gemm_cycles,
     min_chunk_rows,
     overlapped_with_weights,
 )
 from netc.backends.tvm.cpu.microkernel import Microkernel
+from netc.backends.tvm.cpu.products import FLOATS, Integers, Product
 from netc.backends.tvm.cpu.winograd.tiling import Tiling, tilings
 from netc.backends.tvm.target import Machine
 from netc.graph.integers import ceil_div
@@ -45,6 +45,7 @@ class Plan:
     problem: Problem
     tiling: Tiling
     parts: int
+    product: Product = FLOATS
 
     @property
     def teams(self) -> int:
@@ -53,6 +54,10 @@ class Plan:
     @property
     def depth(self) -> int:
         return self.problem.channels * prod(self.tiling.phases)
+
+    @property
+    def words(self) -> int:
+        return ceil_div(self.depth, self.product.terms)
 
     @cached_property
     def sizes(self) -> tuple[int, int, int]:
@@ -72,7 +77,7 @@ class Plan:
     def microkernel(self) -> Microkernel:
         machine, (_, *sizes) = self.problem.machine, self.sizes
         tiles = (
-            best_microkernel(machine, rows, *sizes, may_pair=self.problem.may_pair)
+            best_microkernel(machine, rows, *sizes, product=self.product)
             for _, rows in self.work_per_point
             if rows
         )
@@ -86,12 +91,13 @@ class Plan:
 
     @property
     def weights(self) -> int:
-        return self.tiling.down.distinct * self.tiling.across.distinct * self.depth * self.problem.filters
+        """In words."""
+        return self.tiling.down.distinct * self.tiling.across.distinct * self.words * self.problem.filters
 
     def chunks(self, tiles: int) -> int:
         """A chunk should stay in the cache, and yet be long enough to pay for reading the weights again."""
         machine, microkernel = self.problem.machine, self.microkernel
-        footprint = self.tiling.points * (self.depth + microkernel.vectors * machine.lanes)
+        footprint = self.tiling.points * (self.words + microkernel.vectors * machine.lanes)
         length = max(
             machine.cache * USABLE_L2 / footprint, min_chunk_rows(machine, self.weights / self.parts)
         )
@@ -101,9 +107,9 @@ class Plan:
     @cached_property
     def bound(self) -> float:
         """The cycles if its GEMMs ran at the peak rate. That spares most plans a search for a microkernel."""
-        machine, (_, depth, filters) = self.problem.machine, self.sizes
-        steps = sum(map(prod, self.work_per_point)) * depth * ceil_div(filters, machine.lanes)
-        return self._cycles(steps / FMAS_PER_CYCLE * (PAIRED_TIME if machine.has_fadd_ports else 1))
+        machine, (*_, filters) = self.problem.machine, self.sizes
+        steps = sum(map(prod, self.work_per_point)) * self.words * ceil_div(filters, machine.lanes)
+        return self._cycles(steps / FMAS_PER_CYCLE * self.product.time)
 
     def cycles(self) -> float:
         return self._cycles(self._gemm_cycles(self.microkernel))
@@ -118,22 +124,29 @@ class Plan:
         upkeep = (
             self.weights * max(ROOM_CYCLES * problem.net_weights, MIN_ROOM_CYCLES)
             if problem.constant
-            else _filter_transform_cycles(machine, self.weights)
+            else _filter_transform_cycles(machine, self.weights * self.product.terms)
         )
+        upkeep += problem.rounding_cycles(self.product, self.weights * self.product.terms)
         return overlapped_with_weights(machine, products, self.weights, self.teams) + transforms + upkeep
 
 
 @cache
 def choose(problem: Problem) -> Direct | Plan:
-    direct, threads = Direct(problem), problem.machine.threads
-    parts = [n for n in range(1, threads + 1) if threads % n == 0]
-    ways = product(_tilings(problem), parts)
-    best: Direct | Plan = direct
-    least = direct.cycles() * MARGIN
-    for plan in sorted((Plan(problem, *way) for way in ways), key=lambda plan: plan.bound):
+    best: Direct | Plan = best_direct(problem)
+    least = best.cycles() * MARGIN
+    for plan in sorted(_plans(problem), key=lambda plan: plan.bound):
         if plan.bound < least and (cycles := plan.cycles()) < least:
             best, least = plan, cycles
     return best
+
+
+def _plans(problem: Problem) -> Iterator[Plan]:
+    threads, rounds = problem.machine.threads, any(isinstance(each, Integers) for each in problem.products)
+    parts = [n for n in range(1, threads + 1) if threads % n == 0]
+    for tiling in _tilings(problem):
+        gain = tiling.down.gain * tiling.across.gain if rounds else 1
+        for product in problem.suitable(problem.channels * prod(tiling.phases), gain):
+            yield from (Plan(problem, tiling, n, product) for n in parts)
 
 
 @cache

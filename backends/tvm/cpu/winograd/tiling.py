@@ -158,6 +158,12 @@ class Tiling:
         return _filter_transform(self.down, self.across)
 
     @property
+    def distinct_filters(self) -> Array:
+        """[matrix, taps]: the rows of the filters' transform that differ."""
+        points, matrices = self.order
+        return self.filter_transform[points[np.unique(matrices, return_index=True)[1]]]
+
+    @property
     def order(self) -> tuple[Array, Array]:
         """The points in the order of their GEMMs, and for each the number of its matrix of weights."""
         return _order(self.down, self.across)

@@ -60,29 +60,28 @@ class WorkList:
     rate: int
 
     @classmethod
-    def of(cls, plan: Plan, shape: Shape, chunks: int) -> WorkList:
-        """For outputs of that shape. The rate is the one that suits the plan's own."""
+    def of(cls, plan: Plan, shape: Shape, chunks: int, matrix: int) -> WorkList:
+        """For outputs of that shape, and a `matrix` of so many words. The rate suits the plan's own shape."""
         layout = chunks, plan.tiling.points + 1, len(WorkItem._fields)
-        table = Tensor.table(layout, lambda shape: _items(plan, shape)[0], shape)
-        return cls(table, _items(plan, plan.tiling.shape)[1])
+        table = Tensor.table(layout, lambda shape: _items(plan, shape, matrix)[0], shape)
+        return cls(table, _items(plan, plan.tiling.shape, matrix)[1])
 
     def read(self, code: CpuBuilder, chunk: Index, number: Index) -> WorkItem:
         return WorkItem(*code.indices(self.table.select(chunk, number)))
 
 
 @lru_cache(64)  # Layers repeat.
-def _items(plan: Plan, shape: Shape) -> tuple[Array, int]:
+def _items(plan: Plan, shape: Shape, matrix: int) -> tuple[Array, int]:
     """The table and the rate."""
     tiling, height = plan.tiling.at(shape), plan.microkernel.rows
-    width, chunks = plan.microkernel.vectors * plan.problem.machine.lanes, plan.chunks(tiling.tiles)
-    points, matrices = tiling.order
+    chunks, (points, matrices) = plan.chunks(tiling.tiles), tiling.order
     first, last = chunk_bounds(np.arange(chunks)[:, None], chunks, tiling.tiles, height)
     starts, stops = np.clip(tiling.tiles_by_point()[:, None, points], first, last) - first
     row_blocks, count = ceil_div(stops - starts, height), matrices.max() + 1
     fetched = (row_blocks.cumsum(1) - row_blocks) / row_blocks.sum(1, keepdims=True) * count
     fetched += np.max(matrices + 1 - fetched, 1, keepdims=True)
     table = np.empty((chunks, len(points) + 1, len(WorkItem._fields)), np.float32)
-    for i, field in enumerate(WorkItem(points, matrices, starts, stops, fetched * plan.depth * width)):
+    for i, field in enumerate(WorkItem(points, matrices, starts, stops, fetched * matrix)):
         table[:, :-1, i] = field
     table[:, -1] = table[:, 0]
-    return table, ceil(width * count * chunks / row_blocks.sum())
+    return table, ceil(matrix / plan.words * count * chunks / row_blocks.sum())

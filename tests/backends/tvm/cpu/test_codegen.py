@@ -11,11 +11,17 @@ import pytest
 
 from netc.backends import Target, tvm
 from netc.backends.tvm import cpu
+from netc.backends.tvm.codegen.unit import objects_for
+from netc.backends.tvm.cpu.integer_gemm import IntegerGemm
+from netc.backends.tvm.cpu.products import Sdot, Smlal
+from netc.backends.tvm.cpu.units import units_of
 from netc.backends.tvm.lowering.executable import Executable
 from netc.backends.tvm.lowering.lower import lower
 from netc.backends.tvm.target import machine_for
+from netc.graph.evaluate import evaluate
 from tests.backends.tvm.checking import assert_right
 from tests.backends.tvm.graphs import INPUTS, small_net
+from tests.backends.tvm.integers import SHORT_INPUTS, TOLERANCES, error, products_in, short_net, wide_layer
 
 # Reads an image of all memory, makes the calls on two threads, and writes the image back.
 HARNESS = r"""
@@ -38,18 +44,18 @@ int main() {{
 """
 
 
-def test_the_neon_build_matches_under_qemu(tmp_path):
+def run_under_qemu(graph, inputs, target, tmp_path):
+    """The output "y" of the graph's saved module, and its plan."""
     if not (shutil.which("aarch64-linux-gnu-gcc") and shutil.which("qemu-aarch64")):
         pytest.skip("aarch64-linux-gnu-gcc and qemu-aarch64 are not both on PATH")
-    target = Target(arch="neon", threads=2)
-    executable = tvm.prepare(small_net(), target)
-    tvm.export(small_net(), tmp_path / "net.so", target)
+    executable = tvm.prepare(graph, target)
+    tvm.export(graph, tmp_path / "net.so", target)
     with zipfile.ZipFile(tmp_path / "net.so") as archive:
         table = json.loads(archive.read("netc.json"))["table"]
 
     signature = executable.signature
     (x, _), (y, shape) = signature.inputs["x"], signature.outputs["y"]
-    regions = {0: np.zeros(signature.arena), x: INPUTS["x"], y: np.zeros(shape)}
+    regions = {0: np.zeros(signature.arena), x: inputs["x"], y: np.zeros(shape)}
     regions |= executable.arrays | executable.weights
     parts = [np.ravel(regions[number], "K").astype(np.float32) for number in range(signature.regions)]
     starts = np.cumsum([0, *map(len, parts)])
@@ -68,8 +74,36 @@ def test_the_neon_build_matches_under_qemu(tmp_path):
     subprocess.run(command, input=source.encode(), check=True)
     qemu = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", tmp_path / "run"]
     memory = np.frombuffer(subprocess.check_output(qemu, input=np.concatenate(parts).tobytes()), np.float32)
+    return memory[starts[y] : starts[y + 1]].reshape(shape), executable
 
-    assert_right({"y": memory[starts[y] : starts[y + 1]].reshape(shape)})
+
+def test_the_neon_build_matches_under_qemu(tmp_path):
+    y, _ = run_under_qemu(small_net(), INPUTS, Target(arch="neon", threads=2), tmp_path)
+    assert_right({"y": y})
+
+
+@pytest.mark.parametrize(("precision", "product"), [("half", Smlal), ("int8", Sdot)])
+def test_neons_integer_products_match_under_qemu(precision, product, tmp_path):
+    graph, target = short_net(precision), Target(arch="neon-dot", threads=2, precision=precision)
+
+    y, executable = run_under_qemu(graph, SHORT_INPUTS, target, tmp_path)
+
+    assert product in map(type, products_in(executable))
+    assert error(y, evaluate(short_net("fp32"), SHORT_INPUTS)["y"]) < TOLERANCES[precision]
+
+
+@pytest.mark.parametrize("arch", ["avx512-vnni", "avx2-vnni"])
+@pytest.mark.parametrize(("precision", "instruction"), [("half", "vpdpwssd"), ("int8", "vpdpbusd")])
+def test_vnni_builds_multiply_with_their_own_instructions(arch, precision, instruction, tmp_path):
+    executable = tvm.prepare(wide_layer(precision), Target(arch=arch, threads=1, precision=precision))
+    (unit,) = (unit for unit in units_of(executable.key)[1:] if isinstance(unit.kernel, IntegerGemm))
+    (tmp_path / "unit.o").write_bytes(*objects_for([unit]))
+
+    objdump = "x86_64-linux-gnu-objdump" if unit.machine.is_foreign else "objdump"
+    code = subprocess.check_output([objdump, "-d", tmp_path / "unit.o"], text=True)
+
+    assert code.count(instruction) >= unit.kernel.microkernel.accumulators
+    assert "vpmadd" not in code
 
 
 @pytest.mark.parametrize(

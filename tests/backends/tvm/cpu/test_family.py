@@ -16,14 +16,15 @@ from netc.graph.evaluate import evaluate
 from netc.graph.family import Family, trace_of
 from tests.backends.tvm.checking import assert_close
 from tests.backends.tvm.graphs import convolutions, noise
+from tests.backends.tvm.integers import TOLERANCES, error, marked
 from tests.backends.tvm.machines import machine_like, machines
 
 
 class Sizes:
     """Runs `net(x)` at one shape after another, and notes what each took."""
 
-    def __init__(self, net, arch="avx2", threads=2, axes=("N", 0, "H", "W")):
-        self.net, self.machine, self.family = net, machine_like(arch, threads), Family({"x": axes})
+    def __init__(self, net, arch="avx2", threads=2, axes=("N", 0, "H", "W"), precision="fp32"):
+        self.net, self.machine, self.family = net, machine_like(arch, threads, precision), Family({"x": axes})
         self.kernels, self.plans, self.programs = set(), 0, []
 
     def graph(self, shapes):
@@ -180,3 +181,24 @@ def test_weights_that_were_not_packed_in_the_end_are_not_taken_as_packed(monkeyp
         patch.setattr(runtime, "start", interrupted)
         sizes.program((1, 16, 9, 9))
     sizes.check((1, 16, 9, 9))
+
+
+@pytest.mark.parametrize("precision", TOLERANCES)
+def test_integer_kernels_serve_all_sizes_too(precision):
+    def net(x, precision=precision):
+        rounded = marked(x, precision)
+        layers = {
+            "1x1": conv(rounded, 96, 1),
+            "3x3": conv(rounded, 96, 3),
+            "strided": conv(rounded, 96, 3, 3),
+        }
+        return Graph({"x": x}, layers)
+
+    sizes = Sizes(net, precision=precision)
+    for shape in (1, 96, 19, 20), (1, 96, 22, 17), (1, 96, 23, 26):
+        arrays = {"x": noise(*shape)}
+        outputs = sizes.program(shape).run(arrays)
+        for name, expected in evaluate(net(ops.input(name="x", shape=shape), "fp32"), arrays).items():
+            assert 2e-5 < error(outputs[name], expected) < TOLERANCES[precision], name
+
+    assert sizes.plans == 1
