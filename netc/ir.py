@@ -11,6 +11,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import zip_longest
+from math import inf
 from typing import Literal
 
 import numpy as np
@@ -18,7 +20,7 @@ from google.protobuf.descriptor import Descriptor
 
 from netc.errors import Error, Location
 from netc.files import AnyPath, Contents, reading
-from netc.graph import Array
+from netc.graph import Array, Value, ops
 from netc.proto.schema import LayerParameter, NetParameter
 
 
@@ -149,6 +151,28 @@ class Preprocessing:
 
 
 @dataclass(frozen=True)
+class Calibration:
+    """What running a net on some `samples` has told about it in 8 bits.
+
+    `ranges` holds those of the blobs, by the names of the layer and of its top. Of the `layers` that could
+    run in int8, the `wide` ones do not. The `error` that is left is relative to the outputs' deviation.
+    """
+
+    ranges: Mapping[tuple[str, str], tuple[float, float]] = field(default_factory=dict)
+    layers: tuple[str, ...] = ()
+    wide: frozenset[str] = frozenset()
+    samples: int = 0
+    error: float = 0.0
+
+    def as_read_by(self, layer: str, bottoms: list[Value]) -> list[Value]:
+        return [ops.within(x, low=-inf, high=inf) for x in bottoms] if layer in self.wide else bottoms
+
+    def as_written_by(self, layer: LayerParameter, tops: tuple[Value, ...]) -> tuple[Value, ...]:
+        ranges = (self.ranges.get((layer.name, name)) for name in layer.top)
+        return tuple(ops.within(y, low=r[0], high=r[1]) if r else y for y, r in zip_longest(tops, ranges))
+
+
+@dataclass(frozen=True)
 class Model:
     """What frontends give and passes transform. `origins[i]` belongs to `proto.layer[i]`."""
 
@@ -158,6 +182,7 @@ class Model:
     dialect: str
     weights: Weights | None = None
     preprocessing: Preprocessing = Preprocessing()
+    calibration: Calibration = Calibration()
 
     @property
     def layers(self) -> list[tuple[LayerParameter, Origin]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import cycle
@@ -10,15 +10,18 @@ from numbers import Integral
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, Unpack
 
+from numpy.typing import ArrayLike
+
 from netc import frontends, passes
 from netc.backends import Target
+from netc.calibration import calibrate
 from netc.errors import Error, refuse
 from netc.files import AnyPath, Contents
 from netc.frontends.caffe import refuse_unknown
 from netc.graph import Array, Shape
 from netc.graph.dim import NamedShapes
 from netc.heads import Head
-from netc.ir import Model, Source
+from netc.ir import Calibration, Model, Source
 from netc.layers import REGISTRY, Lowered, lower
 from netc.layers.caffe.sources import dummy_shapes
 from netc.layers.registry import is_replaced, type_of
@@ -105,6 +108,25 @@ class Net:
         """The net as primitives. `inputs` add to its own, and `options` are those of `netc.layers.lower`."""
         shapes = {**self._stand_ins, **self.inputs, **(inputs or {})}
         return lower(self.model, shapes, outputs or self.outputs, **options)
+
+    def calibrate(
+        self,
+        batches: Iterable[Mapping[str, ArrayLike]],
+        max_error: float | None = None,
+        threads: int | None = None,
+    ) -> Net:
+        """The net, ready for int8, by inputs like those that it will see. `calibration` tells what was found.
+
+        Layers stay in more bits until the error of the last ones is at most `max_error` of their deviation.
+        """
+        found = calibrate(
+            self.model, {**self._stand_ins, **self.inputs}, self.outputs, batches, max_error, threads
+        )
+        return replace(self, model=replace(self.model, calibration=found))
+
+    @property
+    def calibration(self) -> Calibration:
+        return self.model.calibration
 
     def to_onnx(self, **options: Unpack[Keywords]) -> onnx.ModelProto:
         """The net as an ONNX model. The options are those of `netc.export.to_onnx`."""

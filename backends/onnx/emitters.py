@@ -200,7 +200,7 @@ def lrn(b: Builder, x: Value, *, size: int, alpha: float, beta: float, bias: flo
 
 @emits(ops.matmul)
 def matmul(b: Builder, x: Value, w: Value, bias: Tensor | None = None) -> Tensor:
-    if is_int8(b, x, w):
+    if is_int8(x, w):
         return b("Gemm", x, *int8_operands(b, x, w.array.T, bias), transB=1)
     # Importers know a fully connected layer by its weights of [outputs, inputs].
     if w.op is ops.constant:
@@ -222,7 +222,7 @@ def _geometry(window: Window, dilated: bool = True) -> dict[str, Any]:
 def conv(
     b: Builder, x: Value, w: Value, bias: Tensor | None = None, *, window: Window, groups: int = 1
 ) -> Tensor:
-    operands = int8_operands(b, x, w.array, bias) if is_int8(b, x, w) else (w, bias)
+    operands = int8_operands(b, x, w.array, bias) if is_int8(x, w) else (w, bias)
     return b("Conv", x, *operands, group=groups, **_geometry(window))
 
 

@@ -7,7 +7,6 @@ from netc.graph import Array, Graph, Value, ops
 from netc.graph.precision import integer_weights
 from netc.graph.simplify import WEIGHTED
 
-PER_CHANNEL_OPSET = 13  # From it on, DequantizeLinear takes a scale for each filter.
 _LARGEST_BIAS = 2.0**30  # The products take the other half of an int32.
 _LARGEST = float(np.finfo(np.float16).max)
 _SAFE = {
@@ -39,8 +38,8 @@ def fp16_values(graph: Graph) -> set[Value]:
     return half
 
 
-def is_int8(b: Builder, x: Value, w: Value) -> bool:
-    return x.op is ops.fake_quantize and w.op is ops.constant and b.opset >= PER_CHANNEL_OPSET
+def is_int8(x: Value, w: Value) -> bool:
+    return x.op is ops.fake_quantize and w.op is ops.constant
 
 
 def int8_operands(b: Builder, x: Value, w: Array, bias: Tensor | None) -> tuple[Tensor, Tensor | None]:

@@ -97,6 +97,10 @@ def _default_threads() -> int:
 
 def load(path: AnyPath, target: Target = DEFAULT_TARGET) -> Session:
     """A finished .onnx file."""
+    if target.precision == "int8":
+        raise Error(
+            "an .onnx has its own precision", Location(str(path)), "Give --precision to netc compile."
+        )
     with reading(path):
         try:
             session = Session(str(Path(path)), target)

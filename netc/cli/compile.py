@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from netc import export, to_caffe
-from netc.backends import PRECISIONS, TVM, Target
+from netc.backends import TVM, Target
 from netc.cli.common import model_files, onnx_options, options
 from netc.cli.common.onnx_usage import usage
 from netc.cli.common.terminal import say
@@ -15,8 +15,7 @@ from netc.net import Net
 def configure(parser: ArgumentParser) -> None:
     options.add_model(parser)
     parser.add_argument("-o", "--output", required=True, metavar="OUT", help=f"ends in {_KINDS}")
-    help = "fp16 halves an .onnx; in a .so for a GPU, tf32 and fp16 use tensor cores (default: fp32)"
-    parser.add_argument("--precision", choices=PRECISIONS, default="fp32", help=help)
+    options.add_precision(parser)
     onnx_options.add_options(parser)
     group = parser.add_argument_group("for a .so")
     group.add_argument("--device", help="cpu (the default) or cuda")

@@ -51,7 +51,7 @@ def _export(net: Net, options: Options) -> File:
     graph = step.guarded(consumer.layout(net, lowered, options))
     if options.preprocess:
         graph = preprocessing.prepend(graph, net.model, options)
-    graph = simplify(graph)
+    graph = simplify(options.rounded(graph))
     consumer.check(graph, net.model)
 
     tops = {layer.name: layer.proto.top for layer in lowered.layers if layer.proto.type != "Split"}

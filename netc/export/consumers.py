@@ -25,6 +25,8 @@ class Consumer:
 
     `refuses` lists the options for steps that the consumer does itself, and `dynamic` the axes
     of an input that it can leave open. One that is not `selective` can neither sort nor suppress boxes.
+
+    In `int8` it wants all "maps" between layers rounded, or only the "inputs" of products, or those "signed".
     """
 
     name: str
@@ -37,6 +39,7 @@ class Consumer:
     refuses: tuple[str, ...] = ()
     top_k_limit: int | None = None
     selective: bool = True
+    int8: Literal["maps", "inputs", "signed"] = "maps"
 
     def check(self, graph: Graph, model: Model) -> None:
         """Refuse a graph that this consumer cannot run."""
@@ -57,9 +60,17 @@ CONSUMERS = {
     consumer.name: consumer
     for consumer in (
         Consumer("onnxruntime", mish="sigmoid", portable=False),
+        Consumer("openvino", portable=False, int8="inputs"),
         Consumer("opencv", layouts.opencv),
-        Consumer("tensorrt", top_k_limit=_TENSORRT_TOP_K),
-        Consumer("deepstream", layouts.deepstream, opset=12, dynamic="batch", refuses=_STEPS_OF_A_PIPELINE),
+        Consumer("tensorrt", top_k_limit=_TENSORRT_TOP_K, int8="signed"),
+        Consumer(
+            "deepstream",
+            layouts.deepstream,
+            opset=12,
+            dynamic="batch",
+            refuses=_STEPS_OF_A_PIPELINE,
+            int8="signed",
+        ),
         Consumer("frigate", layouts.frigate, mish="sigmoid", dynamic="none", refuses=_STEPS_OF_A_PIPELINE),
         Consumer(
             "npu",

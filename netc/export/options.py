@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Any, TypedDict
 from netc.errors import Error, check_choice
 from netc.export.consumers import CONSUMERS, Consumer
 from netc.graph import Graph, ops
+from netc.graph.precision import quantize
 from netc.ir import Model, Preprocessing
 
 if TYPE_CHECKING:
     from netc.backends.onnx import Style
 
 OPSETS = range(11, 22)
-PRECISIONS = "fp32", "fp16"
+_INT8_OPSET = 13
+PRECISIONS = "fp32", "fp16", "half", "int8"
 
 
 class Keywords(TypedDict, total=False):
@@ -42,7 +44,8 @@ class Options:
 
     target: the consumer, which sets the opset, the forms of operators and the layout of the outputs.
     opset: 11 to 21, in place of the target's.
-    precision: "fp16" halves the weights and the feature maps. Inputs, heads and outputs stay float32.
+    precision: "fp16", or "half", halves the weights and the feature maps, and "int8" writes a calibrated net
+        in QDQ form. Inputs, heads and outputs stay float32.
     nms: end a Darknet detector with non-maximum suppression, at an IoU of `overlap`.
     thresh: the score that a class has to pass: 0.25 with `nms`, and none without.
     preprocess: take pictures as bytes of [N, H, W, C], and do the arithmetic on them inside the graph.
@@ -79,6 +82,9 @@ class Options:
             raise Error(
                 f"cannot write opset {self.opset}", remedy=f"Choose from {OPSETS[0]} to {OPSETS[-1]}."
             )
+        if self.precision == "int8" and (self.opset or _INT8_OPSET) < _INT8_OPSET:
+            cause = f"opset {self.opset} cannot give each filter a scale of its own, as int8 needs"
+            raise Error(cause, remedy=f"Use --opset {_INT8_OPSET} or later.")
         for name, number in ("overlap", self.overlap), ("thresh", self.thresh or 0):
             if not 0 <= number <= 1:
                 raise Error(f"{name} is {number}, but must be from 0 to 1")
@@ -95,9 +101,20 @@ class Options:
         from netc.backends.onnx import Style
 
         scatters = any(value.op is ops.scatter_add for value in graph.values)
-        opset = self.opset or max(self.consumer.opset, 16 * scatters)
-        consumer, half = self.consumer, self.precision == "fp16"
-        return Style(opset, consumer.mish, consumer.portable, half=half, top_k_limit=consumer.top_k_limit)
+        consumer, is_int8 = self.consumer, self.precision == "int8"
+        return Style(
+            self.opset or max(consumer.opset, 16 * scatters, _INT8_OPSET * is_int8),
+            consumer.mish,
+            consumer.portable,
+            half=self.precision in ("fp16", "half"),
+            signed=consumer.int8 == "signed",
+            top_k_limit=consumer.top_k_limit,
+        )
+
+    def rounded(self, graph: Graph) -> Graph:
+        """The graph with the roundings of int8, if that is the precision."""
+        form = self.consumer.int8
+        return quantize(graph, form == "maps", form == "signed") if self.precision == "int8" else graph
 
     def preprocessing(self, model: Model) -> Preprocessing:
         """The model's own, with what the caller gave in its place."""

@@ -63,14 +63,17 @@ def integer_weights(w: Array, least_scales: Array | float = 0.0) -> tuple[Array,
     return np.rint(rows / scales[:, None, None]).astype(np.int8).reshape(w.shape), scales
 
 
-def range_read_by(value: Value) -> Value | None:
-    """If this is a product that can run in 8 bits, the `within` that tells its input's range."""
-    if value.op not in (ops.conv, ops.matmul) or value.inputs[1].op is not ops.constant:
-        return None
-    x = value.inputs[0]
+def blob_read_by(product: Value) -> Value:
+    x = product.inputs[0]
     while x.op in _VIEWS:
         x = x.inputs[0]
-    return x if _has_range(x) else None
+    return x
+
+
+def takes_bytes(value: Value) -> bool:
+    """Whether this is an int8 layer: a product of constant weights and a blob whose range is known."""
+    is_product = value.op in (ops.conv, ops.matmul) and value.inputs[1].op is ops.constant
+    return is_product and _has_range(blob_read_by(value))
 
 
 def _has_range(x: Value) -> bool:
@@ -111,7 +114,7 @@ def map_grids(graph: Graph) -> dict[Value, Grid]:
     wanted: set[Value] = set()
     for value in reversed(graph.values):
         passes_on = value.op in (*_MOVES, *_RESCALES, ops.within) or is_epilogue(value)
-        if range_read_by(value) or (value in wanted and passes_on):
+        if takes_bytes(value) or (value in wanted and passes_on):
             wanted.update(value.inputs)
 
     grids: dict[Value, Grid] = {}
@@ -120,11 +123,11 @@ def map_grids(graph: Graph) -> dict[Value, Grid]:
         x = value.inputs[0] if value.inputs else value
         if x in grids and value.op in (*_MOVES, ops.within):
             grids[value] = grids[x]
-        elif x in sums and _has_range(value) and not (value in reader and is_epilogue(reader[value])):
+        elif x in sums and _has_range(value):
             floor = _MISH_FLOOR if value in reader and reader[value].op is ops.mish else -np.inf
             grids[value] = Grid.over(max(value.attrs["low"], floor), value.attrs["high"])
         elif value in inner and (
-            range_read_by(value)
+            takes_bytes(value)
             or (x in sums and (value.op in (*_VIEWS, ops.within) or is_epilogue(value)))
             or (value in wanted and value.op in _RESCALES and all(y in grids for y in value.inputs))
         ):
@@ -154,7 +157,8 @@ def _rounded(graph: Graph, grids: Mapping[Value, Grid], symmetric: bool) -> Grap
         if value.op is ops.within:
             new[value] = grids[value].round(inputs[0]) if value in grids else inputs[0]
             continue
-        if marker := range_read_by(value):
+        if takes_bytes(value):
+            marker = blob_read_by(value)
             grid = grids.get(marker) or Grid.over(**marker.attrs, symmetric=symmetric)
             inputs[0] = factors.setdefault(inputs[0], grid.round(inputs[0]))
         elif value.op in WEIGHTED and value.inputs[0] in grids:

@@ -140,13 +140,15 @@ def lower(
         model, Inputs(inputs, needed), store, stateful, states, seed, part.streams if part else None
     )
     layers = [Layer(context, index) for index in kept]
-    memory = Memory(owners)
+    memory, calibration = Memory(owners), model.calibration
     for layer, lowering in zip(layers, _lowerings(layers, part.meanings if part else {}), strict=True):
         for bottom in layer.proto.bottom:
             if bottom not in memory:
                 memory.enter(bottom, layer.input(bottom))
         with originating(layer.name):
-            _apply(lowering, layer, [memory.read(bottom) for bottom in layer.proto.bottom])
+            bottoms = [memory.read(bottom) for bottom in layer.proto.bottom]
+            _apply(lowering, layer, calibration.as_read_by(layer.name, bottoms))
+            layer.tops = calibration.as_written_by(layer.proto, layer.tops)
             if part:
                 layer.tops = tuple(ops.with_gradient(top, top) for top in layer.tops)
         memory.write(layer.proto, layer.tops)

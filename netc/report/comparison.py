@@ -1,10 +1,11 @@
 """Blob by blob, how far one run of a net is from another."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from netc.calibration.measures import rms_error
 from netc.graph import Array
 from netc.ir import Model, Origin
 from netc.proto.schema import LayerParameter
@@ -12,7 +13,7 @@ from netc.proto.schema import LayerParameter
 
 @dataclass(frozen=True)
 class Difference:
-    """A blob, the last layer that wrote to it, and its `relative_error`."""
+    """A blob, the last layer that wrote to it, and its error."""
 
     blob: str
     layer: LayerParameter
@@ -30,13 +31,6 @@ def last_writers(model: Model) -> dict[str, tuple[LayerParameter, Origin]]:
     return writers
 
 
-def compare(model: Model, actual: Mapping[str, Array], expected: Mapping[str, Array]) -> Iterator[Difference]:
-    """The blobs that both have, from the inputs onwards."""
-    for blob, (layer, origin) in last_writers(model).items():
-        if blob in actual and blob in expected:
-            yield Difference(blob, layer, origin, relative_error(actual[blob], expected[blob]))
-
-
 def relative_error(actual: Array, expected: Array) -> float:
     """The largest |actual - expected| / (|expected| + rms(expected)): infinite for another shape or a NaN.
 
@@ -51,3 +45,23 @@ def relative_error(actual: Array, expected: Array) -> float:
     with np.errstate(all="ignore"):
         errors = np.where(actual == expected, 0, np.abs(actual - expected) / (np.abs(expected) + rms + 1e-12))
     return float(np.nan_to_num(errors.max(initial=0), nan=np.inf, posinf=np.inf))
+
+
+def typical_error(actual: Array, expected: Array) -> float:
+    """The `rms_error`, which suits rounding to fewer bits. Shapes and NaN count as in `relative_error`."""
+    if relative_error(actual, expected) == np.inf:
+        return np.inf
+    finite = np.isfinite(expected.ravel())
+    return rms_error(actual.ravel()[finite], expected.ravel()[finite]) if finite.any() else 0.0
+
+
+def compare(
+    model: Model,
+    actual: Mapping[str, Array],
+    expected: Mapping[str, Array],
+    measure: Callable[[Array, Array], float] = relative_error,
+) -> Iterator[Difference]:
+    """The blobs that both have, from the inputs onwards."""
+    for blob, (layer, origin) in last_writers(model).items():
+        if blob in actual and blob in expected:
+            yield Difference(blob, layer, origin, measure(actual[blob], expected[blob]))

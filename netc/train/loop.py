@@ -34,6 +34,10 @@ class Solver(ABC):
     _blobs: dict[str, list[Array]]
 
     def __init__(self, engine: Engine, snapshots: Snapshots, iteration: int, max_iter: int) -> None:
+        if engine.target.precision == "int8":
+            raise Error(
+                "a net cannot be trained in int8", remedy="Train it in half, and calibrate the result."
+            )
         self.engine, self.snapshots = engine, snapshots
         self.iteration, self.max_iter = iteration, max_iter
         # For a signal handler or another thread to set. `solve` acts on them after the update in hand.

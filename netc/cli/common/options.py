@@ -6,7 +6,7 @@ import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import TYPE_CHECKING, Any
 
-from netc.cli.common.arguments import add_flag, comma_separated
+from netc.cli.common.arguments import add_flag, comma_separated, fraction
 from netc.cli.common.model_files import read
 from netc.cli.common.plugins import add_plugin
 from netc.errors import Error, Location
@@ -56,7 +56,23 @@ def _shape(text: str) -> tuple[str, tuple[int | str, ...]]:
 def load(args: Namespace, need_weights: bool = False) -> Net:
     """The net that the options of `add_model` describe."""
     state = {"phase": args.phase, "stages": args.stage, "level": args.level, "dialect": args.dialect}
-    return read(args.model, args.weights, need_weights, inputs=dict(args.shape), outputs=args.blob, **state)
+    net = read(args.model, args.weights, need_weights, inputs=dict(args.shape), outputs=args.blob, **state)
+    return calibrated(args, net)
+
+
+def calibrated(args: Namespace, net: Net) -> Net:
+    """The net, ready for the options of `add_precision`, if the command has those."""
+    if "calibrate" not in args:
+        return net
+    _check_precision(args)
+    if args.precision != "int8":
+        return net
+    if not args.calibrate:
+        remedy = "Add --calibrate with a folder of pictures, a list of them, a video or an .npz."
+        raise Error("int8 needs inputs like those that the net will see", remedy=remedy)
+    from netc.cli.common import calibrating
+
+    return calibrating.calibrated(args, net)
 
 
 def load_compiled(args: Namespace) -> Module:
@@ -64,11 +80,12 @@ def load_compiled(args: Namespace) -> Module:
     from netc import backends, module
 
     where, own = Location(args.model), backends.backend_of(args.model)
-    shaping = "weights", "shape", "blob", "stage", "level", "dialect", "plugin"
+    shaping = "weights", "shape", "blob", "stage", "level", "dialect", "plugin", "calibrate"
     if given := [name for name in shaping if getattr(args, name)] + ["phase"] * (args.phase != "test"):
         raise Error(f"--{given[0]} cannot change a compiled file", where, "Give it to netc compile.")
     if own and args.backend not in (None, own.name):
         raise Error(f"this file runs on {own.name}, and not on {args.backend}", where, "Leave out --backend.")
+    _check_precision(args)
     return module.load_compiled(args.model, args.device, args.threads, args.precision)
 
 
@@ -79,12 +96,29 @@ def add_backend(parser: ArgumentParser) -> None:
     )
     group.add_argument("--device", default="cpu", help="cpu (the default) or cuda")
     group.add_argument("--threads", type=int, help="default: all cores")
-    help = "on a GPU, tf32 and fp16 use tensor cores (default: fp32)"
-    group.add_argument("--precision", choices=("fp32", "tf32", "fp16"), default="fp32", help=help)
+    add_precision(group)
+
+
+def add_precision(parser: Any) -> None:
+    help = "half and int8 are faster and less exact; tf32 and fp16 are for a GPU (default: fp32)"
+    parser.add_argument(
+        "--precision", choices=("fp32", "half", "int8", "tf32", "fp16"), default="fp32", help=help
+    )
+    help = "for int8: typical inputs, as a folder of pictures, a list of them, a video or an .npz"
+    parser.add_argument("--calibrate", metavar="SOURCE", help=help)
+    help = "for int8: the error to stay below, by keeping layers in more bits (default: 0.2; 0.05 for maps)"
+    parser.add_argument("--max-error", type=fraction, metavar="E", help=help)
+
+
+def _check_precision(args: Namespace) -> None:
+    if args.precision != "int8" and (args.calibrate or args.max_error is not None):
+        flag = "--calibrate" if args.calibrate else "--max-error"
+        raise Error(f"{flag} is a setting of --precision int8", remedy="Give both, or neither.")
 
 
 def target(args: Namespace, runs: float | None = None) -> Target:
     """What the options of `add_backend` ask for. `runs` is the job's length, if that is known."""
     from netc.backends import Target
 
+    _check_precision(args)
     return Target(args.backend, args.device, args.threads, args.precision, runs=runs)

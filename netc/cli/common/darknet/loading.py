@@ -6,7 +6,7 @@ from argparse import Namespace
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from netc.cli.common import devices, model_files
+from netc.cli.common import devices, model_files, options
 from netc.errors import Error, Location
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def load(args: Namespace, data: str, cfg: str, weights: str | None) -> tuple[Eva
     evaluator = Evaluator(keys, net.model, net.head.classes or shape[1])
     if args.hier is not None and not evaluator.has_tree:
         raise Error("--hier means nothing to a net without a tree of classes", Location(cfg), "Leave it out.")
-    return evaluator, net
+    return evaluator, options.calibrated(args, net)
 
 
 def expect(evaluator: Evaluator, net: Net, *, detector: bool) -> None:
