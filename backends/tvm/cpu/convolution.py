@@ -9,6 +9,7 @@ import numpy as np
 
 from netc.backends.tvm.cpu import integer_gemm, loops
 from netc.backends.tvm.cpu.cost_model import Direct, Problem, best_microkernel
+from netc.backends.tvm.cpu.depthwise_gradient import depthwise_weight_gradient
 from netc.backends.tvm.cpu.fast_inner_product import Equilibrated, equilibrate
 from netc.backends.tvm.cpu.gemm import FastInnerProductGemm, Gemm, borders_of, matmul, panels_for
 from netc.backends.tvm.cpu.microkernel import MAX_BORDERED_ROWS, MAX_ROWS
@@ -21,7 +22,6 @@ from netc.backends.tvm.ir.kernel_list import KernelList
 from netc.backends.tvm.ir.tensor import Tensor, coalesce, padding_row
 from netc.backends.tvm.lowering.conv_views import (
     by_group,
-    depthwise_weight_gradient,
     is_depthwise,
     padded_windows,
 )
