@@ -1,5 +1,6 @@
 """A data set of pictures with boxes, and the checks that labels pass on their way into it."""
 
+import re
 import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -61,7 +62,9 @@ def around(points: Sequence[float]) -> Corners:
 
 def class_name(text: str, where: Location) -> str:
     """On one line, and composed, since macOS and Windows spell an accent differently."""
-    if not (name := unicodedata.normalize("NFC", " ".join(text.encode(errors="replace").decode().split()))):
+    if re.search("[\ud800-\udfff]", text):
+        raise Error("this name of a class is not Unicode", where, "Save the file as UTF-8.")
+    if not (name := unicodedata.normalize("NFC", re.sub(r"[\s\x00-\x1f]+", " ", text).strip())):
         raise Error("this has no name of a class", where)
     return name
 

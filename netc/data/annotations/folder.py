@@ -33,10 +33,15 @@ def written_path(text: str) -> PurePosixPath:
 
 
 def locate(text: str, *folders: Path) -> Path | None:
-    """A path from one of the folders. It may be from another machine, so its ever shorter ends count too."""
+    """A path from one of the folders.
+
+    It may be from another machine, so its ever shorter ends count too, and both ways to spell an accent.
+    """
     parts = written_path(text).parts
-    ends = [parts[n:] for n in range(len(parts)) if n < max(len(parts) - 1, 1) or parts[n - 1] == ".."]
-    return next(filter(os.path.exists, (folder.joinpath(*end) for end in ends for folder in folders)), None)
+    starts = (n for n in range(len(parts)) if n < max(len(parts) - 1, 1) or parts[n - 1] == "..")
+    ends = (str(PurePosixPath(*parts[n:])) for n in starts)
+    spelt = (x for end in ends for x in (end, *(unicodedata.normalize(form, end) for form in ("NFC", "NFD"))))
+    return next(filter(os.path.exists, (folder / end for end in spelt for folder in folders)), None)
 
 
 def mentions(path: Path, *words: str) -> bool:

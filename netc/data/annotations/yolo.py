@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from netc.data import listed
 from netc.data.annotations.dataset import Box, Collector, around, class_name
 from netc.data.annotations.folder import Folder, leave_out
 from netc.data.darknet.files import MOST_CLASSES
@@ -10,7 +11,6 @@ from netc.data.darknet.labels import box_runs
 from netc.errors import Error, Location
 from netc.frontends.darknet.cfg import LARGEST_FILE
 from netc.ir import Source
-from netc.vision.names import read_names
 
 _LISTS_OF_NAMES = "classes.txt", "labels.txt", "names.txt"
 
@@ -75,7 +75,7 @@ def _box(words: list[str], names: Sequence[str], where: Location) -> Box:
 def _names(folder: Folder) -> list[str]:
     """LabelImg leaves a list in each folder, and lengthens it as it meets new classes."""
     files = folder.files(".names", ".labels") + [x for x in folder.files(".txt") if x.name in _LISTS_OF_NAMES]
-    lists = {file: [class_name(name, Location(str(file))) for name in read_names(file)] for file in files}
+    lists = {file: [class_name(*line) for line in listed(str(file))] for file in files}
     longest = max(lists, key=lambda file: len(lists[file]), default=None)
     for file, names in lists.items():
         if longest and names != lists[longest][: len(names)]:
