@@ -102,13 +102,16 @@ def test_those_for_darknets_training():
     Path("obj.data").write_text(data)
     for name in "train.txt", "valid.txt":
         shutil.copy("list.txt", name)
+    shutil.copytree("pictures", "labelled")
 
-    for number, block in enumerate(blocks(page, *RUNNERS), 1):
+    for number, (language, code) in enumerate(blocks(page, *RUNNERS), 1):
         write_cfg(layers, "obj.cfg", max_batches=number)  # So that a run can be resumed.
-        run(*block)
+        run(language, code.replace("netc new job", "netc new job --updates 2"))
 
     assert seen("backup/obj_final.weights") > 8 and Path("obj.weights").exists()
-    assert onnx.load("obj.onnx").graph.output[0].name == "detections"
+    assert seen("job/backup/job_best.weights") == 2 * 16 and Path("report.html").exists()
+    for name in "obj.onnx", "job.onnx":
+        assert onnx.load(name).graph.output[0].name == "detections"
 
 
 def test_those_that_are_shown_for_a_users_own_files():
