@@ -206,7 +206,7 @@ def test_every_target_takes_the_first_and_last_opset(target, opset):
         (yolo, {"target": "opencw"}, 'Did you mean "opencv"'),
         (yolo, {"opsett": 13}, 'Did you mean "opset"'),
         (yolo, {"opset": 22}, "11 to 21"),
-        (yolo, {"precision": "int4"}, "fp32, fp16"),
+        (yolo, {"precision": "exact"}, "fp32, fp16"),
         (yolo, {"precision": "int8"}, "net.calibrate"),
         (yolo, {"precision": "int8", "opset": 12}, "--opset 13 or later"),
         (yolo, {"nms": True, "thresh": 25}, "from 0 to 1"),
