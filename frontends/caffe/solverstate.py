@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from google.protobuf.message import DecodeError
@@ -20,13 +20,21 @@ from netc.proto.schema import SolverState
 from netc.wire import fields
 
 
+class Progress(NamedTuple):
+    """The rate's steps down so far. A plateau counts from the `last_event`: a step, or a new low."""
+
+    steps: int = 0
+    lowest_loss: float = SolverState().minimum_loss
+    last_event: int = 0
+
+
 @dataclass(frozen=True)
 class State:
-    """`steps` counts the times that the rate has stepped down, and `weights` names the caffemodel."""
+    """`weights` names the caffemodel."""
 
     file: str
     iteration: int
-    steps: int
+    progress: Progress
     weights: str
     histories: Sequence[Array]
 
@@ -46,7 +54,7 @@ def read_state(path: AnyPath) -> State:
         state = _from_hdf5(source) if source.data.startswith(MAGIC) else _from_wire(source)
     except (DecodeError, KeyError, ValueError, TypeError):
         state = None
-    if state is None or not state.weights or min(state.iteration, state.steps) < 0:
+    if state is None or not state.weights or min(state.iteration, state.progress.steps) < 0:
         remedy = "Resume from a .solverstate. A .caffemodel goes with --weights."
         raise Error("this is not a solver's state, or it is damaged", Location(source.name), remedy)
     return state
@@ -59,7 +67,8 @@ def _from_wire(source: Source) -> State:
             histories.append(read_blob(field.payload, Location(source.name)))
         else:
             rest.MergeFromString(bytes(wire[field.start : field.end]))
-    return State(source.name, rest.iter, rest.current_step, rest.learned_net, histories)
+    progress = Progress(rest.current_step, rest.minimum_loss, rest.iter_last_event)
+    return State(source.name, rest.iter, progress, rest.learned_net, histories)
 
 
 def _from_hdf5(source: Source) -> State:
@@ -67,18 +76,26 @@ def _from_hdf5(source: Source) -> State:
     count = sum(path.startswith("history/") for path in found)
     histories = [found[f"history/{index}"].astype(np.float32) for index in range(count)]
     iteration, steps = (int(found[name].item()) for name in ("iter", "current_step"))
-    return State(source.name, iteration, steps, str(found["learned_net"].item(), "utf-8"), histories)
+    progress = Progress(steps)
+    if "minimum_loss" in found:
+        progress = Progress(steps, float(found["minimum_loss"].item()), int(found["iter_last_event"].item()))
+    return State(source.name, iteration, progress, str(found["learned_net"].item(), "utf-8"), histories)
 
 
 def write_state(file: BinaryIO, state: State) -> None:
     """As HDF5 if the state's name ends in .h5, as Caffe tells them apart."""
+    steps, lowest_loss, last_event = state.progress
     if state.file.endswith(".h5"):
         with require("h5py").File(file, "w") as root:
-            root["iter"], root["current_step"] = np.array([[state.iteration], [state.steps]], np.int32)
+            root["iter"], root["current_step"] = np.array([[state.iteration], [steps]], np.int32)
+            root["minimum_loss"] = np.array([lowest_loss], np.float32)
+            root["iter_last_event"] = np.array([last_event], np.int32)
             root["learned_net"] = np.bytes_(state.weights.encode() + b"\0")
             root.create_group("history").update({str(i): x for i, x in enumerate(state.histories)})
     else:
-        head = SolverState(iter=state.iteration, learned_net=state.weights, current_step=state.steps)
+        head = SolverState(iter=state.iteration, learned_net=state.weights, current_step=steps)
+        if lowest_loss < head.minimum_loss:
+            head.minimum_loss, head.iter_last_event = lowest_loss, last_event
         file.write(head.SerializeToString())
         for history in state.histories:
             file.writelines(blob_field(SolverState.HISTORY_FIELD_NUMBER, history))

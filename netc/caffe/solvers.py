@@ -37,7 +37,7 @@ class Solver:
 
     @property
     def lr(self) -> float:
-        return self._solver.schedule()[0]
+        return self._solver.schedule.rate(self._solver.iteration)
 
     def step(self, iters: int) -> None:
         """Make so many updates, with the tests, the log and the snapshots that fall among them."""

@@ -41,6 +41,22 @@ def configure(parser: ArgumentParser) -> None:
     _add_database(idx)
     idx.set_defaults(tool=_idx)
 
+    boxes = tools.add_parser("boxes", help="an SSD's database from labelled pictures, as convert_annoset")
+    boxes.add_argument("source", metavar="SOURCE", help='what netc new takes, or lines of "picture xml"')
+    _add_database(boxes)
+    help = "to follow or, if it is missing, to write (default: labelmap.prototxt beside DATABASE)"
+    add_flag(boxes, "label_map_file", "label-map-file", metavar="FILE", help=help)
+    boxes.add_argument(
+        "--split", choices=("train", "valid", "test", "all"), help="which of SOURCE's pictures"
+    )
+    boxes.add_argument("--format", help="of the labels, if a folder has several")
+    boxes.add_argument("--skip-bad", action="store_true", help="leave out the pictures whose labels are bad")
+    boxes.add_argument("--root", default="", help="the folder that a list's paths start from")
+    for side in "height", "width":
+        add_flag(boxes, f"resize_{side}", type=_side, default=0, metavar="N")
+    boxes.add_argument("--seed", type=int, default=0, help="for the order of the pictures")
+    boxes.set_defaults(tool=_boxes)
+
     mean = tools.add_parser("mean", help="the mean picture of a database, as compute_image_mean")
     mean.add_argument("database", metavar="DATABASE", type=Path)
     mean.add_argument("output", nargs="?", metavar="FILE", help="the mean file to write")
@@ -77,21 +93,54 @@ def _side(text: str) -> int:
     return int(text)
 
 
+def _size(args: Namespace) -> tuple[int, int]:
+    if bool(args.resize_height) != bool(args.resize_width):
+        raise Error("give both --resize_height and --resize_width, or neither")
+    return args.resize_height, args.resize_width
+
+
+def _root(args: Namespace) -> str:
+    return f"{Path(args.root)}/" if args.root and Path(args.root).is_dir() else str(args.root)
+
+
 def _images(args: Namespace) -> None:
     from netc.data.caffe import pictures, tools
 
-    size = args.resize_height, args.resize_width
-    if any(size) != all(size):
-        raise Error("give both --resize_height and --resize_width, or neither")
     if args.seed is not None and not args.shuffle:
         raise Error("--seed means nothing without --shuffle", remedy="Give both, or neither.")
-    root = f"{Path(args.root)}/" if args.root and Path(args.root).is_dir() else args.root
+    root, size = _root(args), _size(args)
     entries = pictures.read_list(args.list, root)
     if args.shuffle:
         random.Random(args.seed).shuffle(entries)
     encoding = args.encode_type or ("" if args.encoded else None)
     options = {"color": not args.gray, "size": size, "encoding": encoding, "check_size": args.check_size}
     _write(args, tools.picture_records(entries, root, **options))
+
+
+def _boxes(args: Namespace) -> None:
+    from netc.data import annotations
+    from netc.data.caffe import box_records, pictures
+    from netc.files import writing
+
+    if Path(args.source).suffix.lower() == ".txt":
+        pairs = pictures.read_pairs(args.source, _root(args), "its XML file")
+        dataset = annotations.read_pairs(
+            [(Path(a), Path(b)) for a, b in pairs], Location(args.source), args.skip_bad
+        )
+    else:
+        dataset = annotations.read(args.source, args.format, args.skip_bad)
+    chosen = box_records.of_split(dataset, args.split, Location(args.source))
+    random.Random(args.seed).shuffle(chosen)  # AnnotatedData reads its records in order.
+    label_map = args.label_map_file or str(args.database.parent / "labelmap.prototxt")
+    if is_new := not Path(label_map).exists():
+        labels = dict(enumerate(range(1, len(dataset.names) + 1)))
+    else:
+        labels = box_records.labels_in(label_map, dataset.names, chosen)
+    _write(args, box_records.box_records(chosen, labels, _size(args)))
+    if is_new:
+        with writing(label_map) as file:
+            file.write(box_records.new_label_map(dataset.names).encode())
+        say(f"Wrote {label_map}. With the background, num_classes is {len(labels) + 1}.")
 
 
 def _idx(args: Namespace) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from netc.cli.common import darknet, darknet_scores, devices, model_files, options, plugins, training
 from netc.cli.common.arguments import add_flag, positive
 from netc.cli.common.terminal import printable, say
-from netc.errors import Error, Location
+from netc.errors import Error, Location, check_choice
 from netc.files import writing
 
 if TYPE_CHECKING:
@@ -36,6 +36,8 @@ def configure(parser: ArgumentParser) -> None:
     add_flag(
         group, "iterations", type=positive, default=50, metavar="N", help="batches to average (default: 50)"
     )
+    help = "for an SSD's mAP: Integral (the default), MaxIntegral, 11point or 101point"
+    add_flag(group, "ap_version", default="Integral", metavar="NAME", help=help)
     options.add_state(group)
     darknet.add_options(parser, trains=False, scoring=True)
     parser.set_defaults(shape=[], blob=None, phase="test")
@@ -54,7 +56,7 @@ def run(args: Namespace) -> None:
     args.model, args.weights = files[0], args.weights or (files[1] if files[1:] else None)
     if model_files.job_at(args.model):
         return _test_darknet(args, args.model, *model_files.resolve(args.model, args.weights))
-    darknet.refuse_other_flags(args, "a Caffe net", "stage level iterations json")
+    darknet.refuse_other_flags(args, "a Caffe net", "stage level iterations json ap_version")
     if args.output or args.split:
         raise Error("-o and --split are for Darknet's data sets, and this is a Caffe net")
     return _test_caffe(args)
@@ -93,9 +95,11 @@ def _check_report(path: str, detects: bool) -> None:
 def _test_caffe(args: Namespace) -> None:
     from netc.train import Engine
     from netc.train.caffe import Scorer, describe
+    from netc.train.caffe.scoring import AP_VERSIONS
     from netc.train.log import log
     from netc.train.lowering import OBJECTIVE
 
+    check_choice("ap_version", args.ap_version, AP_VERSIONS)
     net = options.load(args, need_weights=True)
     engine = Engine(devices.target(args, args.iterations))
     scorer = Scorer(net.model, engine, lambda shapes, seed: net.lower(shapes, seed=seed))
@@ -103,13 +107,13 @@ def _test_caffe(args: Namespace) -> None:
 
     def logged() -> Iterator[dict[str, "Array"]]:
         for number, outputs in enumerate(scorer.batches(args.iterations)):
-            for line in describe(outputs, {}):
+            for line in describe({name: outputs[name] for name in outputs.keys() - scorer.evaluations}, {}):
                 log.info("Batch %d, %s", number, line)
             yield outputs
 
     with training.logging_to_stderr(glog=True):
         log.info("Running for %d iterations.", args.iterations)
-        means = scorer.mean(logged())
+        means = scorer.mean(logged(), args.ap_version)
         lines = [f"Loss: {means.pop(OBJECTIVE):g}", *describe(means, scorer.net.lowered.loss_weights)]
         for line in lines:
             log.info("%s", line)

@@ -8,6 +8,9 @@ from netc.graph import Value, ops
 
 Update = tuple[Value, ...]
 
+# A parameter's own rate, from the solver's and from the L2 norms of its weights and its gradient.
+LocalRate = Callable[[Value, Value, Value], Value]
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -90,3 +93,18 @@ def adam(beta1: float, beta2: float, delta: float, *, after_correction: bool = F
         return h * (rate * correction) / (ops.sqrt(v) + floor), h, v
 
     return Rule(update, 2, factors)
+
+
+def lars(trust: float, decay: float) -> LocalRate:
+    """Layer-wise adaptive rate scaling: a step is a share of the weights' norm, whatever the gradient's."""
+    return lambda rate, w, g: rate * _ratio(w, g, w * trust / (g + w * decay))
+
+
+def larc(trust: float, clip: bool) -> LocalRate:
+    """NVCaffe's form of LARS. With `clip`, the adapted rate is a limit on the solver's, and not a factor."""
+    return lambda rate, w, g: (ops.minimum if clip else ops.mul)(rate, _ratio(w, g, w * trust / g))
+
+
+def _ratio(w: Value, g: Value, ratio: Value) -> Value:
+    """1 in place of a ratio of norms of which one is 0."""
+    return ops.where((w > 0) * (g > 0), ratio, 1)

@@ -41,7 +41,7 @@ class Step:
         gradients = {i: reached[p.value] for i, p in enumerate(parameters) if p.value in reached}
         self._sums = {} if self.whole else {i: x for i, x in optimizer.sums().items() if i in gradients}
         if self.whole:
-            hyperparameters, updates = self._updates(parameters, gradients)
+            hyperparameters, updates = self._updates(parameters, gradients, forward.updates)
         else:
             hyperparameters = {_PASS: ops.input(name=_PASS, shape=())}
             updates = {
@@ -52,15 +52,15 @@ class Step:
         self.program = engine.build(graph)
 
     def _updates(
-        self, parameters: Sequence[Parameter], gradients: Mapping[int, Value]
+        self, parameters: Sequence[Parameter], gradients: Mapping[int, Value], changed: Mapping[Value, Value]
     ) -> tuple[dict[str, Value], dict[Value, Value]]:
-        hyperparameters, updates = self.optimizer.updates(parameters, gradients)
+        hyperparameters, updates = self.optimizer.updates(parameters, gradients, changed)
         return hyperparameters, self._scale.guarded(updates, gradients.values()) if self._scale else updates
 
     @cached_property
     def apply(self) -> backends.Program:
         """The rest of an update that is not `whole`: from the sums of gradients to new weights."""
-        hyperparameters, updates = self._updates(self.optimizer.parameters, self._sums)
+        hyperparameters, updates = self._updates(self.optimizer.parameters, self._sums, {})
         return self.engine.build(Graph(hyperparameters, {}, updates))
 
 

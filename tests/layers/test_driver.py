@@ -42,7 +42,7 @@ def test_a_data_layers_tops_become_inputs_and_its_labels_follow_the_batch():
 
 
 def test_an_unknown_data_layer_is_no_obstacle_once_its_tops_are_named():
-    net = Net(layer("AnnotatedData", "", "data boxes") + layer("ReLU", "data"))
+    net = Net(layer("BoxData", "", "data boxes") + layer("ReLU", "data"))
     assert list(net.lower(inputs={"data": (1, 2)}, outputs=["y"]).graph.inputs) == ["data"]
 
 

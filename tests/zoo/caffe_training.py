@@ -41,6 +41,10 @@ def check_run(folder, tmp_path, capsys, *options):
     ours, theirs = map(
         read_state, (case["final"].replace(".caffemodel", ".solverstate"), "expected.solverstate")
     )
-    assert (ours.iteration, ours.steps, ours.weights) == (theirs.iteration, theirs.steps, theirs.weights)
+    assert (ours.iteration, ours.progress, ours.weights) == (
+        theirs.iteration,
+        theirs.progress,
+        theirs.weights,
+    )
     for actual, expected in zip(ours.histories, theirs.histories, strict=True):
         assert error(actual, expected) <= case["tolerance"]

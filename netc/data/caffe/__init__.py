@@ -6,6 +6,8 @@ from itertools import chain, islice
 import numpy as np
 
 from netc.data import Batch
+from netc.data.caffe.annotated import annotated_data
+from netc.data.caffe.dense import dense_image_data
 from netc.data.caffe.layer import DataLayer, Reader, Rows
 from netc.data.caffe.readers import data, hdf5_data, image_data
 from netc.data.caffe.windows import window_data
@@ -15,7 +17,14 @@ from netc.graph import Array
 from netc.ir import Model
 from netc.proto.schema import TRAIN
 
-_READERS = {"Data": data, "ImageData": image_data, "HDF5Data": hdf5_data, "WindowData": window_data}
+_READERS = {
+    "Data": data,
+    "ImageData": image_data,
+    "HDF5Data": hdf5_data,
+    "WindowData": window_data,
+    "AnnotatedData": annotated_data,
+    "DenseImageData": dense_image_data,
+}
 _BYTES_IN_A_RUN = 2 << 20
 
 
@@ -40,11 +49,16 @@ class Feed:
         """`given`, with the next batch of each layer whose tops it does not stand in for."""
         numbers = [number for number, tops in enumerate(self._tops) if given.keys().isdisjoint(tops)]
         try:
-            return {**given, **self._whole_batch(numbers)}
+            batch = self._whole_batch(numbers)
         except BaseException:
             for number in numbers:  # One has ended, so another try opens them all anew, in step.
                 self._readers.pop(number, None)
             raise
+        for number in numbers:
+            for index, top in enumerate(self._tops[number]):
+                if finish := self._readers[number].finish.get(index):
+                    batch[top] = finish(batch[top])
+        return {**given, **batch}
 
     def peek(self, top: str) -> Iterator[tuple[Array, Location]]:
         """A quick look at the values that a top will have, with their places."""

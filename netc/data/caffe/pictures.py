@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -74,6 +75,20 @@ def existing(root: str, name: str, where: Location) -> str:
     raise Error(f'there is no file "{root + name}"', where, remedy)
 
 
+def read_pairs(file: str, root: str, second: str) -> list[tuple[str, str]]:
+    """Lines of two paths, a picture's and that of its `second` file. Paths may hold spaces."""
+    pairs = []
+    for line, where in listed(file):
+        splits = [(line[: gap.start()], line[gap.end() :]) for gap in islice(re.finditer(r"\s+", line), 64)]
+        if not splits:
+            raise Error(f"this line is not a picture's path followed by that of {second}", where)
+        first, other = next((pair for pair in splits if _spelling(root + pair[0])), splits[0])
+        pairs.append((existing(root, first, where), existing(root, other, where)))
+    if not pairs:
+        raise Error("this list has no pictures", Location(file))
+    return pairs
+
+
 def decode(data: bytes, color: bool | None, where: Location) -> Array:
     """A picture file's pixels, in colour, in grey or, given None, with the channels that it has."""
     cv2 = require("cv2")
@@ -89,10 +104,11 @@ def read(path: str, color: bool = True, height: int = 0, width: int = 0) -> Arra
     return resized(picture, height, width) if height and width else picture
 
 
-def resized(picture: Array, height: int, width: int) -> Array:
-    return np.atleast_3d(require("cv2").resize(picture.transpose(1, 2, 0), (width, height))).transpose(
-        2, 0, 1
-    )
+def resized(picture: Array, height: int, width: int, nearest: bool = False) -> Array:
+    cv2 = require("cv2")
+    interpolation = cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR
+    pixels = cv2.resize(picture.transpose(1, 2, 0), (width, height), interpolation=interpolation)
+    return np.atleast_3d(pixels).transpose(2, 0, 1)
 
 
 def datums_among(records: Sequence[Record]) -> list[Datum]:
@@ -115,15 +131,19 @@ def unpack(database: Path, record: Record, color: bool | None) -> tuple[Array, i
         datum = Datum.FromString(record[1])
     except DecodeError:
         raise Error("this record is not a Datum", where) from None
+    return pixels_of(datum, color, where), datum.label
+
+
+def pixels_of(datum: Datum, color: bool | None, where: Location) -> Array:
     if datum.encoded:
-        return decode(datum.data, color, where), datum.label
+        return decode(datum.data, color, where)
     values = np.frombuffer(datum.data, np.uint8) if datum.data else np.array(datum.float_data, np.float32)
     shape = datum.channels, datum.height, datum.width
     if min(shape) < 1 or values.size != shape[0] * shape[1] * shape[2]:
         raise Error(f"this Datum of shape {list(shape)} holds {values.size} values", where)
     if not (datum.data or np.isfinite(values).all()):
         raise Error("this Datum holds NaN or infinity", where)
-    return values.reshape(shape), datum.label
+    return values.reshape(shape)
 
 
 def raw_batch(datums: Sequence[Datum]) -> Array | None:

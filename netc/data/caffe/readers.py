@@ -3,42 +3,47 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache, partial
-from itertools import chain, islice, repeat
-from typing import Any, TypeVar
+from itertools import islice
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from netc.data import databases, listed
 from netc.data.caffe import pictures
-from netc.data.caffe.layer import LARGEST_SIDE, DataLayer, Reader, Rows
-from netc.data.caffe.transform import MOVE_IT, OLD_FIELDS, Transform
+from netc.data.caffe.layer import DataLayer, Reader, Rows
+from netc.data.caffe.transform import MOVE_IT, OLD_FIELDS, SSD_FIELDS, Transform
 from netc.data.damage import Damage
 from netc.data.prefetch import decoders
 from netc.errors import Error, Location, did_you_mean, require, warn
 from netc.graph import Array
 
-T = TypeVar("T")
-
 _PEEKED_BYTES = 64 << 20
 _BLOCK_BYTES = 8 << 20
 
 
-def _dealt(layer: DataLayer, items: Iterator[T], size: int) -> Iterator[list[T]]:
-    """This rank's share of endless items, a batch at a time."""
-    share = islice(items, layer.rank, None, layer.ranks)
-    while True:
-        yield list(islice(share, size))
-
-
-def data(layer: DataLayer) -> Reader:
-    settings, path, transform = layer.proto.data_param, layer.source("data_param"), Transform(layer)
+def database(layer: DataLayer) -> Path:
+    """The folder that a layer's data_param names."""
+    settings, path = layer.proto.data_param, layer.source("data_param")
     layer.warn_idle("data_param", *OLD_FIELDS, remedy=MOVE_IT)
     layer.warn_idle("data_param", "rand_skip", "force_encoded_color")
     declared = settings.DB.Name(settings.backend).lower()
     if (kind := databases.kind_of(path)) not in (declared, None):
         cause = f'the backend is {declared.upper()}, but "{path}" is read as the {kind} that it is'
         warn(cause, layer.origin.of("data_param.backend"), f"Caffe would need backend: {str(kind).upper()}.")
+    return path
 
+
+def first_records(path: Path) -> Iterator[list[databases.Record]]:
+    """As many records as can be read in a moment, several at a time."""
+    records, size = databases.records(path), 0
+    while size < _PEEKED_BYTES and (run := list(islice(records, 64))):
+        size += sum(len(value) for _, value in run)
+        yield run
+
+
+def data(layer: DataLayer) -> Reader:
+    settings, path, transform = layer.proto.data_param, database(layer), Transform(layer, *SSD_FIELDS)
     damage = Damage(partial(databases.length, path))
 
     def item(record: databases.Record) -> tuple[Array, int] | None:
@@ -46,33 +51,29 @@ def data(layer: DataLayer) -> Reader:
 
     def batches() -> Iterator[Rows]:
         pool = decoders()
-        for records in _dealt(layer, databases.records(path, endless=True), settings.batch_size):
+        for records in layer.dealt(databases.records(path, endless=True), settings.batch_size):
             datums = pictures.datums_among(records)
             if len(datums) == len(records) and (pixels := pictures.raw_batch(datums)) is not None:
-                labels = np.array([datum.label for datum in datums], np.float32)
-                yield Rows((transform(pixels), labels), [True] * len(records))
+                yield Rows(
+                    transform.labelled(pixels, [datum.label for datum in datums]), [True] * len(records)
+                )
             else:
                 each = pool.map if any(datum.encoded for datum in datums) else map
-                yield Rows.of(list(each(item, records)), transform)
+                yield Rows.of(list(each(item, records)), transform.labelled)
 
     def peek(top: int) -> Iterator[tuple[Array, Location]]:
-        records, size = databases.records(path), 0
-        while top == 1 and size < _PEEKED_BYTES and (run := list(islice(records, 64))):
-            size += sum(len(value) for _, value in run)
+        for run in first_records(path) if top == 1 else ():
             yield np.array([datum.label for datum in pictures.datums_among(run)]), Location(str(path))
 
     return Reader(batches(), peek, damage)
 
 
 def image_data(layer: DataLayer) -> Reader:
-    settings, transform = layer.proto.image_data_param, Transform(layer)
+    settings, transform = layer.proto.image_data_param, Transform(layer, *SSD_FIELDS)
     own = "source", "batch_size", "rand_skip", "shuffle", "new_height", "new_width", "is_color", "root_folder"
     layer.refuse_forks("image_data_param", *own, *OLD_FIELDS)
     layer.warn_idle("image_data_param", *OLD_FIELDS, remedy=MOVE_IT)
-    for side in "new_height", "new_width":
-        layer.within("image_data_param", side, 0, LARGEST_SIDE)
-    if bool(settings.new_height) != bool(settings.new_width):
-        raise layer.error("needs both new_height and new_width, or neither", "image_data_param")
+    layer.both_or_neither("image_data_param", "new_height", "new_width")
     file = str(layer.source("image_data_param"))
     entries = pictures.read_list(file, settings.root_folder, need_labels=False)
     damage, form = Damage(len(entries)), (settings.is_color, settings.new_height, settings.new_width)
@@ -81,13 +82,9 @@ def image_data(layer: DataLayer) -> Reader:
         return damage.attempt(entry.line, lambda: (pictures.read(entry.path, *form), entry.label or 0))
 
     def batches() -> Iterator[Rows]:
-        skipped = int(layer.shuffler.integers(settings.rand_skip or 1)) % len(entries)
-        numbers = chain.from_iterable(map(layer.order, repeat(len(entries)), repeat(settings.shuffle)))
-        pool = decoders()
-        for chosen in _dealt(
-            layer, (entries[i] for i in islice(numbers, skipped, None)), settings.batch_size
-        ):
-            yield Rows.of(list(pool.map(item, chosen)), transform)
+        pool, endless = decoders(), layer.cycled(entries, settings.shuffle, settings.rand_skip)
+        for chosen in layer.dealt(endless, settings.batch_size):
+            yield Rows.of(list(pool.map(item, chosen)), transform.labelled)
 
     return Reader(batches(), partial(pictures.listed_labels, file, entries), damage)
 

@@ -68,8 +68,11 @@ def picture_records(
         if check_size and shape != first:
             cause = f"this picture is {list(shape)}, but the first is {list(first)}"
             raise Error(cause, Location(entry.path), "Give --resize_height and --resize_width.")
-        key = f"{number:08}_{entry.path.removeprefix(root)}".encode(errors="surrogateescape")
-        yield key[:_LONGEST_KEY], value
+        yield record_key(number, entry.path.removeprefix(root)), value
+
+
+def record_key(number: int, name: str) -> bytes:
+    return f"{number:08}_{name}".encode(errors="surrogateescape")[:_LONGEST_KEY]
 
 
 def _encoded(path: str, pixels: Array, encoding: str, unchanged: bool) -> bytes:

@@ -79,7 +79,9 @@ def window_data(layer: DataLayer) -> Reader:
         while True:
             drawn = [kind[layer.rng.integers(len(kind))] for kind in kinds]
             mirrors = (layer.rng.random(len(drawn)) < 0.5) & layer.proto.transform_param.mirror
-            yield Rows.of(list(pool.map(warp, drawn, mirrors)), np.stack)
+            yield Rows.of(
+                list(pool.map(warp, drawn, mirrors)), lambda *tops: [np.array(x, np.float32) for x in tops]
+            )
 
     entries = [pictures.Entry(window.picture, window.label, window.line) for window in objects]
     return Reader(batches(), partial(pictures.listed_labels, file, entries), damage)

@@ -6,6 +6,7 @@ from math import prod
 from netc.graph import Value, Window, ops
 from netc.graph.value import Operand
 from netc.layers.caffe.arithmetic import aligned
+from netc.layers.caffe.unit_length import unit_pixels
 from netc.layers.layer import Layer
 from netc.layers.registry import lowers
 
@@ -161,10 +162,16 @@ def local_response_normalization(layer: Layer, x: Value) -> Value:
 
 
 @lowers("Normalize")
-def normalize(layer: Layer, x: Value) -> Value:
+def normalize(layer: Layer, x: Value) -> Value | list[Value]:
     """Scales each item, or each pixel, to a learned length (SSD). Without a blob, to 1 (face forks)."""
     param = layer.proto.norm_param
     layer.check_rank(x, 2)
+    # SSD's nets always have a norm_param, so a bare layer that starts on a vector is the face forks'.
+    fresh = layer.trainable and not (
+        layer.proto.HasField("norm_param") or layer.stored or layer.lacks_weights
+    )
+    if layer.proto.HasField("normalize_param") or (fresh and prod(x.shape[2:]) == 1):
+        return unit_pixels(layer, x)
     filler = param.scale_filler if param.HasField("scale_filler") else 1.0
     only_axes = {field.name for field, _ in param.ListFields()} <= {"across_spatial"}
     if not (only_axes and layer.lacks_weights):

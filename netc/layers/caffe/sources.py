@@ -41,7 +41,7 @@ def labelled_data(layer: Layer) -> list[Value]:
     return [x, *(layer.input(name, None if i else x.shape[:1]) for i, name in enumerate(labels))]
 
 
-@lowers("HDF5Data")
+@lowers("HDF5Data", "AnnotatedData", "DenseImageData")
 def named_data(layer: Layer) -> list[Value]:
     """One input for each top."""
     return [layer.input(top) for top in layer.proto.top]

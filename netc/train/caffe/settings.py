@@ -7,17 +7,19 @@ from collections.abc import Callable, Collection, Sequence
 from math import isfinite
 from pathlib import Path
 
-import numpy as np
-
 from netc import frontends
 from netc.errors import Error, Errors, did_you_mean
 from netc.files import AnyPath, Contents
 from netc.frontends import caffe
 from netc.ir import Model
+from netc.layers import Lowered
 from netc.net import prepared
 from netc.proto.schema import TEST, TRAIN, NetState, SolverParameter
 from netc.train import rules
+from netc.train.caffe.schedule import POLICIES
+from netc.train.caffe.scoring import AP_VERSIONS
 from netc.train.caffe.snapshots import CaffeSnapshots
+from netc.train.optimizer import Optimizer
 
 _RULES: dict[str, Callable[[SolverParameter], rules.Rule]] = {
     "SGD": lambda s: rules.sgd(s.momentum),
@@ -28,21 +30,21 @@ _RULES: dict[str, Callable[[SolverParameter], rules.Rule]] = {
     "Adam": lambda s: rules.adam(s.momentum, s.momentum2, s.delta),
 }
 
-# The factor on base_lr at iteration t, after a number of steps down.
-_POLICIES: dict[str, Callable[[SolverParameter, np.float64, int], float]] = {
-    "fixed": lambda s, t, steps: 1,
-    "step": lambda s, t, steps: np.power(s.gamma, steps),
-    "multistep": lambda s, t, steps: np.power(s.gamma, steps),
-    "exp": lambda s, t, steps: s.gamma**t,
-    "inv": lambda s, t, steps: (1 + s.gamma * t) ** -s.power,
-    "poly": lambda s, t, steps: np.fmax(1 - t / s.max_iter, 0) ** s.power,
-    "sigmoid": lambda s, t, steps: 1 / (1 + np.exp(-s.gamma * (t - s.stepsize))),
-}
-
 _TRAINING_NETS = "net", "net_param", "train_net", "train_net_param"
+_CHOICES: dict[str, Collection[str]] = {
+    "type": _RULES,
+    "lr_policy": POLICIES,
+    "regularization_type": ("L1", "L2"),
+    "momentum_policy": ("fixed",),
+    "larc_policy": ("scale", "clip"),
+    "eval_type": ("classification", "detection"),
+    "ap_version": AP_VERSIONS,
+}
 _UNSUPPORTED = {
-    "debug_info": "logs no sizes of blobs and gradients",
-    "snapshot_diff": "writes no gradients into snapshots",
+    "debug_info": ("logs no sizes of blobs and gradients", "Remove it. No weight changes."),
+    "snapshot_diff": ("writes no gradients into snapshots", "Remove it. No weight changes."),
+    "larc_turbo": ("does not correct LARC's rates by the momentum", "Remove it, to train with plain LARC."),
+    "sparsity_target": ("prunes no weights", "Remove it. Under sparse_mode, weights that are 0 stay so."),
 }
 
 
@@ -51,26 +53,31 @@ class Settings:
 
     def __init__(self, path: AnyPath | Contents, dialect: str | None = None) -> None:
         self.proto, self.origin = caffe.read_solver(path)
-        self._dialect = dialect
+        s, self._dialect = self.proto, dialect
+        s.type = {name.lower(): name for name in _RULES}.get(s.type.lower(), s.type)
+        # Early versions of Caffe take a test_iter in a solver that never tests.
+        if not (s.test_interval or self._given(("net", "net_param", "test_net", "test_net_param"))):
+            s.ClearField("test_iter")
         if faults := [Error(cause, self.origin.of(field), *more) for field, cause, *more in self._faults()]:
             raise Errors(faults)
 
-    @property
-    def rule(self) -> rules.Rule:
-        return _RULES[self.proto.type](self.proto)
-
-    def steps_down(self, t: int, before: int) -> int:
-        """How often the rate has stepped down by iteration t. As in Caffe, multistep takes one at a time."""
-        s = self.proto
-        if s.lr_policy == "multistep":
-            return before + (before < len(s.stepvalue) and t >= s.stepvalue[before])
-        return t // s.stepsize if s.lr_policy == "step" else before
-
-    def rate(self, t: int, steps: int) -> float:
-        with np.errstate(all="ignore"):
-            return float(
-                self.proto.base_lr * _POLICIES[self.proto.lr_policy](self.proto, np.float64(t), steps)
-            )
+    def optimizer(self, net: Lowered) -> Optimizer:
+        s, local_rate = self.proto, None
+        if s.larc:
+            local_rate = rules.larc((1 - s.momentum) * s.larc_eta, clip=s.larc_policy == "clip")
+        elif s.local_lr_auto:
+            local_rate = rules.lars(s.local_gw_ratio, s.weight_decay)
+        filters = {x.parameters[0] for x in net.layers if x.proto.type == "Convolution" and s.sparse_mode}
+        return Optimizer(
+            net.parameters,
+            _RULES[s.type](s),
+            s.weight_decay,
+            l1=s.regularization_type == "L1",
+            clip=s.clip_gradients if s.clip_gradients >= 0 else None,
+            divisor=s.iter_size,
+            local_rate=local_rate,
+            pruned={i for i, parameter in enumerate(net.parameters) if parameter in filters},
+        )
 
     def snapshots(self, origin: str | None) -> CaffeSnapshots:
         """With no prefix, or with a folder for one, snapshots take the name of the solver's file."""
@@ -117,25 +124,33 @@ class Settings:
     def _faults(self) -> list[tuple[str, ...]]:
         """A field, a cause and perhaps a remedy, for all that Caffe would refuse or turn into nonsense."""
         s, faults = self.proto, list[tuple[str, ...]]()
-        for field, known in ("type", _RULES), ("lr_policy", _POLICIES), ("regularization_type", ("L1", "L2")):
+        for field, known in _CHOICES.items():
             if (word := getattr(s, field)) not in known:
                 remedy = did_you_mean(word, known) or f"Choose one of {', '.join(known)}."
                 faults.append(
                     (field, f'there is no {field} "{word}"' if word else f"{field} is missing", remedy)
                 )
 
-        least = dict.fromkeys(("base_lr", "max_iter", "display", "snapshot", "test_interval", "delta"), 0)
+        rates = "base_lr", "min_lr", "warmup_start_lr", "rampup_lr", "larc_eta", "local_gw_ratio"
+        least = dict.fromkeys((*rates, "max_iter", "display", "snapshot", "test_interval", "delta"), 0)
         least |= {"iter_size": 1, "average_loss": 1, "test_interval": int(max(s.test_iter, default=0) > 0)}
-        least |= {"stepsize": 1} if s.lr_policy == "step" else {}
+        least |= {"stepsize": 1} if s.lr_policy in ("step", "exp10") else {}
         for field, bound in least.items():
             if not bound <= (value := getattr(s, field)) or not isfinite(value):
                 faults.append((field, f"{field} is {value:g}, but must be {bound} or more"))
-        for field, lack in _UNSUPPORTED.items():
+        for field, (lack, remedy) in _UNSUPPORTED.items():
             if getattr(s, field):
-                faults.append((field, f"{field} is set, but netc {lack}", "Remove it. No weight changes."))
-        if s.eval_type != "classification":  # The SSD fork reads its other settings of tests only then.
-            cause = f'netc averages a test net\'s outputs, and has no eval_type "{s.eval_type}"'
-            faults.append(("eval_type", cause, "Remove it."))
+                faults.append((field, f"{field} is set, but netc {lack}", remedy))
+
+        if s.lr_policy == "multifixed" and not len(s.stagelr) == len(s.stageiter) > 0:
+            cause = f"there are {len(s.stagelr)} stagelr for {len(s.stageiter)} stageiter"
+            faults.append(("lr_policy", cause, "Give a rate for each stage, and its last iteration."))
+        for one, other in ("warmup_iter", "rampup_interval"), ("larc", "local_lr_auto"):
+            if getattr(s, one) and getattr(s, other):
+                faults.append((other, f"{one} and {other} are two forks' ways to the same end", "Keep one."))
+        for field in "larc", "local_lr_auto":
+            if getattr(s, field) and s.type != "SGD":
+                faults.append((field, f"{field} is for SGD, and not for {s.type}", "Remove it."))
 
         for field in {"RMSProp": ["rms_decay"], "Adam": ["momentum", "momentum2"]}.get(s.type, []):
             if not 0 <= getattr(s, field) < 1:

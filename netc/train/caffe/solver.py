@@ -18,10 +18,11 @@ from netc.errors import Error, Location, warn
 from netc.files import AnyPath, Contents, writing
 from netc.frontends import caffe, weights_source
 from netc.frontends.caffe.hdf5 import check_hdf5_names
-from netc.frontends.caffe.solverstate import State, read_state, write_state
+from netc.frontends.caffe.solverstate import Progress, State, read_state, write_state
 from netc.graph import Array, Shape
 from netc.ir import Model, Weights
 from netc.layers import Lowered, lower
+from netc.train.caffe.schedule import Schedule
 from netc.train.caffe.scoring import Scorer, describe
 from netc.train.caffe.settings import Settings
 from netc.train.caffe.trainees import EagerScorer, EagerTrainee, FusedTrainee, Outputs, Update
@@ -58,9 +59,8 @@ class CaffeSolver(Solver):
         self.settings = Settings(path, dialect)
         self.proto = proto = self.settings.proto
         self._resumed = read_state(snapshot) if snapshot else None
-        iteration, self._steps_down = (
-            (self._resumed.iteration, self._resumed.steps) if self._resumed else (0, 0)
-        )
+        iteration = self._resumed.iteration if self._resumed else 0
+        self.schedule = Schedule(proto, self._resumed.progress if self._resumed else Progress())
         snapshots = self.settings.snapshots(self._resumed.file if self._resumed else None)
         super().__init__(engine, snapshots, iteration, proto.max_iter)
 
@@ -102,25 +102,23 @@ class CaffeSolver(Solver):
         self._last_inputs, update = self.net.begin_update(parts)
         outputs = self.complete(update)
         self.outputs = outputs[-1]
-        return self.engine.ranks.mean(sum(float(each[OBJECTIVE]) for each in outputs) / len(outputs))[0]
-
-    def schedule(self) -> tuple[float, int]:
-        """This iteration's rate, and how often that has stepped down."""
-        steps_down = self.settings.steps_down(self.iteration, self._steps_down)
-        return self.settings.rate(self.iteration, steps_down), steps_down
+        (loss,) = self.engine.ranks.mean(sum(float(each[OBJECTIVE]) for each in outputs) / len(outputs))
+        self.schedule.note(self.iteration - 1, loss)
+        return loss
 
     def complete(self, update: Update) -> list[Outputs]:
         """Make the rest of an update, at this iteration's rate."""
-        self.rate, steps_down = self.schedule()
+        self.rate = self.schedule.rate(self.iteration)
         with self.updating():
             outputs = update(self.rate, self.iteration + 1)
-            self.iteration, self._steps_down = self.iteration + 1, steps_down
+            self.schedule.advance(self.iteration)
+            self.iteration += 1
         return outputs
 
     def restore(self, state: State) -> None:
         """Go on from a snapshot's iteration and histories. Its weights are the caller's to load."""
         _restore([array for history in self._optimizer.histories for array in history], state)
-        self.iteration, self._steps_down = state.iteration, state.steps
+        self.iteration, self.schedule = state.iteration, Schedule(self.proto, state.progress)
         self._shown = state.iteration, time.perf_counter()
 
     def save(self, path: AnyPath) -> None:
@@ -138,7 +136,8 @@ class CaffeSolver(Solver):
         for number, tester in self.testers.items():
             log.info("Iteration %d, Testing net (#%d)", self.iteration, number)
             batches = tester.batches(self.proto.test_iter[number])
-            means = tester.mean(takewhile(lambda _: not self.stop_requested, batches))
+            batches = takewhile(lambda _: not self.stop_requested, batches)
+            means = tester.mean(batches, self.proto.ap_version, self.proto.show_per_class_result)
             if self.stop_requested:
                 log.info("Test interrupted.")
                 break
@@ -206,7 +205,7 @@ class CaffeSolver(Solver):
         log.info("Snapshotting to %s file %s", kind, weights)
         # Both files are on the disk before either takes its name, and the state takes its name last.
         with writing(state) as file:
-            write_state(file, State(state, self.iteration, self._steps_down, weights, histories))
+            write_state(file, State(state, self.iteration, self.schedule.progress, weights, histories))
             file.flush()
             os.fsync(file.fileno())
             self.save(weights)
@@ -270,10 +269,7 @@ class CaffeSolver(Solver):
 
     @cached_property
     def _optimizer(self) -> Optimizer:
-        proto = self.proto
-        clip = proto.clip_gradients if proto.clip_gradients >= 0 else None
-        l1, parameters = proto.regularization_type == "L1", self.net.lowered.parameters
-        optimizer = Optimizer(parameters, self.settings.rule, proto.weight_decay, l1, clip, proto.iter_size)
+        optimizer = self.settings.optimizer(self.net.lowered)
         if self._resumed:
             _restore([array for history in optimizer.histories for array in history], self._resumed)
             self._resumed = None

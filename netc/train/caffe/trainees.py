@@ -126,7 +126,7 @@ class EagerTrainee(EagerNet):
             parameters.append(replace(x, value=ops.variable(array=arrays.weights[x.layer][x.index])))
             if x.lr_mult:
                 gradients[number] = ops.variable(array=arrays.gradients[x.layer][x.index])
-        inputs, updates = self._optimizer().updates(parameters, gradients)
+        inputs, updates = self._optimizer().updates(parameters, gradients, {})
         for number, gradient in gradients.items():
             _, updates[gradient] = updates[parameters[number].value].inputs  # Those of w - amount.
         return Graph(inputs, {}, updates)

@@ -145,6 +145,7 @@ CAFFE = [
     Row("Tile", "tile_param { axis: 2 tiles: 3 }"),
 ]
 
+VECTOR, CLASSES, TRUTHS = ("N", 4), Whole(("N",), 4), Whole((1, 1, 9, 8), 2)
 REGIONS = Whole(("R", 5), 12)
 WEIGHTED = "loss_param { weight_by_label_freqs: true class_weighting: [1, 2, 3, 4] }"
 FORKS = [
@@ -152,6 +153,36 @@ FORKS = [
     Row("BatchNorm", 'batch_norm_param { scale_filler { type: "uniform" } }', phase="train"),
     Row("BN", "bn_param { scale_filler { value: 2 } }"),
     Row("BN", "bn_param { slope_filler { value: 2 } frozen: true }"),
+    Row(
+        "CenterLoss",
+        'center_loss_param { num_output: 4 center_filler { type: "xavier" } }',
+        (VECTOR, CLASSES),
+    ),
+    Row("CosinAddm", "", (VECTOR, CLASSES)),
+    Row(
+        "DetectionEvaluate",
+        "detection_evaluate_param { num_classes: 3 background_label_id: 2 }",
+        (Whole((1, 1, "R", 7), 2), TRUTHS),
+    ),
+    Row("FocalLoss", "focal_loss_param { gamma: 1.5 }", (MAP, PIXELS), 2),
+    Row(
+        "InnerProduct",
+        'inner_product_param { num_output: 3 normalize: true weight_filler { type: "xavier" } }',
+        (VECTOR,),
+    ),
+    Row("LabelSpecificAdd", "label_specific_add_param { bias: -0.3 }", (VECTOR, CLASSES), 2, "train"),
+    Row(
+        "MarginInnerProduct",
+        'margin_inner_product_param { num_output: 4 type: TRIPLE weight_filler { type: "xavier" } }',
+        (VECTOR, CLASSES),
+        2,
+    ),
+    Row(
+        "MultiBoxLoss",
+        "multibox_loss_param { num_classes: 3 background_label_id: 2 mining_type: NONE }",
+        (("N", 20), ("N", 15), (1, 2, 20), TRUTHS),
+    ),
+    Row("Normalize", 'normalize_param { normalize_type: "L1" }', tops=2),
     Row("Clip", "clip_param { min: -0.5 max: 0.2 }"),
     Row("ConvolutionDepthwise", conv("kernel_size: 3")),
     Row("CropCenter", "crop_center_param { crop_size: [0, 0, 2, 1] }"),
