@@ -19,6 +19,7 @@ from netc.vision.boxes import diou, iou
 
 # The least probability at which a class of a tree is reported in place of its parent.
 TREE_THRESH = 0.5
+_FEW_BOXES = 128  # For so many, all overlaps at once cost less than those of the kept boxes one by one.
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,12 @@ def survivors(
     # A barely trained net gives most of its boxes to every class, so the classes share their overlaps.
     boxes, numbers = np.unique(found.boxes, axis=0, return_inverse=True)
     boxes, kept = np.asfortranarray(boxes), np.zeros(len(found.scores), bool)
-    rivals = cache(lambda number: bit_set(overlap(boxes[number], boxes) > iou_threshold))
+    table = overlap(boxes[:, None], boxes) if len(boxes) <= _FEW_BOXES else None
+
+    @cache
+    def rivals(number: int) -> int:
+        return bit_set((overlap(boxes[number], boxes) if table is None else table[number]) > iou_threshold)
+
     order = np.lexsort((-found.scores, found.classes))
     for rows in np.split(order, np.flatnonzero(np.diff(found.classes[order])) + 1):
         kept[rows[greedy_nms(numbers.ravel()[rows].tolist(), rivals)]] = True

@@ -8,6 +8,7 @@ darknet.py declares its own structures, whose fields differ between versions. So
 import ctypes
 from collections.abc import Sequence
 from ctypes import POINTER, Structure, c_char_p, c_float, c_int
+from functools import cache
 from math import prod
 from typing import Any
 
@@ -85,6 +86,7 @@ def metadata_of(names: Sequence[bytes], kind: Any = METADATA) -> Any:
     return kind(len(names), (c_char_p * len(names))(*names))
 
 
+@cache
 def _record(kind: Any) -> np.dtype[np.void]:
     """The fields of a DETECTION that netc fills in, as far as this `kind` has them."""
     formats = {"bbox": "4f4", "classes": "i4", "best_class_idx": "i4", "prob": "uintp", "objectness": "f4"}
