@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -51,6 +52,11 @@ class Network:
     def size(self) -> pictures.Size:
         """A net that takes vectors has no height and no width."""
         return (self.shape[1], self.shape[2]) if len(self.shape) == 3 else (0, 0)
+
+    @cached_property
+    def box_count(self) -> int:
+        [output] = self.net.lower(blank=True).graph.outputs.values()
+        return int(output.shape[1])
 
     def run(self, batch: Array) -> None:
         [(name, output)] = self._module(len(batch)).run({"data": batch}).items()

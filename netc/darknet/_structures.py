@@ -59,6 +59,14 @@ def pointer_to(array: Array, kind: Any = c_float) -> Any:
     return ctypes.pointer(kind.from_buffer(array))
 
 
+def store(place: Any, number: int) -> None:
+    """Write through a pointer, or through what `byref` gives."""
+    if hasattr(place, "_obj"):
+        place._obj.value = number
+    else:
+        place[0] = number
+
+
 def floats_at(pointer: Any, shape: Shape) -> Array:
     """A view of the floats that a pointer or a C array starts at."""
     if not pointer:
@@ -118,7 +126,6 @@ def detections_of(boxes: Array, objectness: Array, scores: Array, kind: Any = DE
 def views_of(detections: Any, count: int) -> tuple[Array, Array]:
     """The records and the [count, classes] scores that `detections_of` laid out. There must be some."""
     first = detections[0]
+    kind: Any = type(first)
     memory = (ctypes.c_char * (count * ctypes.sizeof(first))).from_address(ctypes.addressof(first))
-    return np.frombuffer(memoryview(memory), _record(type(first))), floats_at(
-        first.prob, (count, first.classes)
-    )
+    return np.frombuffer(memoryview(memory), _record(kind)), floats_at(first.prob, (count, first.classes))

@@ -48,13 +48,16 @@ load_image = lib.load_image_color
 load_meta = lib.get_metadata
 load_net = lib.load_network
 load_net_custom = lib.load_network_custom
+make_boxes = lib.make_boxes
 make_image = lib.make_image
-make_network_boxes = lib.make_network_boxes
+make_probs = lib.make_probs
+network_detect = lib.network_detect
 network_dimensions = lib.darknet_network_dimensions
 network_height = lib.network_height
 network_predict = predict = lib.network_predict
 network_predict_batch = lib.network_predict_batch
 network_width = lib.network_width
+num_boxes = lib.num_boxes
 predict_image = lib.network_predict_image
 predict_image_letterbox = lib.network_predict_image_letterbox
 reset_rnn = lib.reset_rnn
@@ -182,5 +185,4 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module(_IMPORTED[name])
     if name in _OF_CTYPES:
         return getattr(ctypes, name)
-    cause = f"netc's darknet has no attribute {name!r}"
-    raise AttributeError(f"{cause}. If your own darknet.py adds it, import that file under another name.")
+    raise AttributeError(f"module 'darknet' has no attribute {name!r}")

@@ -161,16 +161,48 @@ def test_a_line_with_two_readings_gets_darknets():
         assert dn.network_width(dn.load_net_custom("slip.cfg", "yolo.weights", 0, 1)) == 32
 
 
-def test_the_module_has_its_old_names_under_netc_python():
-    Path("darknet.py").write_text("raise OSError('libdarknet.so: cannot open shared object file')")
-    Path("old.py").write_text(
-        "from darknet import *\nfrom darknet import darknet\n"
-        "assert darknet.IMAGE is IMAGE and c_float and os and cv2\n"
-        "result = performDetect('a.png', .2, 'yolo.cfg', 'yolo.weights', 'a.data', makeImageOnly=True)\n"
-        "assert result['image'].shape == (30, 64, 3) and result['detections'][0][0] in ('ant', 'bee', 'cow')"
-    )
+def test_the_table_of_2017_has_the_same_boxes(real):
+    net = dn.load_net(b"region.cfg", b"region.weights", 0)
+    boxes, probs = dn.make_boxes(net), dn.make_probs(net)
 
-    subprocess.run([*NETC, "python", "old.py"], check=True)
+    dn.network_detect(net, dn.load_image(b"a.png", 0, 0), 0.2, 0.5, 0.3, boxes, probs)
+
+    found = [
+        [label, probs[row][label], boxes[row].x, boxes[row].y, boxes[row].w, boxes[row].h]
+        for row in range(dn.num_boxes(net))
+        for label in range(3)
+        if probs[row][label]
+    ]
+    assert_allclose(sorted(found), sorted(real["region do_nms_sort"]), atol=1e-4)
+
+
+OLD_SCRIPT = """
+from darknet import *
+from darknet import c_float, cv2, darknet, performDetect
+assert darknet.make_image is make_image
+result = performDetect('a.png', .2, 'yolo.cfg', 'yolo.weights', 'a.data', makeImageOnly=True)
+assert result['image'].shape == (30, 64, 3) and result['detections'][0][0] in ('ant', 'bee', 'cow')
+print(make_image(2, 2, 3).w)
+"""
+EDITED = """
+import ctypes
+lib = ctypes.CDLL("./libdarknet.so")
+def make_image(w, h, c): return lib.make_image(10 * w, h, c)
+"""
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "width"), [("darknet.py", "print 'Python 2'", 2), ("darknet/darknet.py", EDITED, 20)]
+)
+def test_a_programs_own_darknet_py_counts_if_it_runs(path, text, width, tmp_path):
+    (tmp_path / path).parent.mkdir(exist_ok=True)
+    (tmp_path / path).write_text(text)
+    (tmp_path / "old.py").write_text(OLD_SCRIPT)
+
+    run = subprocess.run([*NETC, "python", tmp_path / "old.py"], capture_output=True, text=True)
+
+    assert run.stdout.endswith(f"\n{width}\n"), run.stderr
+    assert ("takes the place" in run.stderr) == (text != EDITED)
 
 
 @pytest.mark.parametrize(
