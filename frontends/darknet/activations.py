@@ -15,15 +15,21 @@ _CAFFE_LAYERS: dict[str, tuple[str, dict[str, Any]]] = {
     "elu": ("ELU", {}),
     "tanh": ("TanH", {}),
     "swish": ("Swish", {}),
+    "h_swish": ("HardSwish", {}),
     "relu6": ("Clip", {"clip_param": {"min": 0, "max": 6}}),
     "hardtan": ("Clip", {"clip_param": {"min": -1, "max": 1}}),
 }
-_CONVOLUTIONS = "convolutional", "crnn", "conv_lstm"
+_CONVOLUTIONS = "convolutional", "crnn", "conv_lstm", "depthwise", "depthwise_convolutional"
 
 
 def activation_of(net: Builder, default: str, key: str = "activation") -> str:
     """The name of the current section's activation."""
     section = net.section
+    if net.port:
+        name = section.choice(
+            key, [*net.port.activations.split(), "linear", "none"], "linear", otherwise="linear"
+        )
+        return {"silu": "swish", "none": "linear"}.get(name, name)
     # No Darknet has silu. It is the name of swish in the cfgs of nets that were trained in PyTorch.
     names = dict.fromkeys([*ACTIVATIONS.of(PJREDDIE if net.pjreddie else ALEXEYAB), "silu"])
     name = section.choice(key, names, default, otherwise="relu").replace("silu", "swish")

@@ -12,7 +12,8 @@ from typing import Any
 
 from netc.errors import Error
 from netc.frontends.darknet.cfg import LARGEST_NUMBER, Section
-from netc.frontends.darknet.forks import PJREDDIE
+from netc.frontends.darknet.forks import PJREDDIE, add_section
+from netc.frontends.darknet.ports import Port
 from netc.frontends.darknet.weights import Slot
 from netc.graph import Shape
 from netc.ir import Origin, SectionPart
@@ -44,7 +45,8 @@ class Blob:
 class Builder:
     """Layers are added to the current section, which is the one after those in `outputs`."""
 
-    def __init__(self, sections: list[Section], dialect: str) -> None:
+    def __init__(self, sections: list[Section], dialect: str, port: Port | None = None) -> None:
+        self.port = port
         self.options, *self.sections = sections
         self.dialect, self.pjreddie = dialect, dialect.startswith(PJREDDIE)
         self.layers: list[tuple[LayerParameter, Origin]] = []
@@ -94,7 +96,7 @@ class Builder:
         """The sections that a route, a shortcut or one of their kin reads."""
         joined = set()
         for index, section in enumerate(self.sections):
-            if section.kind == "route":
+            if section.kind in ("route", "route_lhalf"):
                 references = section.integers("layers", past_comments=True)
             else:
                 references = [-1, *section.integers("from")[:1]] if "from" in section else []
@@ -298,8 +300,12 @@ Translator = Callable[[Builder, Section, Blob], Blob | None]
 TRANSLATORS: dict[str, Translator] = {}
 
 
-def translates(*kinds: str) -> Callable[[Translator], Translator]:
+def translates(*kinds: str, keys: str | None = None) -> Callable[[Translator], Translator]:
+    """Register a function as the meaning of some sections. Those that Darknet lacks need their `keys`."""
+
     def register(translator: Translator) -> Translator:
+        for kind in kinds if keys is not None else ():
+            add_section(kind, keys or "")
         TRANSLATORS.update(dict.fromkeys(kinds, translator))
         return translator
 

@@ -43,6 +43,7 @@ ALIASES = {
     "lrn": "normalization",
     "soft": "softmax",
     "silence": "empty",
+    "yolo4": "yolo",  # sowson's fork has AlexeyAB's head under this name.
 }
 
 ACTIVATIONS = Words(
@@ -165,6 +166,11 @@ _COMPUTING = {
 _STEERING = {*_ANY_LAYER.owners, "noloss"} - {"dontload", "dontloadscales", "numload"}
 
 
+def add_section(kind: str, keys: str) -> None:
+    """Make a section that neither fork has known, with its keys."""
+    KEYS[kind] = Words(keys) + _ANY_LAYER
+
+
 def computes(kind: str, key: str) -> bool:
     """Whether a key bears on what a trained net computes."""
     return key in _COMPUTING[kind].split() if kind in _COMPUTING else key not in _STEERING
@@ -173,15 +179,21 @@ def computes(kind: str, key: str) -> bool:
 def canonical(sections: list[Section]) -> list[Section]:
     """The sections under their full names. All unknown ones are reported at once."""
     sections = [replace(section, kind=ALIASES.get(section.kind, section.kind)) for section in sections]
-    refuse(_misplaced(section) for section in sections[1:] if section.kind not in _LAYERS)
+    refuse(
+        _misplaced(section) for section in sections[1:] if section.kind not in KEYS or section.kind == "net"
+    )
     return sections
 
 
 def _misplaced(section: Section) -> Error:
     if section.kind == "net":
         return section.error("[net] may come only once, at the start")
-    meant = misspelt(section.kind, KEYS)
-    remedy = f'Did you mean "{meant}"?' if meant else "It may be from a fork that netc does not read."
+    meant = misspelt(section.kind, _LAYERS)
+    remedy = (
+        f'Did you mean "{meant}"?'
+        if meant
+        else "If it is from a fork that netc lacks, add it with a plug-in."
+    )
     return section.error(f"there is no section called [{section.kind}]", "", remedy)
 
 

@@ -15,6 +15,7 @@ from google.protobuf.message import Message
 from netc.errors import Error
 from netc.frontends.darknet.builder import TRAINING, Blob, Builder, only_on_a_gpu, translates
 from netc.frontends.darknet.cfg import LARGEST_FILE, Section
+from netc.frontends.darknet.ports import YOLOR
 from netc.ir import Source
 from netc.proto.schema import TEST, DetectionParameter, RegionParameter, YoloParameter
 
@@ -105,6 +106,9 @@ def yolo(net: Builder, section: Section, x: Blob) -> Blob:
             raise section.error(
                 f"there are {len(counters)} counters for {classes} classes", "counters_per_class"
             )
+    if net.port is YOLOR:
+        # Its head decodes as new_coords does, but applies the logistic function itself.
+        x, fields = net.add("Sigmoid", x, role="logistic"), fields | {"new_coords": True, "scale_x_y": 2}
     if gaussian:
         point = section.choice(
             "yolo_point", ("center", "left_top", "right_bottom"), "center", otherwise="center"

@@ -16,7 +16,16 @@ def empty(net: Builder, section: Section, x: Blob) -> Blob:
 
 @translates("route")
 def route(net: Builder, section: Section, x: Blob) -> Blob:
-    parts = [_group(net, section, source) for source in net.sources("layers")]
+    groups, chosen = section.count("groups"), section.integer("group_id", 0, least=0)
+    if chosen >= groups:
+        raise section.error(
+            f"group_id is {chosen}, but with {groups} group(s) the last is {groups - 1}", "group_id"
+        )
+    return join(net, [share_of(net, source, groups, chosen) for source in net.sources("layers")])
+
+
+def join(net: Builder, parts: list[Blob]) -> Blob:
+    """The channels of all, in their order."""
     if len(parts) == 1:
         return parts[0]
     if len({part.shape[1:] or (1, 1) for part in parts}) == 1:
@@ -28,14 +37,10 @@ def route(net: Builder, section: Section, x: Blob) -> Blob:
     return replace(y, not_a_map=fault)
 
 
-def _group(net: Builder, section: Section, x: Blob) -> Blob:
-    groups, chosen = section.count("groups"), section.integer("group_id", 0, least=0)
-    if chosen >= groups:
-        raise section.error(
-            f"group_id is {chosen}, but with {groups} group(s) the last is {groups - 1}", "group_id"
-        )
+def share_of(net: Builder, x: Blob, groups: int, chosen: int) -> Blob:
+    """One of several equal groups of its channels."""
     if x.shape[0] % groups:
-        raise section.error(
+        raise net.section.error(
             f"the {x.shape[0]} channels of {x.name} cannot be cut into {groups} groups", "groups"
         )
     if groups == 1:

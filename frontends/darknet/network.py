@@ -8,7 +8,7 @@ from pathlib import Path
 
 from netc.errors import check_choice
 from netc.files import AnyPath
-from netc.frontends.darknet import forks
+from netc.frontends.darknet import forks, ports
 from netc.frontends.darknet.builder import TRANSLATORS, Builder, stop_gradients
 from netc.frontends.darknet.cfg import Section, read_sections
 from netc.frontends.darknet.heads import join_boxes
@@ -18,7 +18,7 @@ from netc.graph.dim import NamedShapes
 from netc.ir import Model, Preprocessing, Source, Weights
 from netc.proto.schema import NetParameter
 
-DIALECTS = forks.ALEXEYAB, forks.PJREDDIE, "pjreddie-cpu"
+DIALECTS = forks.ALEXEYAB, forks.PJREDDIE, "pjreddie-cpu", *ports.PORTS
 
 # Weights that fit settle these keys of a convolutional or connected section, since they decide its size.
 _SIZING = "filters", "output", "size", "groups", "batch_normalize"
@@ -68,16 +68,18 @@ def load(
     """
     if dialect is not None:
         check_choice("dialect of Darknet", dialect, DIALECTS)
-    sections = forks.canonical(read_sections(cfg))
+    written = read_sections(cfg)
+    sections = forks.canonical(written)
     file = None if weights is None else WeightsFile.read(weights)
-    told = dialect or forks.tell(sections)
+    port = ports.PORTS.get(dialect) if dialect else ports.tell(sections)
+    told = forks.ALEXEYAB if port else dialect or forks.tell(sections)
     shape = (inputs or {}).get("data")
 
     def at_stake(kind: str, key: str) -> bool:
         settled = file and kind in ("convolutional", "connected") and key in _SIZING
         return dialect is None and (partial or (forks.computes(kind, key) and not settled))
 
-    net = _start(sections, told or (file and file.fork) or forks.ALEXEYAB, at_stake)
+    net = _start(sections, told or (file and file.fork) or forks.ALEXEYAB, at_stake, port)
     stored, fit = None, Fit.WHOLE
     try:
         _translate(net, shape)
@@ -94,7 +96,8 @@ def load(
 
     layers, origins = zip(*net.phased_layers(), strict=True)
     proto = NetParameter(name=Path(cfg.name).stem.encode(errors="replace").decode(), layer=layers)
-    model = Model(proto, origins, cfg.name, net.dialect, stored, preprocessing=_preprocessing(net))
+    steps = _preprocessing(net, sowson=any(section.kind == "yolo4" for section in written))
+    model = Model(proto, origins, cfg.name, net.dialect, stored, preprocessing=steps)
     return Network(model, net.options, net.sections, net.slots, file.seen if file else 0, fit)
 
 
@@ -102,8 +105,14 @@ def _fork(dialect: str) -> str:
     return dialect.removesuffix("-cpu")
 
 
-def _start(sections: list[Section], dialect: str, at_stake: Callable[[str, str], bool]) -> Builder:
-    return Builder([forks.as_read_by(_fork(dialect), section, at_stake) for section in sections], dialect)
+def _start(
+    sections: list[Section],
+    dialect: str,
+    at_stake: Callable[[str, str], bool],
+    port: ports.Port | None = None,
+) -> Builder:
+    sections = [forks.as_read_by(_fork(dialect), section, at_stake) for section in sections]
+    return Builder([*map(port.reading, sections)] if port else sections, dialect, port)
 
 
 def _translate(net: Builder, shape: Sequence[int | str] | None) -> None:
@@ -158,12 +167,12 @@ def _doubt_unloaded(net: Builder) -> None:
             slot.section.doubt(cause, key, remedy)
 
 
-def _preprocessing(net: Builder) -> Preprocessing:
+def _preprocessing(net: Builder, sowson: bool) -> Preprocessing:
     """As each fork's own commands do it. YOLOv1's always stretches."""
-    steps = Preprocessing("RGB", 1 / 255, fit="stretch" if net.boxes else "crop", align_corners=True)
+    steps = Preprocessing("RGB", 1 / 255, fit="stretch" if net.boxes else "crop", align_corners=not net.port)
     if net.boxes and net.boxes[-1][0].kind == "detection":
         return steps
-    letterbox = net.pjreddie or (net.boxes and net.options.flag("letter_box"))
+    letterbox = net.pjreddie or sowson or (net.boxes and (net.port or net.options.flag("letter_box")))
     return replace(steps, fit="letterbox") if letterbox else steps
 
 

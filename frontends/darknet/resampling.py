@@ -35,6 +35,8 @@ def antialias(net: Builder, x: Blob, stride: tuple[int, int]) -> Blob:
 @translates("maxpool", "local_avgpool")
 def pool(net: Builder, section: Section, x: Blob) -> Blob:
     x, stride = net.map(x), strides(section)
+    if net.port:
+        return _pool_as_in_pytorch(net, section, x)
     if section.flag("maxpool_zero_nonmax"):
         raise only_on_a_gpu(section, "maxpool_zero_nonmax")
     if section.flag("maxpool_depth"):
@@ -49,6 +51,18 @@ def pool(net: Builder, section: Section, x: Blob) -> Blob:
     else:
         y = _pool(net, section, x, (1, 1) if section.flag("antialiasing") else stride)
     return antialias(net, y, stride)
+
+
+def _pool_as_in_pytorch(net: Builder, section: Section, x: Blob) -> Blob:
+    """The ports pad evenly and round down. To keep a map's size under a window of 2, they add zeros."""
+    size, stride = section.count("size"), section.count("stride")
+    if (size, stride) == (2, 1):
+        shape = x.shape[0], x.shape[1] + 1, x.shape[2] + 1
+        x = net.add("Pad", x, role="zeros", shape=shape, pad_param={"paddings": [0, 0, 0, 0, 0, 1, 0, 1]})
+    pad, method = (size - 1) // 2, "MAX" if section.kind == "maxpool" else "AVE"
+    output = x.shape[0], *((n + 2 * pad - size) // stride + 1 for n in x.shape[1:])
+    fields = {"pool": method, "kernel_size": size, "stride": stride, "pad": pad, "round_mode": "FLOOR"}
+    return net.add("Pooling", x, shape=output, step=stride, pooling_param=fields)
 
 
 def _pool(net: Builder, section: Section, x: Blob, stride: tuple[int, int]) -> Blob:
@@ -122,6 +136,8 @@ def reorg(net: Builder, section: Section, x: Blob) -> Blob:
     # From March 2018 to May 2019, AlexeyAB's [reorg] was today's [reorg3d], and [reorg_old] its [reorg].
     if section.kind == "reorg3d" or (section.kind == "reorg" and "reorg_old" in net.kinds):
         order = "SPACE_TO_DEPTH"
+    if net.port:
+        order, stride = "COLUMNS_FIRST", 2
 
     channels, height, width = x.shape
     if reverse:
@@ -129,7 +145,7 @@ def reorg(net: Builder, section: Section, x: Blob) -> Blob:
     else:
         _check_divides(section, x, stride)
         shape = channels * stride**2, height // stride, width // stride
-    blocks = {"SCRAMBLED": channels, "SPACE_TO_DEPTH": shape[0], "CHANNELS_LAST": 0}[order]
+    blocks = {"SCRAMBLED": channels, "SPACE_TO_DEPTH": shape[0]}.get(order, 0)
     if blocks % stride**2 or prod(shape) != x.size:
         raise section.error(f"{channels} channels cannot be regrouped with a stride of {stride}", "stride")
     fields = {"order": order, "stride": stride, "reverse": reverse}

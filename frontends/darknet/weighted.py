@@ -73,6 +73,7 @@ def filler(shape: Shape, normal: bool = False) -> dict[str, Any]:
 def batch_norm_fields(net: Builder) -> dict[str, Any]:
     fields: dict[str, Any] = {"moving_average_fraction": ROLLING_FRACTION}
     fields |= {"eps": OUTER_EPSILON**2} if net.dialect == "pjreddie-cpu" else {}
+    fields |= {"eps": net.port.epsilon} if net.port else {}
     return fields | ({"use_global_stats": True} if net.fixed else {})
 
 
@@ -214,13 +215,18 @@ def deconvolutional(net: Builder, section: Section, x: Blob) -> Blob:
 
 @translates("connected")
 def connected(net: Builder, section: Section, x: Blob) -> Blob:
-    shape, normalized = (section.count("output"), x.size), section.flag("batch_normalize")
+    return activate(net, inner_product(net, section, x, section.count("output")), "logistic")
+
+
+def inner_product(net: Builder, section: Section, x: Blob, outputs: int) -> Blob:
+    """With its bias or batch norm."""
+    shape, normalized = (outputs, x.size), section.flag("batch_normalize")
     fields = {"num_output": shape[0], "bias_term": not normalized, "weight_filler": filler(shape)}
     y = net.add("InnerProduct", x, shape=shape[:1], inner_product_param=fields)
     weights = Slot(section, net.last.name, 0, shape, Form.MATRIX)
     bias, batch_norm = _finish(net, y, normalized)
     net.slots += [bias, weights, *batch_norm]
-    return activate(net, y, "logistic")
+    return y
 
 
 @translates("local")

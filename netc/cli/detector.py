@@ -114,7 +114,7 @@ def _calc_anchors(args: Namespace, path: str) -> None:
     check_choice("dialect of Darknet", dialect := args.dialect or "alexeyab", DIALECTS)
     data = DataFile(path)
     listing = data.listing("train", labels_only=True)
-    labels = BoxLabels(listing, data.classes or MOST_CLASSES, pjreddie=dialect != "alexeyab")
+    labels = BoxLabels(listing, data.classes or MOST_CLASSES, pjreddie=dialect.startswith("pjreddie"))
     rows = np.concatenate(list(labels.checked()))
     sizes = rows[(rows[:, 2:4] > 0).all(axis=1), 2:4] * np.array([args.width, args.height], np.float32)
     if args.num_of_clusters > min(len(sizes), MOST_ANCHORS):

@@ -27,6 +27,7 @@ _MARKS = {
     "padded_pooling_param": "PaddedPooling",
     "region_param": "Region RegionLoss",
     "reorg_param": "Reorg",
+    "select_param": "Select",
     "shortcut_param": "Shortcut",
     "tree_param": "TreeSoftmax",
     "yolo_param": "Yolo YoloLoss",

@@ -6,6 +6,7 @@ import numpy as np
 
 from netc.errors import did_you_mean
 from netc.graph import Value, Window, ops
+from netc.layers.caffe.activations import hard_sigmoid
 from netc.layers.layer import Layer
 from netc.layers.registry import lowers
 
@@ -48,6 +49,7 @@ FUNCTIONS: dict[str, Callable[[Value], Value]] = {
     "gelu": lambda x: x * 0.5 * (ops.tanh(x * (x * x * 0.035677 + 0.797885)) + 1),
     "swish": lambda x: x * ops.sigmoid(x),
     "mish": ops.mish,
+    "h_sigmoid": hard_sigmoid,
     "hard_mish": lambda x: x * ops.clip(x * 0.5 + 1, low=0.0, high=1.0),
     "normalize_channels": lambda x: _share(ops.relu(x)),
     "normalize_channels_softmax": lambda x: _share(ops.exp(x)),

@@ -69,7 +69,7 @@ def coordinates(layer: Layer, x: Value) -> Value:
 
 @lowers("Darknet:Reorg")
 def reorg(layer: Layer, x: Value) -> Value:
-    """Trade rows and columns for channels, or back, in one of Darknet's orders."""
+    """Trade rows and columns for channels, or back, in one of Darknet's orders or in YOLOR's."""
     layer.check_rank(x, 4, 4)
     settings, s = layer.proto.reorg_param, layer.positive("reorg_param.stride")
     batch, channels, rows, columns = x.shape
@@ -83,11 +83,31 @@ def reorg(layer: Layer, x: Value) -> Value:
     if settings.order == settings.CHANNELS_LAST:
         matrix = (rows * columns, channels) if settings.reverse else (channels, rows * columns)
         return x.reshape(batch, *matrix).transpose(0, 2, 1).reshape(batch, *shape)
+    if settings.order == settings.COLUMNS_FIRST and not settings.reverse:
+        blocks = x.reshape(batch, channels, rows // s, s, columns // s, s)
+        return blocks.transpose(0, 5, 3, 1, 2, 4).reshape(batch, *shape)
     # Both orders come from one loop (reorg_cpu in blas.c), which the older one runs with its input's sizes.
     c, h, w = shape if settings.order == settings.SPACE_TO_DEPTH else x.shape[1:]
     if settings.reverse:
         return x.reshape(batch, s, s, c // s**2, h, w).transpose(0, 3, 4, 1, 5, 2).reshape(batch, *shape)
     return x.reshape(batch, c // s**2, h, s, w, s).transpose(0, 3, 5, 1, 2, 4).reshape(batch, *shape)
+
+
+@lowers("Darknet:Select")
+def select(layer: Layer, x: Value) -> Value:
+    """The input of YOLOv1's head, with only some of its classes (darkflow)."""
+    layer.check_rank(x, 2, 2)
+    settings, batch = layer.proto.select_param, x.shape[0]
+    bins, classes = layer.positive("select_param.bins"), layer.positive("select_param.classes")
+    if not settings.keep or max(settings.keep) >= classes:
+        raise layer.error(f"needs to keep some of its {classes} classes", "select_param.keep")
+    scores = ops.slice(x, axis=1, start=0, length=bins * classes).reshape(batch, bins, classes)
+    kept = ops.take(scores, ops.as_value(list(settings.keep)), axis=2).reshape(
+        batch, bins * len(settings.keep)
+    )
+    return ops.concat(
+        kept, ops.slice(x, axis=1, start=bins * classes, length=x.shape[1] - bins * classes), axis=1
+    )
 
 
 @lowers("Darknet:Shortcut", bottoms=at_least(2))

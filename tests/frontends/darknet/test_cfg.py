@@ -120,9 +120,9 @@ def test_a_pool_may_have_a_stride_for_each_axis():
     assert_array_equal(forward(text, None, x), x[..., 1::2, 1:])
 
 
-@pytest.mark.parametrize("kind", ["depthwise_convolutional", "route_lhalf", "implicit_add", "select"])
+@pytest.mark.parametrize("kind", ["deformableconvolutional", "route_rhalf", "implicit_2d", "extract"])
 def test_another_forks_section_is_not_taken_for_a_misspelling(kind):
-    with pytest.raises(netc.Error, match="from a fork that netc does not read"):
+    with pytest.raises(netc.Error, match="from a fork that netc lacks, add it with a plug-in"):
         translated(cfg(f"[{kind}]"))
 
 

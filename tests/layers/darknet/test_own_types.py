@@ -69,7 +69,11 @@ def test_a_plugin_for_a_forks_layer_leaves_cfgs_alone(request):
 
 def test_the_released_files_have_every_type_of_their_time():
     text = "".join(path.read_text() for path in RELEASED_IR.glob("*.prototxt"))
-    assert {type for type in OWN_TYPES if f'type: "{type}"' not in text} == {"CrossBatchNorm", "DropBlock"}
+    assert {type for type in OWN_TYPES if f'type: "{type}"' not in text} == {
+        "CrossBatchNorm",
+        "DropBlock",
+        "Select",
+    }
 
 
 @pytest.mark.parametrize("phase", SOURCES)
