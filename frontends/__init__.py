@@ -29,6 +29,6 @@ def read(
 
         return darknet.read(model, weights, dialect, inputs or {})
     if dialect is not None and dialect not in caffe.DIALECTS:
-        remedy = did_you_mean(dialect, caffe.DIALECTS) or "Choose bvlc or hed, or leave it out."
+        remedy = did_you_mean(dialect, caffe.DIALECTS) or "Choose bvlc, hed or openvino, or leave it out."
         raise Error(f'Caffe has no dialect "{dialect}"', remedy=remedy)
     return caffe.read(model, weights, dialect)

@@ -132,7 +132,7 @@ class Detector(Predictor[Detections]):
     @staticmethod
     def _ssd_rows(rows: Array) -> Detections:
         rows = rows[rows[:, 0] == 0]  # A compiled file may have a larger batch.
-        low, high = rows[:, 3:5], rows[:, 5:]
+        low, high = rows[:, 3:5], rows[:, 5:7]
         return Detections(rows[:, 1].astype(int), rows[:, 2], np.hstack([(low + high) / 2, high - low]))
 
     def _candidates(self, rows: Array) -> Detections:

@@ -1,14 +1,16 @@
 """A net's head: what its last layers say about its results."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from netc.proto.schema import LayerParameter
 
 DARKNET_DECODERS = "Yolo", "Region", "Detection"
-# The layers that decode boxes, with how many of their bottoms are predictions.
-_DECODERS = dict.fromkeys(DARKNET_DECODERS, 1) | {"DetectionOutput": 2}
+# The layers that decode boxes and suppress them too. They give rows of image, label, score and corners.
+_SUPPRESSING = "DetectionOutput", "YoloDetectionOutput", "Yolov3DetectionOutput"
+_DECODERS = *DARKNET_DECODERS, *_SUPPRESSING
 # What stands between an SSD's last convolutions and its DetectionOutput.
 _GATHERING = "Split", "Permute", "Flatten", "Reshape", "Concat", "Softmax"
 
@@ -32,7 +34,7 @@ class Head:
 
     def __init__(self, layers: Iterable[LayerParameter]) -> None:
         self._layers = [*layers]
-        self.end = self._last("Detections", "DetectionOutput")
+        self.end = self._last("Detections", *_SUPPRESSING)
 
     @property
     def kind(self) -> Literal["yolo", "ssd"] | None:
@@ -48,6 +50,10 @@ class Head:
             return 0
         if decoder.type == "DetectionOutput":
             return decoder.detection_output_param.num_classes
+        if decoder.type in _SUPPRESSING:
+            # Their labels start at 1, as if there were a background.
+            version = decoder.type.removesuffix("DetectionOutput").lower()
+            return int(getattr(decoder, f"{version}_detection_output_param").num_classes) + 1
         return int(getattr(decoder, f"{decoder.type.lower()}_param").classes)
 
     @property
@@ -74,23 +80,45 @@ class Head:
     @property
     def decoding(self) -> list[LayerParameter]:
         """The layers that hold the anchors, and all else that it takes to make boxes of the `raw_blobs`."""
-        return [layer for layer in self._layers if layer.type in (*_DECODERS, "PriorBox")]
+        return [
+            layer for layer in self._layers if layer.type in (*_DECODERS, "PriorBox", "PriorBoxClustered")
+        ]
 
     @property
     def raw_blobs(self) -> list[str]:
         """The maps that a detector's last convolutions give. A net that is no detector has none."""
-        makers = {top: layer for layer in self._layers for top in layer.top if top not in layer.bottom}
-        blobs = []
-        for layer in self._layers:
-            passed = _GATHERING if layer.type == "DetectionOutput" else ("Split",)
-            pending = layer.bottom[: _DECODERS.get(layer.type, 0)][::-1]
-            while pending:
-                maker = makers[blob := pending.pop()]
-                if maker.type in passed:
-                    pending += maker.bottom[::-1]
-                else:
-                    blobs.append(blob)
+        blobs = (blob for layer in self._layers for blob, _ in self._sources(layer, _predictions(layer)))
         return [*dict.fromkeys(blobs)]
+
+    @property
+    def box_predictors(self) -> list[LayerParameter]:
+        """The layers that give an SSD's offsets, map by map, also in training."""
+        layer = self._last("DetectionOutput", "MultiBoxLoss")
+        return [maker for _, maker in self._sources(layer, layer.bottom[:1])] if layer else []
+
+    def _sources(self, reader: LayerParameter, bottoms: list[str]) -> Iterator[tuple[str, LayerParameter]]:
+        """The blobs that were gathered into some of a layer's bottoms, each with its maker."""
+        passed = _GATHERING if reader.type in ("DetectionOutput", "MultiBoxLoss") else ("Split",)
+        pending = bottoms[::-1]
+        while pending:
+            maker = self._makers[blob := pending.pop()]
+            if maker.type in passed:
+                pending += maker.bottom[::-1]
+            else:
+                yield blob, maker
+
+    @cached_property
+    def _makers(self) -> dict[str, LayerParameter]:
+        return {top: layer for layer in self._layers for top in layer.top if top not in layer.bottom}
 
     def _last(self, *types: str) -> LayerParameter | None:
         return next((layer for layer in reversed(self._layers) if layer.type in types), None)
+
+
+def _predictions(layer: LayerParameter) -> list[str]:
+    """The bottoms from which a layer decodes boxes, without priors and pictures."""
+    if layer.type != "DetectionOutput":
+        return layer.bottom[: len(layer.bottom) if layer.type in _SUPPRESSING else layer.type in _DECODERS]
+    if len(layer.bottom) > 5:
+        return layer.bottom[:-1]  # Synopsys's, with each map's own.
+    return layer.bottom[:2] + (layer.bottom[3:] if len(layer.bottom) == 5 else [])

@@ -2,18 +2,18 @@
 
 from dataclasses import replace
 
-from netc.errors import Error
+from netc.errors import Error, warn
 from netc.files import AnyPath, Contents
 from netc.frontends.caffe.blobs import to_array
 from netc.frontends.caffe.caffemodel import read_caffemodel, write_caffemodel
 from netc.frontends.caffe.hdf5 import MAGIC, read_hdf5, write_hdf5
 from netc.frontends.caffe.printing import noted_preprocessing, write_prototxt
 from netc.frontends.caffe.text import parse
-from netc.frontends.caffe.unknown import refuse_unknown
+from netc.frontends.caffe.unknown import refuse_unknown, refuse_unknown_in
 from netc.frontends.caffe.upgrade import upgraded_layers
 from netc.frontends.sources import model_source
 from netc.ir import Model, Origin, Source, Weights
-from netc.proto.schema import NetParameter, SolverParameter
+from netc.proto.schema import LayerParameter, NetParameter, SolverParameter
 
 __all__ = [
     "DIALECTS",
@@ -24,13 +24,14 @@ __all__ = [
     "read_solver",
     "read_weights",
     "refuse_unknown",
+    "refuse_unknown_in",
     "to_array",
     "write_caffemodel",
     "write_hdf5",
     "write_prototxt",
 ]
 
-DIALECTS = "bvlc", "hed"
+DIALECTS = "bvlc", "hed", "openvino"
 # The net's name in a caffemodel of initial values. Caffe ignores it, and no snapshot inherits it.
 UNTRAINED = "netc: untrained"
 
@@ -49,10 +50,22 @@ def as_model(net: NetParameter, origin: Origin, dialect: str | None = None) -> M
     layers = upgraded_layers(net, origin)
     if not layers:
         raise Error("this net has no layers", origin.where)
+    _warn_of_integers(net, origin, layers)
     model = Model(net, (), origin.where.file, dialect or "caffe").with_layers(layers)
     for old in "layers", "input", "input_shape", "input_dim":
         model.proto.ClearField(old)
     return model
+
+
+def _warn_of_integers(net: NetParameter, origin: Origin, layers: list[tuple[LayerParameter, Origin]]) -> None:
+    """TI's and Intel's forks can compute in integers, from the float weights that they otherwise use."""
+    places = [origin.of("quantize")] * net.quantize
+    places += [at.of("quantization_param") for layer, at in layers if layer.HasField("quantization_param")]
+    if places:
+        warn(
+            "this file asks for its fork's integer arithmetic, and netc gives the net's unrounded result",
+            places[0],
+        )
 
 
 def read_weights(source: Source, net: NetParameter | None = None) -> Weights:

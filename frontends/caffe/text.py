@@ -26,6 +26,7 @@ MAX_NAME = 1000  # InsertSplits repeats a name for each of its readers.
 # Fields that the schema lacks, but which only choose how some fork computes a layer, and never what.
 HARMLESS = frozenset(
     {
+        "conv_algorithm",
         "conv_algos_override",
         "cudnn_convolution_algo_seeker",
         "cudnn_math_override",
@@ -35,9 +36,15 @@ HARMLESS = frozenset(
         "engine",
         "global_grad_scale",
         "global_grad_scale_adaptive",
+        "net_quantization_param",
         "reduce_buckets",
     }
 )
+
+# Fields that forks repeat, with the field that then takes all their values.
+_LISTS = {("PoolingParameter", name): f"{name}_3d" for name in ("kernel_size", "pad", "stride")} | {
+    ("SolverParameter", "device_id"): "device_id_list"
+}
 
 M = TypeVar("M", bound=Message)
 
@@ -174,7 +181,9 @@ class _Reader:
         first = notes.offsets.setdefault(path, start)
         if not colon and self.token not in _CLOSERS:
             raise self.unexpected(f'":" or "{{" after {name}')
-        if message is None or (spec := message.DESCRIPTOR.fields_by_name.get(name)) is None:
+        if message is not None and (listed := _as_list(message, name)):
+            self.entry(message, listed, notes, path.removesuffix(name) + listed, start, colon)
+        elif message is None or (spec := message.DESCRIPTOR.fields_by_name.get(name)) is None:
             if message is not None and name in HARMLESS:
                 notes = _Notes()
             elif message is not None:
@@ -271,6 +280,16 @@ class _Reader:
         remedy = "Save the file as UTF-8, and write the backslashes of a path as / or \\\\."
         notes.fault(path, self.error("this string has a bad escape, or is not UTF-8", start, remedy))
         return ""
+
+
+def _as_list(message: Any, name: str) -> str:
+    """The field for a further value of one that only forks repeat, or "". The first value moves there too."""
+    if not (listed := _LISTS.get((message.DESCRIPTOR.name, name))):
+        return ""
+    if message.HasField(name):
+        getattr(message, listed).append(getattr(message, name))
+        message.ClearField(name)
+    return listed if getattr(message, listed) else ""
 
 
 def _lacking(message: Message) -> list[str]:

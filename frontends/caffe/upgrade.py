@@ -15,10 +15,10 @@ _Located = tuple[LayerParameter, Origin]
 
 # V1's enum names, and V0's lower-case ones, are these but for case and underscores.
 _TYPES = (
-    "AbsVal Accuracy ArgMax BNLL Concat ContrastiveLoss Convolution Crop Data Deconvolution Dropout "
+    "AbsVal Accuracy ArgMax BN BNLL Concat ContrastiveLoss Convolution Crop Data Deconvolution Dropout "
     "DummyData Eltwise EuclideanLoss Exp Flatten HDF5Data HDF5Output HingeLoss Im2col ImageData "
-    "InfogainLoss InnerProduct LRN MemoryData MultinomialLogisticLoss MVN Pooling Power ReLU Sigmoid "
-    "SigmoidCrossEntropyLoss Silence Slice Softmax Split TanH Threshold WindowData"
+    "InfogainLoss InnerProduct Interp LRN MemoryData MultinomialLogisticLoss MVN Pooling Power ReLU Sigmoid "
+    "SigmoidCrossEntropyLoss Silence Slice Softmax Split TanH Threshold Unpooling WindowData"
 )
 _SPELLINGS = {name.lower(): name for name in _TYPES.split()} | {
     "conv": "Convolution",

@@ -74,7 +74,9 @@ _FILLERS: dict[str, Callable[[FillerParameter, Generator, Shape], Array]] = {
     "uniform": lambda filler, rng, shape: _uniform(rng, shape, filler.min, filler.max),
     "gaussian": _gaussian,
     "xavier": _xavier,
-    "msra": lambda filler, rng, shape: _normal(rng, shape, 0, sqrt(2 / _fan(filler, shape))),
+    "msra": lambda filler, rng, shape: _normal(
+        rng, shape, 0, sqrt(2 / _fan(filler, shape) / (1 + filler.alpha**2))
+    ),
     "positive_unitball": _positive_unitball,
     "bilinear": _bilinear,
 }

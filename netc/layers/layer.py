@@ -107,6 +107,14 @@ class Layer:
             raise self.error(f"needs a {field} of 1 or more", field)
         return count
 
+    def choice(self, field: str, *names: str) -> str:
+        """A string that has to be one of `names`."""
+        name: str = self._field(field)
+        if name not in names:
+            cause = f'cannot have "{name[:40]}" as its {field.rpartition(".")[2]}'
+            raise self.error(cause, field, f"The choices are {', '.join(names)}.")
+        return name
+
     def settings(self, field: str, kind: type[Setting]) -> list[Setting]:
         """All values of a field that the schema lacks: one of a plug-in's own `*_param`."""
         self.unread.pop(field, None)
@@ -211,7 +219,7 @@ class Layer:
         self.static(*shape)
         rng, shape, key = self.rng, tuple(shape), (self.index, next(self._noise_numbers))
         streams = self._context.streams or (lambda *_: rng)
-        return ops.host(function=lambda: streams(*key).random(shape, np.float32), shape=shape)
+        return ops.host(function=ops.Uniform(lambda: streams(*key), shape), shape=shape)
 
     def input(self, name: str, shape: Sequence[int] | None = None) -> Value:
         """An input of the net. A shape from the caller replaces the one given here."""

@@ -8,7 +8,10 @@ from netc.proto.schema import LayerParameter
 def _is_view(layer: LayerParameter) -> bool:
     if layer.type in ("Concat", "Slice"):
         return len(layer.bottom) == len(layer.top) == 1
-    return layer.type in ("Split", "Flatten", "Reshape") and len(layer.bottom) == 1
+    keeps_order = (
+        layer.type in ("Split", "Flatten", "Reshape", "Squeeze") and layer.reshape_param.pixelshuffler == 1
+    )
+    return keeps_order and len(layer.bottom) == 1
 
 
 def overwrites(layer: LayerParameter) -> list[str]:

@@ -1,8 +1,10 @@
 """The HED fork, and the FCN branch that it grew from, whose Crop works its offsets out from the net.
 
 BVLC's Crop came later, under the same name. Without offsets it crops at 0.
+RCF has both, and calls HED's AutoCrop.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
 
@@ -18,6 +20,8 @@ _AS_THE_INPUT: Alignment = [(Fraction(1), Fraction(0))] * 2
 
 def read_as_its_fork(model: Model) -> Model:
     """The net with "bvlc" or "hed" for the open dialect "caffe". HED's gets its offsets and its loss."""
+    if any(map(_is_auto_crop, model.proto.layer)):
+        model = _with_offsets(model, _is_auto_crop)
     if model.dialect not in ("caffe", "hed"):
         return model
     if model.dialect == "caffe" and not _crops_as_hed(model):
@@ -33,6 +37,10 @@ def read_as_its_fork(model: Model) -> Model:
 
 def _is_bare_crop(layer: LayerParameter) -> bool:
     return layer.type == "Crop" and len(layer.bottom) == 2 and not layer.HasField("crop_param")
+
+
+def _is_auto_crop(layer: LayerParameter) -> bool:
+    return layer.type == "AutoCrop" and len(layer.bottom) == 2 and not layer.HasField("crop_param")
 
 
 def _crops_as_hed(model: Model) -> bool:
@@ -61,18 +69,23 @@ def _crops_as_hed(model: Model) -> bool:
     raise Error(cause, origin.where, remedy)
 
 
-def _with_offsets(model: Model) -> Model:
-    """A copy in which each bare Crop has the offsets that line its first bottom up with its second."""
+def _with_offsets(model: Model, aligns: Callable[[LayerParameter], bool] = _is_bare_crop) -> Model:
+    """A copy in which each layer that `aligns` is a Crop, with the offsets that line its bottoms up."""
     model = model.with_layers(model.layers)
     alignments: dict[str, Alignment] = {}
     for layer, origin in model.layers:
         bottoms = [alignments[bottom] for bottom in layer.bottom] or [_AS_THE_INPUT]
-        if _is_bare_crop(layer):
+        if aligns(layer):
+            layer.type = "Crop"
             for (step, start), (wanted_step, wanted_start) in zip(*bottoms, strict=True):
                 offset = (wanted_start - start) / step
                 if step != wanted_step or offset.denominator != 1 or not 0 <= offset < 2**32:
                     cause = f'Crop layer "{layer.name}" cannot line up its bottoms by whole cells'
-                    raise Error(cause, origin.where, 'Write its offsets, or do without the dialect "hed".')
+                    raise Error(
+                        cause,
+                        origin.where,
+                        'Write it as a Crop with offsets, or do without the dialect "hed".',
+                    )
                 layer.crop_param.offset.append(int(offset))
         aligned = [_through(layer, axis, *pair) for axis, pair in enumerate(bottoms[0])]
         alignments.update(dict.fromkeys(layer.top, aligned))

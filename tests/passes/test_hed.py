@@ -77,3 +77,13 @@ def test_bottoms_of_different_strides_are_refused():
     text = layer("Pooling", "x", "a", "pooling_param { kernel_size: 2 stride: 2 }") + layer("Crop", "x a")
     with pytest.raises(netc.Error, match=r"3:1: .* cannot line up its bottoms"):
         Net(text, {"x": np.zeros((1, 1, 8, 8))}).load(dialect="hed")
+
+
+def test_rcfs_auto_crop_lines_its_bottoms_up_beside_a_crop_that_does_not():
+    text = b"""input: "x" input_dim: [1, 1, 4, 4]
+    layer { name: "up" type: "Deconvolution" bottom: "x" top: "up"
+            convolution_param { num_output: 1 kernel_size: 5 } }
+    layer { name: "a" type: "AutoCrop" bottom: "up" bottom: "x" top: "a" }
+    layer { name: "b" type: "Crop" bottom: "up" bottom: "x" top: "b" }"""
+    crops = [layer.crop_param.offset for layer in netc.load(text).proto.layer if layer.type == "Crop"]
+    assert crops == [[2, 2], []]

@@ -35,7 +35,9 @@ def add_model(parser: ArgumentParser, more: str = "") -> None:
     group.add_argument("--phase", type=str.lower, choices=("test", "train"), default="test")
     add_state(group)
     group.add_argument(
-        "--dialect", help="alexeyab, pjreddie, pjreddie-cpu, bvlc or hed (default: told from the file)"
+        "--dialect",
+        help="alexeyab, pjreddie, pjreddie-cpu, yolor, spurslipu, bvlc, hed or openvino"
+        " (default: told from the file)",
     )
     add_plugin(group)
 

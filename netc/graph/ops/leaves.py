@@ -1,6 +1,7 @@
 """Where values come from: the caller, the files, the sizes, and Python."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -45,6 +46,17 @@ def host(*inputs: Value, function: Callable[..., Array], shape: Shape) -> Shape:
     It has no gradient and no form in an ONNX file. It must not change or keep the arrays.
     """
     return shape
+
+
+@dataclass(frozen=True)
+class Uniform:
+    """The `function` of a `host` that draws values in [0, 1). It alone has a form in an ONNX file."""
+
+    generator: Callable[[], "np.random.Generator"]
+    shape: Shape
+
+    def __call__(self) -> Array:
+        return self.generator().random(self.shape, np.float32)
 
 
 size.means(lambda of: np.float32(of))

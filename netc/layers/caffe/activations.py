@@ -8,18 +8,28 @@ from netc.layers.layer import Layer
 from netc.layers.registry import lowers
 
 
+def _rectified(x: Value, slope: float, low: float, high: float) -> Value:
+    """ReLU, held between two bounds. A bound of 0 stands for none."""
+    if high and not slope and low <= 0:
+        return ops.clip(x, low=0.0, high=high)
+    y = ops.relu(x, slope=slope) if slope else ops.relu(x)
+    y = ops.minimum(high, y) if high else y
+    return ops.maximum(low, y) if low else y
+
+
 @lowers("ReLU")
 def relu(layer: Layer, x: Value) -> Value:
-    """x above 0, and `negative_slope` times x below."""
-    slope = layer.proto.relu_param.negative_slope
-    return ops.relu(x, slope=slope) if slope else ops.relu(x)
+    """x above 0, and `negative_slope` times x below. Has Synopsys's `relu6`, `maximum` and `minimum`."""
+    param = layer.proto.relu_param
+    ceilings = [bound for bound in (6.0 * param.relu6, param.maximum) if bound > 0]
+    return _rectified(x, param.negative_slope, param.minimum, min(ceilings, default=0))
 
 
 @lowers("ReLU6")
 def relu6(layer: Layer, x: Value) -> Value:
     """ReLU with a ceiling of 6 (MobileNet forks)."""
     slope = layer.proto.relu6_param.negative_slope or layer.proto.relu_param.negative_slope
-    return ops.minimum(6, ops.relu(x, slope=slope)) if slope else ops.clip(x, low=0.0, high=6.0)
+    return _rectified(x, slope, 0, 6.0)
 
 
 @lowers("PReLU")
@@ -32,10 +42,20 @@ def prelu(layer: Layer, x: Value) -> Value:
     return ops.where(x > 0, x, x * aligned(slope, x))
 
 
+def _elu(x: Value, alpha: float) -> Value:
+    return ops.relu(x) + (ops.exp(ops.minimum(x, 0)) - 1) * alpha
+
+
 @lowers("ELU")
 def elu(layer: Layer, x: Value) -> Value:
     """x above 0, and alpha (exp x - 1) below."""
-    return ops.relu(x) + (ops.exp(ops.minimum(x, 0)) - 1) * layer.proto.elu_param.alpha
+    return _elu(x, layer.proto.elu_param.alpha)
+
+
+@lowers("SeLu", "SeLU", "SELU")
+def selu(layer: Layer, x: Value) -> Value:
+    """ELU, scaled so that it keeps a mean of 0 and a variance of 1."""
+    return _elu(x, layer.proto.selu_param.alpha) * 1.050700987
 
 
 @lowers("Sigmoid")
@@ -54,6 +74,23 @@ def tanh(layer: Layer, x: Value) -> Value:
 def swish(layer: Layer, x: Value) -> Value:
     """x sigmoid(beta x)."""
     return x * ops.sigmoid(x * layer.proto.swish_param.beta)
+
+
+def hard_sigmoid(x: Value) -> Value:
+    """MobileNetV3's: a ramp from 0 at -3 to 1 at 3."""
+    return ops.clip(x * (1 / 6) + 0.5, low=0.0, high=1.0)
+
+
+@lowers("HardSwish")
+def hard_swish(layer: Layer, x: Value) -> Value:
+    """x ReLU6(x + 3) / 6 (MobileNetV3)."""
+    return x * hard_sigmoid(x)
+
+
+@lowers("Mish")
+def mish(layer: Layer, x: Value) -> Value:
+    """x tanh(softplus x) (YOLOv4)."""
+    return ops.mish(x)
 
 
 @lowers("BNLL")
@@ -129,3 +166,36 @@ def dropout(layer: Layer, x: Value) -> Value:
     if kept == 1:
         return x
     return x * ((layer.noise(x.shape) < kept) * (1 / kept if param.scale_train else 1))
+
+
+@lowers("SeLuDropout", "SeLUDropout")
+def selu_dropout(layer: Layer, x: Value) -> Value:
+    """In TRAIN, `alpha` at random, and then a map that restores the mean and the variance."""
+    if not layer.training:
+        return x
+    ratio, alpha = layer.proto.selu_dropout_param.dropout_ratio, layer.proto.selu_dropout_param.alpha
+    if not 0 <= ratio < 1:
+        raise layer.error("needs a dropout_ratio from 0 to below 1", "selu_dropout_param.dropout_ratio")
+    scale = 1 / math.sqrt((1 - ratio) * (1 + alpha**2 * ratio))
+    return (ops.where(layer.noise(x.shape) < ratio, alpha, x) - float(ratio * alpha)) * scale
+
+
+@lowers("FixedNeuron")
+def fixed_neuron(layer: Layer, x: Value) -> Value:
+    """Rounds to fixed point, with as many binary places as its blob says. Only in TEST (Xilinx)."""
+    param, limit = layer.proto.fixed_param, 64
+    places = ops.floor(ops.stop_gradient(layer.blob((1,), learned=False)))
+    if not param.enable:
+        return x
+    if layer.training:
+        cause = (
+            "is in TRAIN, where Xilinx's Caffe places the point by each batch, but its DPU as the blob says"
+        )
+        raise layer.error(cause, "phase", "For the blob's place, which netc has, write phase: TEST.")
+    step = ops.take(ops.as_value([2.0**-n for n in range(-limit, limit)]), places + limit, axis=0)
+    if param.follow_data_layer:
+        steps = ops.where(x < 0, -ops.floor(-x / step), ops.floor(x / step))
+    else:
+        half = 2.0 ** min(layer.positive("fixed_param.bit_width") - 1, limit)
+        steps = ops.clip(ops.floor(x / step + 0.5), low=-half, high=half - 1)
+    return ops.with_gradient((steps * step).reshape(*x.shape), x)

@@ -40,6 +40,23 @@ def eltwise(layer: Layer, *bottoms: Value) -> Value:
     return reduce(ops.add, terms or bottoms)
 
 
+_BROADCASTING = {
+    "Add": ops.add,
+    "Div": ops.div,
+    "Maximum": ops.maximum,
+    "Minimum": ops.minimum,
+    "Mul": ops.mul,
+    "Sub": ops.sub,
+}
+
+
+@lowers(*_BROADCASTING)
+def broadcasting(layer: Layer, a: Value, b: Value) -> Value:
+    """That operation on two blobs, which broadcast as NumPy's do (Synopsys)."""
+    layer.check_size(ops.broadcast_shape(a.shape, b.shape))
+    return _BROADCASTING[layer.proto.type](a, b)
+
+
 def _operand(layer: Layer, field: str, x: Value, given: Value | None, filler: Filler) -> tuple[Value, int]:
     """The second bottom of Scale or Bias, or else its blob, and the axis of `x` at which it starts."""
     count: int = getattr(layer.proto, field).num_axes if given is None else given.rank
@@ -79,6 +96,13 @@ def axpy(layer: Layer, a: Value, x: Value, y: Value) -> Value:
     layer.check_rank(x, 2)
     check_alike(layer, x, y)
     return x * aligned(a.reshape(*x.shape[:2]), x, 0) + y
+
+
+@lowers("ChannelScale")
+def channel_scale(layer: Layer, x: Value, factors: Value) -> Value:
+    """Multiplies all channels by a second bottom that has one (caffe-windows)."""
+    layer.check_rank(x, 2)
+    return x * factors.reshape(*ops.with_size(x.shape, 1, 1))
 
 
 @lowers("Reduction")

@@ -16,6 +16,12 @@ def column(table: Value, index: int) -> Value:
     return ops.slice(table, axis=1, start=index, length=1).reshape(table.shape[0])
 
 
+def cell_grid(height: int, width: int) -> Value:
+    """The column and the row of each cell of a map: [height, width, 2]."""
+    cells = ops.iota(length=width).reshape(width, 1), ops.iota(length=height).reshape(height, 1, 1)
+    return ops.concat(*(ops.broadcast(cell, shape=(height, width, 1)) for cell in cells), axis=2)
+
+
 def decode_boxes(centres: Value, sizes: Value, offsets: Value) -> Value:
     """The boxes whose centres are shifted by a share of their sizes, and whose sizes grow by a logarithm."""
     shift, growth = pair(offsets)

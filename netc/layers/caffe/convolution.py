@@ -9,6 +9,7 @@ import numpy as np
 from netc.graph import Dim, Shape, Value, Window, ops
 from netc.graph.rewrites import conv_of_vectors
 from netc.layers.caffe.arithmetic import aligned, check_alike
+from netc.layers.caffe.padding import uneven
 from netc.layers.layer import Layer
 from netc.layers.registry import at_least, lowers
 
@@ -28,13 +29,16 @@ def _geometry(layer: Layer, x: Value, transposed: bool = False) -> tuple[int, Wi
         return getattr(param, f"{stem}_h"), getattr(param, f"{stem}_w")
 
     kernel, stride = sizes("kernel", "kernel_size", 0), sizes("stride", "stride", 1)
-    dilation = layer.per_axis("convolution_param.dilation", count, 1)
+    dilation = layer.per_axis("convolution_param.dilation", count, param.hole)
     for field, numbers in ("kernel_size", kernel), ("stride", stride), ("dilation", dilation):
         if 0 in numbers:
             raise layer.error(f"needs a {field} of 1 or more on each axis", f"convolution_param.{field}")
     window = Window.of(kernel, stride, sizes("pad", "pad", 0), dilation=dilation)
-    layer.check_window(x, window)
-    return axis, window if transposed else _reaching(window, x.shape[axis + 1 :])
+    padded = uneven(layer, "convolution_param", window, x.shape[axis + 1 :])
+    if transposed and (padded != window or param.pad_type):
+        raise layer.error("can have neither pad_type nor pad_l and its kin", "convolution_param")
+    layer.check_window(x, padded)
+    return axis, window if transposed else _reaching(padded, x.shape[axis + 1 :])
 
 
 def _reaching(window: Window, sizes: Shape) -> Window:
@@ -86,6 +90,10 @@ def _counts(layer: Layer) -> tuple[int, int]:
 @lowers("Convolution", bottoms=at_least(1))
 def convolution(layer: Layer, *bottoms: Value) -> list[Value]:
     """Cross-correlation, with groups and dilation. Several bottoms share the filters."""
+    if (integers := layer.proto.quantization_param).force_u8_input:
+        if not integers.scale_in or integers.scale_in[0] <= 0:
+            raise layer.error("needs a positive scale_in beside force_u8_input", "quantization_param")
+        bottoms = tuple(x / integers.scale_in[0] for x in bottoms)
     return _filtered(layer, bottoms, *_counts(layer))
 
 
@@ -106,6 +114,20 @@ def depthwise_convolution(layer: Layer, *bottoms: Value) -> list[Value]:
     """Convolution whose `group` and `num_output` default to the count of channels (MobileNet forks)."""
     param = layer.proto.convolution_param
     return _filtered(layer, bottoms, param.num_output, param.group if param.HasField("group") else 0)
+
+
+@lowers("Convolution3D")
+def convolution_3d(layer: Layer, x: Value) -> Value:
+    """Convolution over [N, C, time, H, W] (C3D)."""
+    param = layer.proto.convolution3d_param
+    layer.check_rank(x, 5, 5)
+    kernel = param.kernel_depth, param.kernel_size, param.kernel_size
+    stride = param.temporal_stride, param.stride, param.stride
+    window = Window.of(kernel, stride, (param.temporal_pad, param.pad, param.pad))
+    layer.check_window(x, window)
+    outputs = layer.positive("convolution3d_param.num_output")
+    y = ops.conv(x, layer.blob((outputs, x.shape[1], *kernel), param.weight_filler), window=window)
+    return y + aligned(layer.blob((outputs,), param.bias_filler), y) if param.bias_term else y
 
 
 @lowers("Im2col")

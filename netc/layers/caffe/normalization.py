@@ -89,13 +89,14 @@ def _fused_batch_norm(layer: Layer, x: Value, from_batch: bool) -> Value:
 
 @lowers("BatchNorm")
 def batch_norm(layer: Layer, x: Value) -> Value:
-    """Standardizes each channel. NVCaffe's, with five blobs, also scales and shifts it."""
+    """Standardizes each channel. NVCaffe's and Intel's, with five blobs, also scale and shift it."""
     param = layer.proto.batch_norm_param
     layer.check_rank(x, 1)
     maps = x.reshape(x.shape[0], 1) if x.rank == 1 else x
     from_batch = not param.use_global_stats if param.HasField("use_global_stats") else layer.training
+    is_intels = any(map(param.HasField, ("filler", "use_weight_bias", "bias_term")))
     fused = param.scale_bias or param.HasField("scale_filler") or param.HasField("bias_filler")
-    if fused or len(layer.stored) == 5:
+    if (fused or len(layer.stored) == 5) and not is_intels:
         # NVCaffe always tests with its averages.
         return _fused_batch_norm(layer, maps, from_batch and layer.training).reshape(*x.shape)
     if param.update_global_stats and layer.trainable and layer.training and not from_batch:
@@ -104,6 +105,10 @@ def batch_norm(layer: Layer, x: Value) -> Value:
         raise layer.error(cause, "batch_norm_param.update_global_stats", remedy)
     sums, fraction = running_sums(layer, maps.shape[1]), param.moving_average_fraction
     y = batch_normalized(layer, maps, sums, from_batch=from_batch, eps=param.eps, fraction=fraction)
+    if is_intels and len(layer.stored) > 3:
+        # Only its MKL engines scale and shift, which the weights tell.
+        y *= aligned(layer.blob(maps.shape[1:2]), y)
+        y = y + aligned(layer.blob(maps.shape[1:2]), y) if param.bias_term else y
     return y.reshape(*x.shape)
 
 

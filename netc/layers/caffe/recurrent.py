@@ -18,6 +18,20 @@ def _dense(layer: Layer, x: Value, outputs: int, biased: bool = False) -> Value:
     return y + layer.blob((outputs,), param.bias_filler) if biased else y
 
 
+def _scan(
+    step: Step, drive: Value, cont: Value, recurrence: Value, state: list[Value]
+) -> tuple[Value, list[Value]]:
+    """All steps' h as [T * N, H], and the last state. `drive` is what the input adds to the gates."""
+    steps, streams, width = drive.shape
+    history = []
+    for time in range(steps):
+        z = ops.slice(drive, axis=0, start=time, length=1).reshape(streams, width)
+        goes_on = ops.slice(cont, axis=0, start=time, length=1).reshape(cont.shape[1], 1)
+        state = step(z + (state[0] * goes_on) @ recurrence, goes_on, state)
+        history.append(state[0])
+    return ops.concat(*history, axis=0), state
+
+
 def _unroll(
     layer: Layer, x: Value, cont: Value, others: tuple[Value, ...], step: Step, *, gates: int, states: int
 ) -> tuple[Value, list[Value]]:
@@ -41,17 +55,12 @@ def _unroll(
 
     # Caffe passes no gradient over the batch's boundaries in time, even through an exposed state.
     exposed = [ops.stop_gradient(given).reshape(streams, size) for given in others[statics:]]
-    state = first = exposed or [layer.state((streams, size)) for _ in range(states)]
-    history = []
-    for time in range(steps):
-        z = ops.slice(drive, axis=0, start=time, length=1).reshape(streams, gates * size)
-        goes_on = ops.slice(ops.stop_gradient(cont), axis=0, start=time, length=1).reshape(streams, 1)
-        state = step(z + (state[0] * goes_on) @ recurrence, goes_on, state)
-        history.append(state[0])
+    first = exposed or [layer.state((streams, size)) for _ in range(states)]
+    history, state = _scan(step, drive, ops.stop_gradient(cont), recurrence, first)
     for old, new in zip(first, state, strict=True):
         layer.update(old, new)
     last = [ops.stop_gradient(new).reshape(1, streams, size) for new in state]
-    return ops.concat(*history, axis=0), last if param.expose_hidden else []
+    return history, last if param.expose_hidden else []
 
 
 def _lstm_step(z: Value, cont: Value, state: list[Value]) -> list[Value]:
@@ -66,6 +75,31 @@ def lstm(layer: Layer, x: Value, cont: Value, *others: Value) -> list[Value]:
     """Long short-term memory over [T, N, ...], with a static input and an exposed state if wanted."""
     h, last = _unroll(layer, x, cont, others, _lstm_step, gates=4, states=2)
     return [h.reshape(*x.shape[:2], h.shape[1]), *last]
+
+
+@lowers("Lstm")
+def whole_sequence_lstm(layer: Layer, x: Value) -> Value:
+    """LSTM over [T, N, ...] that starts afresh on each run (CTPN, caffe_ocr)."""
+    param, size = layer.proto.lstm_param, layer.positive("lstm_param.num_output")
+    layer.check_rank(x, 3)
+    steps, streams = x.shape[:2]
+    layer.static(steps)
+    layer.check_unrolled(steps, "time steps")
+    if param.clipping_threshold > 0 and layer.trainable and layer.training:
+        remedy = "Remove it, and give the solver clip_gradients."
+        raise layer.error(
+            "clips its gates' gradients, which netc cannot", "lstm_param.clipping_threshold", remedy
+        )
+    weights, recurrence = (
+        layer.blob((4 * size, inputs), param.weight_filler).transpose(1, 0)
+        for inputs in (prod(x.shape[2:]), size)
+    )
+    drive = rows(x, 2) @ weights + layer.blob((4 * size,), param.bias_filler)
+    cont, zeros = (
+        ops.broadcast(ops.as_value(n), shape=s) for n, s in ((1, (steps, 1)), (0, (streams, size)))
+    )
+    h, _ = _scan(_lstm_step, drive.reshape(steps, streams, 4 * size), cont, recurrence, [zeros, zeros])
+    return h.reshape(steps, streams, size)
 
 
 @lowers("RNN", bottoms=range(2, 5))

@@ -1,14 +1,8 @@
-"""Faster R-CNN's proposals, and pooling over regions. A region is a row of (image, x1, y1, x2, y2)."""
+"""Pooling over regions. A region is a row of (image, x1, y1, x2, y2)."""
 
-import re
-
-import numpy as np
-
-from netc.errors import did_you_mean
 from netc.graph import Dim, Value, ops
 from netc.graph.trace import derived
 from netc.layers.caffe.arithmetic import aligned
-from netc.layers.caffe.boxes import column, decode_boxes, pair, top_k_padded
 from netc.layers.caffe.linear import rows
 from netc.layers.caffe.pooling import LOWEST
 from netc.layers.caffe.selection import positions
@@ -16,67 +10,7 @@ from netc.layers.caffe.shaping import shifted
 from netc.layers.layer import Layer
 from netc.layers.registry import lowers
 
-_ANCHOR_SIDE = 16
-_SMALLEST_SIDE = 16
 _LONGEST_RUN = 32
-
-
-def _proposal_settings(layer: Layer) -> dict[str, list[float]]:
-    """The numbers after each key of `param_str`, which is a flat mapping in YAML."""
-    settings = {"feat_stride": [], "scales": [8.0, 16.0, 32.0], "ratios": [0.5, 1.0, 2.0]}
-    _, *parts = re.split(r"""['"]?\b(\w++)['"]?\s*+:""", layer.proto.python_param.param_str)
-    for key, text in zip(parts[::2], parts[1::2], strict=True):
-        if key not in settings:
-            raise layer.error(
-                f'has no setting "{key}"', "python_param.param_str", did_you_mean(key, settings)
-            )
-        settings[key] = [float(number) for number in re.findall(r"-?\d++\.?\d*+", text)]
-    if not all(numbers and min(numbers) > 0 for numbers in settings.values()):
-        raise layer.error("needs a feat_stride, and positive numbers", "python_param.param_str")
-    return settings
-
-
-@lowers("Python:rpn.proposal_layer.ProposalLayer")
-def proposal(layer: Layer, scores: Value, offsets: Value, image: Value) -> list[Value]:
-    """The regions that survive NMS, for one image. A second top has their scores (Faster R-CNN)."""
-    settings = _proposal_settings(layer)
-    ratios, scales = np.array(settings["ratios"]), np.array(settings["scales"])
-    layer.check_blob((len(ratios), len(scales), 2))
-    widths = np.round(_ANCHOR_SIDE / np.sqrt(ratios))
-    sizes = (np.stack([widths, np.round(widths * ratios)], 1)[:, None] * scales[:, None]).reshape(-1, 2)
-
-    layer.check_rank(scores, 4, 4)
-    layer.static(scores.shape[0])
-    anchors, (height, width) = len(sizes), scores.shape[2:]
-    if scores.shape[:2] != (1, 2 * anchors) or offsets.shape != (1, 4 * anchors, height, width):
-        cause = f"needs one image's scores and offsets for {anchors} anchors"
-        raise layer.error(f"{cause}, not {list(scores.shape)} and {list(offsets.shape)}", "bottom")
-    scores, offsets, image = (ops.stop_gradient(x) for x in (scores, offsets, image))
-    count = height * width * anchors
-
-    cells = ops.iota(length=width).reshape(width, 1, 1), ops.iota(length=height).reshape(height, 1, 1, 1)
-    grid = ops.concat(*(ops.broadcast(cell, shape=(height, width, 1, 1)) for cell in cells), axis=3)
-    offsets = offsets.transpose(0, 2, 3, 1).reshape(height, width, anchors, 4)
-    boxes = decode_boxes(grid * settings["feat_stride"][0] + _ANCHOR_SIDE / 2, ops.as_value(sizes), offsets)
-    info = image.reshape(image.size)
-    edges, zoom = (
-        ops.take(info, ops.as_value([1, 0, 1, 0]), axis=0),
-        ops.slice(info, axis=0, start=2, length=1),
-    )
-    boxes = ops.relu(ops.minimum(boxes.reshape(count, 4), edges - 1))
-
-    low, high = pair(boxes)
-    small = ops.minimum(*pair(high - low + 1)) < zoom * _SMALLEST_SIDE
-    scores = ops.slice(scores, axis=1, start=anchors, length=anchors).transpose(0, 2, 3, 1).reshape(count)
-    before, after = (12000, 2000) if layer.training else (6000, 300)
-    chosen, scores = top_k_padded(ops.where(small.reshape(count), LOWEST, scores), before)
-    boxes = ops.take(boxes, chosen, axis=0)
-
-    # A box includes its last pixel, so its sides are x2 - x1 + 1.
-    candidates = (boxes + np.array([0, 0, 1, 1])).reshape(1, *boxes.shape), scores.reshape(1, 1, scores.size)
-    regions = layer.count("regions", after)
-    kept = column(ops.suppress(*candidates, overlap=0.7, above=LOWEST, most=after, count=regions), 2)
-    return [ops.padded(ops.take(boxes, kept, axis=0), (1,), (0,)), rows(ops.take(scores, kept, axis=0), 1)]
 
 
 def _columns(layer: Layer, x: Value, regions: Value) -> list[Value]:
@@ -86,6 +20,15 @@ def _columns(layer: Layer, x: Value, regions: Value) -> list[Value]:
     if table.shape[1] != 5:
         raise layer.error(f"needs regions of five numbers each, not {list(regions.shape)}", "bottom.1")
     return [ops.slice(table, axis=1, start=index, length=1) for index in range(5)]
+
+
+def _on_the_map(layer: Layer, x1: Value, y1: Value, x2: Value, y2: Value) -> list[Value]:
+    """The corners in cells, after each side has moved out by `pad_ratio` of the region's size."""
+    param = layer.proto.roi_pooling_param
+    if param.pad_ratio:
+        across, down = (x2 - x1 + 1) * param.pad_ratio, (y2 - y1 + 1) * param.pad_ratio
+        x1, y1, x2, y2 = x1 - across, y1 - down, x2 + across, y2 + down
+    return [corner * param.spatial_scale for corner in (x1, y1, x2, y2)]
 
 
 def _rounded(x: Value) -> Value:
@@ -131,7 +74,7 @@ def roi_pooling(layer: Layer, x: Value, regions: Value) -> Value:
     blocks whose sides are powers of two, and as a rule four such blocks cover a bin.
     """
     image, *corners = _columns(layer, x, regions)
-    x1, y1, x2, y2 = (_rounded(corner * layer.proto.roi_pooling_param.spatial_scale) for corner in corners)
+    x1, y1, x2, y2 = map(_rounded, _on_the_map(layer, *corners))
     down, across = layer.positive("roi_pooling_param.pooled_h"), layer.positive("roi_pooling_param.pooled_w")
     count, (batch, channels, height, width) = regions.shape[0], x.shape
     layer.check_size((count, channels, down, across))
@@ -149,6 +92,38 @@ def roi_pooling(layer: Layer, x: Value, regions: Value) -> Value:
     y = ops.reduce_max(maxima, axes=(3,)).reshape(count, down, across, channels)
     filled = tall.reshape(count, down, 1, 1) * wide.reshape(count, 1, across, 1)
     return ops.where(filled, y, 0).transpose(0, 3, 1, 2)
+
+
+def _neighbours(first: Value, last: Value, bins: int, size: int) -> list[tuple[Value, Value]]:
+    """The two cells around each edge of the bins on one axis, with their weights: [regions, bins + 1]."""
+    places = first - 0.5 + ops.iota(length=bins + 1) * ((last - first) / bins)
+    end = ops.as_value(size) - 1
+    inside = (first < last) * (1 - (places < -0.5)) * (1 - (places > end + 0.5))
+    places = ops.minimum(ops.relu(places), end)
+    below = ops.floor(places)
+    return [(below, (below + 1 - places) * inside), (ops.minimum(below + 1, end), (places - below) * inside)]
+
+
+@lowers("ROIAlign")
+def roi_align(layer: Layer, x: Value, regions: Value) -> Value:
+    """Bilinear samples at the corners of each region's bins, so one more than `pooled_h` (Cascade R-CNN)."""
+    image, *corners = _columns(layer, x, regions)
+    x1, y1, x2, y2 = _on_the_map(layer, *corners)
+    down, across = layer.positive("roi_pooling_param.pooled_h"), layer.positive("roi_pooling_param.pooled_w")
+    count, (_, channels, height, width) = regions.shape[0], x.shape
+    layer.check_size((count, channels, down + 1, across + 1))
+
+    cells, terms = rows(x.transpose(0, 2, 3, 1), 3), []
+    for row, row_weight in _neighbours(y1, y2, down, height):
+        for column, column_weight in _neighbours(x1, x2, across, width):
+            places = ((image * height + row) * width).reshape(count, down + 1, 1) + column.reshape(
+                count, 1, across + 1
+            )
+            weights = row_weight.reshape(count, down + 1, 1, 1) * column_weight.reshape(
+                count, 1, across + 1, 1
+            )
+            terms.append(ops.take(cells, places, axis=0) * weights)
+    return sum(terms[1:], terms[0]).transpose(0, 3, 1, 2)
 
 
 def _bin_weights(first: Value, last: Value, bins: int, size: int) -> Value:

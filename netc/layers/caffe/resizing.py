@@ -3,6 +3,8 @@
 from itertools import product
 from math import prod
 
+import numpy as np
+
 from netc.graph import Shape, Value, Window, ops
 from netc.graph.integers import ceil_div
 from netc.layers.caffe.arithmetic import aligned, check_alike
@@ -12,12 +14,21 @@ from netc.layers.layer import Layer
 from netc.layers.registry import lowers
 
 
-def _interpolated(x: Value, axis: int, size: int) -> Value:
-    """Linear resampling of one axis, with its first and last cells kept in place."""
-    last = ops.as_value(x.shape[axis] - 1)
-    places = ops.iota(length=size) * (last / ops.maximum(size - 1, 1))
-    below = ops.floor(places)
-    low, high = (ops.take(x, index, axis=axis) for index in (below, ops.minimum(below + 1, last)))
+def _places(old: int, new: int, *, corners: bool, centres: bool = False) -> Value:
+    """Where each new cell lies among the old ones, if the `corners` or else the edges stay in place.
+
+    With `centres`, a cell is measured at its middle, and not at its start.
+    """
+    cells, before, after = ops.iota(length=new), ops.as_value(old), ops.as_value(new)
+    if corners:
+        return cells * ((before - 1) / ops.maximum(after - 1, 1))
+    return (cells + 0.5) * (before / after) - 0.5 if centres else cells * (before / after)
+
+
+def _interpolated(x: Value, axis: int, places: Value) -> Value:
+    """Linear resampling of one axis. Past its ends, the end cells go on."""
+    last, below = ops.as_value(x.shape[axis] - 1), ops.floor(places)
+    low, high = (ops.take(x, ops.minimum(ops.relu(i), last), axis=axis) for i in (below, below + 1))
     return low + (high - low) * aligned(places - below, x, axis)
 
 
@@ -29,6 +40,8 @@ def _interp_sizes(layer: Layer, sizes: Shape) -> Shape:
     if not factors:
         raise layer.error("needs a zoom_factor, a shrink_factor, or a height and a width", "interp_param")
     shrink, zoom = layer.positive("interp_param.shrink_factor"), layer.positive("interp_param.zoom_factor")
+    if param.plain_zoom:
+        return tuple(size // shrink * zoom for size in sizes)
     return tuple((size - 1) // shrink * zoom + 1 for size in sizes)
 
 
@@ -46,7 +59,66 @@ def interp(layer: Layer, x: Value, reference: Value | None = None) -> Value:
     height, width = _interp_sizes(layer, x.shape[2:]) if reference is None else reference.shape[2:]
     layer.check_size((*x.shape[:2], height, width))
     # Gathering single cells is the slow part, so it comes while the map still has few rows.
-    return _interpolated(_interpolated(x, 3, width), 2, height)
+    for axis, size in (3, width), (2, height):
+        x = _interpolated(x, axis, _places(x.shape[axis], size, corners=True))
+    return x
+
+
+def _resampled_axes(layer: Layer, x: Value, field: str) -> list[tuple[int, int, float]]:
+    """The axis of the width and then of the height, each with its new size and the factor that gave it."""
+    layer.check_rank(x, 4, 4)
+    param, axes = getattr(layer.proto, field), []
+    if param.align_corners and param.half_pixel_centers:
+        raise layer.error("cannot have both align_corners and half_pixel_centers", field)
+    first = 1 if layer.choice(f"{field}.data_format", "NHWC", "NCHW") == "NHWC" else 2
+    for axis, name in (first + 1, "width"), (first, "height"):
+        factor: float = getattr(param, f"scale_{name}")
+        if param.HasField(f"output_{name}"):
+            size = layer.positive(f"{field}.output_{name}")
+        elif not 0 < factor < 2**31:
+            raise layer.error(f"needs a positive scale_{name}", f"{field}.scale_{name}")
+        elif factor.is_integer():
+            size = x.shape[axis] * int(factor)
+        else:
+            layer.static(x.shape[axis])
+            size = max(int(np.float32(x.shape[axis]) * np.float32(factor)), 1)
+        axes.append((axis, size, 0 if param.HasField(f"output_{name}") else factor))
+    layer.check_size((x.shape[0], x.shape[1 if first == 2 else 3], *(size for _, size, _ in axes)))
+    return axes
+
+
+@lowers("ResizeBilinear")
+def resize_bilinear(layer: Layer, x: Value) -> Value:
+    """TensorFlow's bilinear resizing, by factors or to a size (Synopsys)."""
+    param = layer.proto.resize_bilinear_param
+    for axis, size, _ in _resampled_axes(layer, x, "resize_bilinear_param"):
+        places = _places(x.shape[axis], size, corners=param.align_corners, centres=param.half_pixel_centers)
+        x = _interpolated(x, axis, places)
+    return x
+
+
+@lowers("ResizeNearestNeighbor")
+def resize_nearest_neighbor(layer: Layer, x: Value) -> Value:
+    """TensorFlow's resizing to the nearest cell, by factors or to a size (Synopsys)."""
+    param = layer.proto.resize_nearest_neighbor_param
+    axes = _resampled_axes(layer, x, "resize_nearest_neighbor_param")
+    factors = {axis: int(factor) for axis, _, factor in axes if factor and factor.is_integer()}
+    if len(factors) == 2 and not param.align_corners:
+        return ops.upsample(x, factors=tuple(factors.get(axis, 1) for axis in range(4)))
+    for axis, size, _ in axes:
+        places = _places(x.shape[axis], size, corners=param.align_corners, centres=param.half_pixel_centers)
+        nearest = ops.floor(places + 0.5 if param.align_corners or param.half_pixel_centers else places)
+        x = ops.take(x, ops.minimum(nearest, x.shape[axis] - 1), axis=axis)
+    return x
+
+
+@lowers("UpsampleDarknet")
+def upsample_darknet(layer: Layer, x: Value) -> Value:
+    """Repeats each cell `stride` times, down and across (Synopsys)."""
+    layer.check_rank(x, 4, 4)
+    stride = layer.positive("upsample_darknet_param.stride")
+    layer.check_size((*x.shape, stride, stride))
+    return ops.upsample(x, factors=(1, 1, stride, stride))
 
 
 def _unpooled(x: Value, mask: Value, window: Window, sizes: Shape) -> Value:
@@ -64,6 +136,29 @@ def _unpooled(x: Value, mask: Value, window: Window, sizes: Shape) -> Value:
     return y
 
 
+def _scattered(layer: Layer, x: Value, mask: Value, sizes: Shape, stem: str) -> Value:
+    """Maps of `sizes`, which the fields that start with `stem` gave, with `x` where `mask` says."""
+    check_alike(layer, x, mask)
+    area = sizes[0] * sizes[1]
+    layer.check_size((*x.shape[:2], area))
+    y = ops.scatter_add(rows(x, 2), rows(mask, 2), axis=1, length=area)
+    if mask.op is ops.max_pool_indices:
+        # Many runtimes lack a scatter, and it adds where windows overlap. Known windows need none.
+        (pooled,), window = mask.inputs, mask.attrs["window"]
+        overlapping = prod(ceil_div(k, s) for k, s in zip(window.kernel, window.stride, strict=True))
+        layer.check_unrolled(overlapping, "windows of its pooling over one cell")
+        if pooled.shape[2:] != sizes:
+            cause = f"gives a map of {list(sizes)}, but its mask was made on one of {list(pooled.shape[2:])}"
+            layer.warn(
+                cause,
+                f"{layer.proto.type.lower()}_param",
+                f"Set {stem}_h and {stem}_w, or change the input's size.",
+            )
+        planes = rows(_unpooled(x, mask, window, pooled.shape[2:]), 2)
+        y = ops.with_gradient(shifted(planes, 1, 0, area, margin=area), y)
+    return y.reshape(*x.shape[:2], *sizes)
+
+
 @lowers("Upsample")
 def upsample(layer: Layer, x: Value, mask: Value | None = None) -> Value:
     """Puts values back where a pooling's mask says (SegNet). With no mask, repeats each (YOLO forks)."""
@@ -75,22 +170,18 @@ def upsample(layer: Layer, x: Value, mask: Value | None = None) -> Value:
         layer.check_size((*x.shape, down, across))
         return ops.upsample(x, factors=(1, 1, down, across))
 
-    check_alike(layer, x, mask)
     sizes = x.shape[2] * down - param.pad_out_h, x.shape[3] * across - param.pad_out_w
     if param.HasField("upsample_h") or param.HasField("upsample_w"):
         layer.static(*x.shape[2:])
         sizes = layer.positive("upsample_param.upsample_h"), layer.positive("upsample_param.upsample_w")
-    area = sizes[0] * sizes[1]
-    layer.check_size((*x.shape[:2], area))
-    y = ops.scatter_add(rows(x, 2), rows(mask, 2), axis=1, length=area)
-    if mask.op is ops.max_pool_indices:
-        # Many runtimes lack a scatter, and it adds where windows overlap. Known windows need none.
-        (pooled,), window = mask.inputs, mask.attrs["window"]
-        overlapping = prod(ceil_div(k, s) for k, s in zip(window.kernel, window.stride, strict=True))
-        layer.check_unrolled(overlapping, "windows of its pooling over one cell")
-        if pooled.shape[2:] != sizes:
-            cause = f"gives a map of {list(sizes)}, but its mask was made on one of {list(pooled.shape[2:])}"
-            layer.warn(cause, "upsample_param", "Set upsample_h and upsample_w, or change the input's size.")
-        planes = rows(_unpooled(x, mask, window, pooled.shape[2:]), 2)
-        y = ops.with_gradient(shifted(planes, 1, 0, area, margin=area), y)
-    return y.reshape(*x.shape[:2], *sizes)
+    return _scattered(layer, x, mask, sizes, "upsample")
+
+
+@lowers("Unpooling")
+def unpooling(layer: Layer, x: Value, mask: Value) -> Value:
+    """Puts values back where a pooling's mask says, in a map of `unpool_size` (DeconvNet)."""
+    layer.check_rank(x, 4, 4)
+    layer.static(*x.shape[2:])
+    square = layer.proto.unpooling_param.HasField("unpool_size")
+    sizes = tuple(layer.positive(f"unpooling_param.unpool_{'size' if square else side}") for side in "hw")
+    return _scattered(layer, x, mask, sizes, "unpool")

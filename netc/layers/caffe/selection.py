@@ -3,6 +3,7 @@
 from netc.graph import Value, ops
 from netc.layers.caffe.arithmetic import aligned
 from netc.layers.caffe.linear import rows
+from netc.layers.caffe.rearranging import flipped
 from netc.layers.layer import Layer
 from netc.layers.registry import at_least, lowers
 
@@ -12,14 +13,19 @@ def positions(x: Value, axis: int) -> Value:
     return aligned(ops.iota(length=x.shape[axis]), x, axis)
 
 
+def first_largest(x: Value, axis: int) -> Value:
+    """The index of the first maximum along an axis, which stays, with size 1."""
+    length = ops.as_value(x.shape[axis])
+    is_best = ops.equal(x, ops.reduce_max(x, axes=(axis,)))
+    return length - ops.reduce_max(is_best * (length - positions(x, axis)), axes=(axis,))
+
+
 def _largest(x: Value, axis: int, count: int) -> tuple[Value, Value]:
     """The indices and values of the `count` largest, best first. In Caffe, ties go to the higher index."""
     if count == 1:
         best = ops.reduce_max(x, axes=(axis,))
         return ops.reduce_max(ops.equal(x, best) * positions(x, axis), axes=(axis,)), best
-    last = ops.as_value(x.shape[axis] - 1)
-    backwards = ops.take(x, last - ops.iota(length=x.shape[axis]), axis=axis)
-    indices = last - ops.top_k(backwards, axis=axis, k=count)
+    indices = ops.as_value(x.shape[axis] - 1) - ops.top_k(flipped(x, axis), axis=axis, k=count)
     return indices, ops.take_along(x, indices, axis=axis)
 
 

@@ -4,6 +4,7 @@ from itertools import pairwise
 from math import prod
 
 from netc.graph import Dim, Shape, Value, ops
+from netc.layers.caffe.rearranging import pixel_shuffled
 from netc.layers.layer import Layer
 from netc.layers.registry import at_least, lowers
 
@@ -38,6 +39,8 @@ def _quotient(dividend: Shape, divisor: Shape) -> int:
 def reshape(layer: Layer, x: Value) -> Value:
     """Replaces `num_axes` axes from `axis` on. A dim of 0 copies a size, and one of -1 is inferred."""
     param = layer.proto.reshape_param
+    if param.pixelshuffler != 1:
+        return pixel_shuffled(layer, x, "reshape_param.pixelshuffler", channel_major=True)
     first = param.axis if param.axis >= 0 else x.rank + 1 + param.axis
     end = x.rank if param.num_axes == -1 else first + param.num_axes
     if not 0 <= first <= end <= x.rank:
@@ -67,6 +70,11 @@ def _axis_or_dim(layer: Layer, x: Value, stem: str) -> int:
 def concat(layer: Layer, *parts: Value) -> Value:
     """Joins blobs along an axis."""
     axis = _axis_or_dim(layer, parts[0], "concat")
+    if layer.proto.concat_param.per_fla_fuse and axis == 1:
+        # Intel's stands for SSD's Permute and Flatten too.
+        for part in parts:
+            layer.check_rank(part, 4, 4)
+        parts = tuple(x.transpose(0, 2, 3, 1).reshape(x.shape[0], prod(x.shape[1:]), 1, 1) for x in parts)
     return ops.concat(*parts, axis=axis) if len(parts) > 1 else parts[0]
 
 
@@ -132,23 +140,3 @@ def tile(layer: Layer, x: Value) -> Value:
     layer.check_size((outer, tiles, inner))
     y = ops.broadcast(x.reshape(outer, 1, inner), shape=(outer, tiles, inner))
     return y.reshape(*ops.with_size(x.shape, axis, x.shape[axis] * tiles))
-
-
-@lowers("Permute")
-def permute(layer: Layer, x: Value) -> Value:
-    """Reorders the axes. Those not listed follow in their order (SSD)."""
-    order = layer.proto.permute_param.order
-    return x.transpose(*order, *(axis for axis in range(x.rank) if axis not in order))
-
-
-@lowers("ShuffleChannel")
-def shuffle_channel(layer: Layer, x: Value) -> Value:
-    """Deals out the channels of each group in turn (ShuffleNet)."""
-    layer.check_rank(x, 2)
-    groups, (batch, channels, *spatial) = layer.positive("shuffle_channel_param.group"), x.shape
-    if channels % groups:
-        raise layer.error(
-            f"cannot split {channels} channels into {groups} groups", "shuffle_channel_param.group"
-        )
-    grouped = x.reshape(batch, groups, channels // groups, *spatial)
-    return grouped.transpose(0, 2, 1, *range(3, grouped.rank)).reshape(*x.shape)

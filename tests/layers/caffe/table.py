@@ -221,3 +221,85 @@ FORKS = [
     Row("Swish", "swish_param { beta: 2 }"),
     Row("Upsample", "upsample_param { scale: 3 }"),
 ]
+
+VOLUME = "N", 2, 5, "H", "W"
+RPN = (1, 6, "H", "W"), (1, 12, "H", "W"), Whole((1, 3), 200)
+FIELDS = "box_group_param { field_w: [20, 30] field_h: [30, 20] stride: 8 }"
+DETECTIONS = "detection_output_param { num_classes: 3 keep_top_k: 4 code_type: CENTER_SIZE %s }"
+PRIORS = (1, 2, 20)
+FORKS += [
+    Row("Add", bottoms=(MAP, (4, 1, 1))),
+    Row(
+        "BoxGroupOutput",
+        f"box_group_output_param {{ {FIELDS} fg_thr: 1.2 max_nms_num: 30 max_post_nms_num: 9 }}",
+        ((4, 2, "H", "W"), (4, 4, "H", "W")),
+        tops=2,
+    ),
+    Row("ChannelScale", bottoms=(MAP, ("N", 1, "H", "W"))),
+    Row("Concat", "concat_param { per_fla_fuse: true }", (MAP, ("N", 2, 3, 3))),
+    Row("Convolution", conv("kernel_size: 3 stride: 2 pad_l: 2 pad_b: 1")),
+    Row(
+        "Convolution3D",
+        f"convolution3d_param {{ num_output: 3 kernel_size: 3 kernel_depth: 2 {FILLED} }}",
+        (VOLUME,),
+    ),
+    Row("CTCGreedyDecoder", bottoms=(("W", "N", 3), Whole(("W", "N"), 9))),
+    Row("DecodeBBox", bottoms=(("R", 8), REGIONS)),
+    Row(
+        "DenseBlock",
+        """denseblock_param { numTransition: 2 growthRate: 2 use_BC: true
+        Filter_Filler { type: "msra" } BN_Scaler_Filler { value: 1 } }""",
+    ),
+    Row("DepthToSpace", 'depth_to_space_param { block_size: 2 data_format: "NCHW" }'),
+    Row("DetectionOutput", DETECTIONS % "use_polygon: true", (("N", 60), ("N", 15), PRIORS), tops=2),
+    Row("DetectionOutput", DETECTIONS % "", (("N", 20), ("N", 15), PRIORS, ("N", 10), ("N", 20))),
+    Row("FixedNeuron", "fixed_param { bit_width: 2 }"),
+    Row("Flip", "flip_param { flip_height: true }"),
+    Row("HardSwish"),
+    Row("Lstm", f"lstm_param {{ num_output: 3 {FILLED} }}", ((3, "N", 4),)),
+    Row("Mish"),
+    Row("Pad", "pad_param { paddings: [0, 0, 0, 1, 2, 0, 1, 1] constant_values: 3 }"),
+    Row("Pooling", "pooling_param { pool: AVE_EXC_PAD kernel_size: 3 stride: 2 pad_t: 1 pad_r: 2 }"),
+    Row("Pooling", "pooling_param { pool: AVE kernel_size: [2, 3, 3] stride: 2 pad: [0, 1, 1] }", (VOLUME,)),
+    Row("Pooling3D", "pooling3d_param { kernel_size: 2 kernel_depth: 2 stride: 2 }", (VOLUME,)),
+    Row(
+        "PriorBoxClustered",
+        "prior_box_param { width: [2, 3] height: [4, 1] denser_prior_boxes: true }",
+        (MAP, MAP),
+    ),
+    Row(
+        "Proposal", "proposal_param { ratio: [0.5, 1, 2] scale: 2 post_nms_topn: 9 min_size: 0 }", RPN, tops=2
+    ),
+    Row(
+        "Python",
+        """python_param { module: "layers.text_proposal_layer" layer: "ProposalLayer"
+        param_str: "'feat_stride': 16" }""",
+        ((1, 20, "H", "W"), (1, 20, "H", "W"), RPN[2]),
+        tops=2,
+    ),
+    Row("Reshape", "reshape_param { pixelshuffler: 2 }"),
+    Row("ResizeBilinear", 'resize_bilinear_param { scale_height: 2 output_width: 5 data_format: "NCHW" }'),
+    Row("ResizeNearestNeighbor", "resize_nearest_neighbor_param { scale_height: 2 scale_width: 3 }"),
+    Row("ResizeNearestNeighbor", "resize_nearest_neighbor_param { output_height: 5 align_corners: true }"),
+    Row("Reverse", "reverse_param { axis: 2 }"),
+    Row("ROIAlign", "roi_pooling_param { pooled_h: 2 pooled_w: 3 pad_ratio: 0.25 }", (MAP, REGIONS)),
+    Row("ScaleRoute", "scale_route_param { low_scale: 2 }", (REGIONS, ("R", 3)), tops=2),
+    Row("SeLu"),
+    Row("SeLuDropout"),
+    Row("Squeeze", "squeeze_param { axis: -2 }", (("N", 1, "W"),)),
+    Row("Transpose", "transpose_param { dim: [3, 2, 0, 1] }"),
+    Row("Unpooling", "unpooling_param { unpool_size: 3 }", (("N", 2, 1, 1), Whole(("N", 2, 1, 1), 9))),
+    Row("UpsampleDarknet", "upsample_darknet_param { stride: 2 }"),
+    Row(
+        "YoloDetectionOutput",
+        """yolo_detection_output_param { num_classes: 2 num_box: 2 biases: [1, 2, 3, 2]
+        confidence_threshold: 0.5 }""",
+        (("N", 14, "H", "W"),),
+    ),
+    Row(
+        "Yolov3DetectionOutput",
+        """yolov3_detection_output_param { num_classes: 2 num_box: 1 biases: [9, 20, 30, 12] mask: [1, 0]
+        anchors_scale: [8, 4] confidence_threshold: 0.45 }""",
+        (("N", 7, 3, 3), ("N", 7, "H", "W")),
+    ),
+]

@@ -1,14 +1,16 @@
 """One row or more for each layer type. Every row is run on both back ends and with dynamic sizes.
 
 The rows of CAFFE are also run forward and backward in real Caffe. What the forks' layers compute is
-checked by the zoo and by test_forks.py.
+checked by the zoo and by the test_fork*.py files.
 """
 
+import onnx
 import pytest
 
 from netc.backends import Target, build
 from netc.graph.evaluate import evaluate
 from netc.layers import REGISTRY
+from netc.layers.registry import type_of
 from tests.layers.caffe.live import assert_like_caffe, run_caffe
 from tests.layers.caffe.table import CAFFE, FORKS, OTHER_SIZES, SIZES
 from tests.layers.nets import assert_close
@@ -19,10 +21,7 @@ def rows(table):
 
 
 def test_every_layer_with_bottoms_and_tops_has_a_row():
-    tested = {
-        REGISTRY.get(row.kind, REGISTRY["Python:rpn.proposal_layer.ProposalLayer"]).function
-        for row in CAFFE + FORKS
-    }
+    tested = {REGISTRY[type_of(row.net(SIZES).load().proto.layer[-1])].function for row in CAFFE + FORKS}
     untested = {lowering.function for lowering in REGISTRY.values()} - tested
     ours = [f for f in untested if str(f.__module__).startswith("netc.layers.caffe")]
     assert [f.__name__ for f in ours if not f.__module__.endswith("sources")] == []
@@ -45,6 +44,14 @@ def test_a_back_end_agrees_with_numpy(row, backend):
     actual = net.run(backend)
     for name, expected in net.run().items():
         assert_close(actual[name], expected, name)
+
+
+@rows(FORKS)
+@pytest.mark.filterwarnings("ignore:(?s).*untrained")
+def test_a_forks_layer_exports_as_standard_operators(row):
+    model = row.net(SIZES).load().to_onnx()
+    onnx.checker.check_model(model, full_check=True)
+    assert {node.domain for node in model.graph.node} <= {""}
 
 
 @rows(CAFFE + FORKS)
