@@ -17,16 +17,18 @@ from netc.backends import Target
 from netc.calibration import calibrate
 from netc.errors import Error, refuse
 from netc.files import AnyPath, Contents
-from netc.frontends.caffe import refuse_unknown
+from netc.frontends.caffe import refuse_unknown_in
 from netc.graph import Array, Shape
 from netc.graph.dim import NamedShapes
 from netc.heads import Head
 from netc.ir import Calibration, Model, Source
 from netc.layers import REGISTRY, Lowered, lower
 from netc.layers.caffe.sources import dummy_shapes
+from netc.layers.readings import read_by_sizes
 from netc.layers.registry import is_replaced, type_of
 from netc.module import Module, compile_graph
 from netc.passes import dataflow
+from netc.passes.deployment import Deployment, deployment
 from netc.proto.schema import LayerParameter, NetParameter, NetState
 
 if TYPE_CHECKING:
@@ -44,6 +46,7 @@ class Net:
     inputs: NamedShapes = field(default_factory=dict)
     outputs: Sequence[str] | None = None
     files: tuple[Source, ...] = ()
+    deployed: Deployment | None = field(default=None, repr=False)  # Of a net for training.
 
     @property
     def proto(self) -> NetParameter:
@@ -76,7 +79,9 @@ class Net:
 
     @property
     def _stand_ins(self) -> dict[str, Shape]:
-        """Nets for timing have DummyData in place of an input layer. Its tops are then the inputs."""
+        """The inputs of a net for training, and of one for timing, which has only DummyData."""
+        if self.deployed:
+            return self.deployed.inputs
         sources = [layer for layer in self.proto.layer if not layer.bottom and layer.type != "Parameter"]
         if any(layer.type != "DummyData" for layer in sources):
             return {}
@@ -90,7 +95,16 @@ class Net:
                 given = arrays[name].shape
                 if not declared or (len(given), given[1:2]) == (len(declared), declared[1:2]):
                     shapes[name] = given
-        return replace(self, inputs={**shapes, **self.inputs})
+        fitted = replace(self, inputs={**shapes, **self.inputs})
+        return fitted.with_losses() if self.deployed and self.deployed.labels & shapes.keys() else fitted
+
+    def with_losses(self) -> Net:
+        """A net for training as it is written, and not as `load` has cut it for deployment."""
+        if not self.deployed:
+            return self
+        outputs = None if self.outputs is self.deployed.predictions else self.outputs
+        model = prepared(self.parsed, self.proto.state, outputs, self.inputs)
+        return replace(self, model=model, outputs=outputs, deployed=None)
 
     @property
     def dynamic_sizes(self) -> set[str]:
@@ -107,6 +121,8 @@ class Net:
     ) -> Lowered:
         """The net as primitives. `inputs` add to its own, and `options` are those of `netc.layers.lower`."""
         shapes = {**self._stand_ins, **self.inputs, **(inputs or {})}
+        if self.deployed and self.deployed.labels & shapes.keys():
+            return replace(self, inputs=shapes).with_losses().lower(None, outputs, **options)
         return lower(self.model, shapes, outputs or self.outputs, **options)
 
     def calibrate(
@@ -173,6 +189,8 @@ def load(
     outputs: the blobs to return. Layers that they do not need are cut away.
     phase, stages, level: the state that decides which layers belong to the net.
     dialect: the fork that the files come from, where it cannot be told from them.
+
+    Without `inputs`, a net for training that tells its pictures' size takes one picture, and has no losses.
     """
     shapes = _shapes(inputs or {})
     outputs = _names(outputs) if outputs else None
@@ -181,6 +199,13 @@ def load(
         files.append(frontends.weights_source(weights))
     read = frontends.read(files[0], files[1] if weights is not None else None, dialect, shapes)
     state = passes.net_state(read, phase, _names(stages), level)
+    if (
+        not shapes
+        and (deployed := deployment(read, state))
+        and (outputs := outputs or deployed.predictions or None)
+    ):
+        ready = prepared(deployed.model, state, outputs, deployed.inputs)
+        return Net(ready, read, shapes, outputs, tuple(files), deployed)
     ready = prepared(read, state, outputs, shapes)
     return Net(ready, read, shapes, outputs, tuple(files))
 
@@ -200,7 +225,7 @@ def prepared(
             _refuse_faulty_fields(filtered, inputs)
             raise error from None
     _refuse_faulty_fields(needed_part(ready, outputs), inputs)
-    return ready
+    return read_by_sizes(ready, model.dialect)
 
 
 def needed_part(model: Model, outputs: Sequence[str] | None) -> Model:
@@ -216,7 +241,7 @@ def _refuse_faulty_fields(model: Model, inputs: Collection[str]) -> None:
     used = [(layer, origin) for layer, origin in model.layers if not is_replaced(layer, inputs)]
     refuse(fault for _, origin in used for fault in origin.faults)
     # Plug-ins read fields of their own, so only netc's layers can be judged before they are lowered.
-    refuse_unknown(origin for layer, origin in used if origin.unknown and _is_ours(layer))
+    refuse_unknown_in((layer, origin) for layer, origin in used if origin.unknown and _is_ours(layer))
 
 
 def _is_ours(layer: LayerParameter) -> bool:

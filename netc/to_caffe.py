@@ -59,14 +59,14 @@ def _refuse_to_lose(caffemodel: Path, prototxt: Path, new_note: str, trained: bo
 
 
 def _standalone(model: Model, net: Net, graph: Graph) -> Iterator[tuple[LayerParameter, Origin]]:
-    layers = []
+    layers, fed = [], {*net.inputs, *(net.deployed.inputs if net.deployed else ())}
     for written, origin in model.layers:
         layer = deepcopy(written)
         # The rules have been applied, and another state must not apply them again.
         del layer.include[:], layer.exclude[:], layer.blobs[:]
         if layer.type == "Crop":
             layer.crop_param.SetInParent()  # A bare one may be HED's.
-        if not layer.bottom and any(top in net.inputs for top in layer.top):
+        if not layer.bottom and any(top in fed for top in layer.top):
             layer, origin = _input_layer(layer, graph), Origin(origin.where)
         if layer.top or written.bottom:
             layers.append(layer)

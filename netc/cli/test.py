@@ -100,7 +100,7 @@ def _test_caffe(args: Namespace) -> None:
     from netc.train.lowering import OBJECTIVE
 
     check_choice("ap_version", args.ap_version, AP_VERSIONS)
-    net = options.load(args, need_weights=True)
+    net = options.load(args, need_weights=True).with_losses()
     engine = Engine(devices.target(args, args.iterations))
     scorer = Scorer(net.model, engine, lambda shapes, seed: net.lower(shapes, seed=seed))
     scorer.net.check_labels()
