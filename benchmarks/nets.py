@@ -29,12 +29,12 @@ class Model:
     shape: tuple[int, ...]
 
     @classmethod
-    def parse(cls, argument: str) -> "Model":
+    def parse(cls, argument: str, phase: str = "test") -> "Model":
         name, sizes = re.findall(r"^(.*?)(?::(\d+(?:x\d+){0,3}))?$", argument)[0]
         given = tuple(map(int, sizes.split("x"))) if sizes else ()
         given *= 2 if len(given) == 1 else 1
         try:
-            declared = next(iter(_load(Path(name)).declared_inputs.values()), ())
+            declared = next(iter(_load(Path(name), phase=phase).declared_inputs.values()), ())
         except netc.Error as error:
             raise ArgumentTypeError(str(error)) from None
         if len(shape := declared[: 4 - len(given)] + given) != 4:
@@ -91,9 +91,14 @@ class Model:
         return _load(self.path, phase="train" if training else "test").proto.layer
 
     def batch(self, training: bool) -> dict[str, Any]:
-        """The pictures and, for training, labels or boxes. All are of class 0, which every net has."""
+        """The pictures and, for training, labels or boxes. All are of the first class, which all nets have."""
         picture, *truths = _load(self.path, phase="train" if training else "test").declared_inputs
         batch, labels = {picture: self.noise()}, np.zeros(self.shape[0], np.float32)
+        if any(layer.type == "MultiBoxLoss" for layer in self.layers(training)):
+            items = np.arange(self.shape[0]).repeat(3)[:, None]
+            low, size = np.random.default_rng(0).uniform(0.1, 0.5, (2, len(items), 2))
+            rows = np.hstack([items, items * 0 + 1, items * 0, low, low + size, items * 0])
+            return batch | {truths[0]: rows[None, None].astype(np.float32)}
         if "boxes" in truths:
             boxes = np.random.default_rng(0).uniform(0.2, 0.6, (self.shape[0], 6, 5)) * [1, 1, 1, 1, 0]
             return batch | {"boxes": boxes.astype(np.float32)}

@@ -7,7 +7,7 @@ import numpy as np
 
 
 class TorchNet:
-    """A net's layers, channels-last. A YOLO ends at its raw heads, and its loss is a bare sum of squares.
+    """A net's layers, channels-last. A detector ends at its raw heads, and its loss is a sum of squares.
 
     For inference, batch norm counts as folded into the convolution before it. A batch has the pictures first
     and the truths last. A layer that is not among the common ones below is a `NotImplementedError`.
@@ -40,7 +40,9 @@ class TorchNet:
                 ends.append(self.torch.nn.functional.cross_entropy(bottoms[0], truths.long()))
             elif layer.type.startswith("Yolo") and bottoms:
                 ends.append(bottoms[0].square().mean() if self.training else bottoms[0])
-            elif bottoms and layer.type not in ("Silence", "Detections"):
+            elif layer.type == "MultiBoxLoss":
+                ends += [x.square().mean() for x in bottoms[:2]]
+            elif bottoms and layer.type not in ("Silence", "Detections", "PriorBox"):
                 if number not in self._modules:
                     self._modules[number] = self._module(layer, bottoms[0].shape)
                 y = self._modules[number](*bottoms)
@@ -91,6 +93,10 @@ class TorchNet:
                 return nn.Upsample(scale_factor=layer.upsample_param.scale)
             case "Concat":
                 return lambda *parts: torch.cat(parts, 1) if parts[1:] else parts[0]
+            case "Permute":
+                return lambda x: x.permute(*layer.permute_param.order)
+            case "Flatten":
+                return nn.Flatten(layer.flatten_param.axis, layer.flatten_param.end_axis)
             case "Slice":
                 return lambda x: x.chunk(len(layer.top), 1)
             case "Eltwise":

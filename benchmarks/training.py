@@ -1,7 +1,7 @@
 """One SGD update on the TVM back end beside PyTorch's, channels-last, on a batch that is in memory.
 
-PyTorch gets the same layers. For a YOLO its loss is a bare sum of squares, while netc's time includes
-matching the targets.
+PyTorch gets the same layers. For a YOLO or an SSD its loss is a bare sum of squares, while netc's time
+includes matching the targets.
 """
 
 import os
@@ -56,7 +56,8 @@ def pytorch(model: Model, threads: int) -> Callable[[], float]:
 
 def main() -> None:
     parser = parser_for(__doc__)
-    parser.add_argument("models", nargs="+", type=Model.parse, metavar="MODEL", help="a net with a loss")
+    model_type = partial(Model.parse, phase="train")
+    parser.add_argument("models", nargs="+", type=model_type, metavar="MODEL", help="a net with a loss")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, len(os.sched_getaffinity(0))])
     parser.add_argument("--rounds", type=int, default=7)
     args = parser.parse_args()
