@@ -17,7 +17,7 @@ OF_A_DEMO = "camera time_limit_sec fullscreen benchmark"
 _OF_SOME_JOBS = (
     "clear map mAP_epochs seed overwrite sigint_effect sighup_effect snapshot stage level iterations json"
     " iou_thresh thresh points top letter_box hier out ext_output save_labels num_of_clusters width height"
-    " show_imgs chart_file save_weights nms skip_classes"
+    " show_imgs chart_file save_weights nms skip_classes ap_version"
     f" {OF_A_DEMO} out_filename prefix json_file_output dontdraw_bbox"
 )
 _REFUSALS = {
