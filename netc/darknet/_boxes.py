@@ -20,7 +20,7 @@ def get_network_boxes(
     hier: float,
     mapping: Any,
     relative: int,
-    count: Any,
+    count: c.Address,
     letterbox: int | None = None,
     *,
     returns: Any = POINTER(c.DETECTION),  # noqa: B008
@@ -28,7 +28,7 @@ def get_network_boxes(
     """Only AlexeyAB's has the last argument, and pjreddie's always corrects for a letterbox."""
     net.written_for(pjreddie=letterbox is None)
     found = _picked(net, 0, width, height, thresh, hier, mapping, relative, letterbox != 0)
-    if count:
+    if count is not None:
         c.store(count, len(found[0]))
     return c.detections_of(*found, returns._type_)
 

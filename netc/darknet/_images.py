@@ -18,10 +18,10 @@ def make_image(width: int, height: int, channels: int, *, returns: Any = c.IMAGE
     return c.image_of(np.zeros((channels, height, width), np.float32), returns)
 
 
-def copy_image_from_bytes(image: Any, pixels: Any) -> None:
+def copy_image_from_bytes(image: Any, pixels: c.Address) -> None:
     """From bytes of [height, width, channels]."""
     planes = c.planes_of(image)
-    given = np.frombuffer(pixels, np.uint8)
+    given = c.bytes_at(pixels, planes.size)
     if len(given) != planes.size:
         cause = f"this image of {image.w} x {image.h} x {image.c} takes {planes.size} bytes, not {len(given)}"
         raise Error(cause, remedy="Resize the picture to the image's width and height.")

@@ -9,6 +9,7 @@ import inspect
 from typing import Any
 
 from netc.darknet import _boxes, _images, _nets
+from netc.darknet._structures import Address
 from netc.errors import Error
 
 _FUNCTIONS = {
@@ -25,13 +26,19 @@ class Function:
     def __init__(self, name: str) -> None:
         self.__name__, self._function = name, _FUNCTIONS.get(name)
         self.argtypes = self.restype = None
-        self._typed = self._function and "returns" in inspect.signature(self._function).parameters
+        self._parameters = inspect.signature(self._function).parameters if self._function else {}
+        self._addresses = {n for n, x in enumerate(self._parameters.values()) if x.annotation is Address}
 
     def __call__(self, *arguments: Any) -> Any:
         if not self._function:
             raise Error(f"netc lacks the function {self.__name__} of Darknet's library")
-        plain = (x.value if isinstance(x, ctypes._SimpleCData) else x for x in arguments)
-        return self._function(*plain, **({"returns": self.restype} if self._typed and self.restype else {}))
+        plain = (
+            x.value if isinstance(x, ctypes._SimpleCData) and n not in self._addresses else x
+            for n, x in enumerate(arguments)
+        )
+        if self.restype and "returns" in self._parameters:
+            return self._function(*plain, returns=self.restype)
+        return self._function(*plain)
 
 
 class Library:

@@ -30,8 +30,8 @@ def network_height(net: Network) -> int:
     return net.size[0]
 
 
-def darknet_network_dimensions(net: Network, *places: Any) -> None:
-    for place, size in zip(places, net.shape[::-1], strict=False):
+def darknet_network_dimensions(net: Network, width: c.Address, height: c.Address, depth: c.Address) -> None:
+    for place, size in zip((width, height, depth), net.shape[::-1], strict=False):
         c.store(place, size)
 
 

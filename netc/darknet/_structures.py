@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from ctypes import POINTER, Structure, c_char_p, c_float, c_int
 from functools import cache
 from math import prod
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from netc.errors import Error
 from netc.graph import Array, Shape
 
 FloatPtr = POINTER(c_float)
+# Marks an argument that C takes by its address. Of any other, such as c_int(3), only the value counts.
+Address = Annotated[Any, "address"]
 
 
 class BOX(Structure):
@@ -59,12 +61,22 @@ def pointer_to(array: Array, kind: Any = c_float) -> Any:
     return ctypes.pointer(kind.from_buffer(array))
 
 
-def store(place: Any, number: int) -> None:
-    """Write through a pointer, or through what `byref` gives."""
-    if hasattr(place, "_obj"):
-        place._obj.value = number
+def store(place: Address, number: int) -> None:
+    """Write through a pointer, through what `byref` gives, or into a c_int itself."""
+    place = getattr(place, "_obj", place)
+    if isinstance(place, c_int):
+        place.value = number
     else:
         place[0] = number
+
+
+def bytes_at(place: Address, count: int) -> Array:
+    """A view of a buffer, whatever its length, or of so many bytes at a pointer."""
+    if isinstance(place, int | c_char_p | ctypes.c_void_p | ctypes._Pointer):
+        if not (address := ctypes.cast(place, ctypes.c_void_p).value):
+            raise Error("this pointer is null")
+        place = (ctypes.c_char * count).from_address(address)
+    return np.frombuffer(place, np.uint8)
 
 
 def floats_at(pointer: Any, shape: Shape) -> Array:

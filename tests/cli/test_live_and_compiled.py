@@ -105,6 +105,7 @@ def test_a_window_shows_each_picture_until_escape(netc, monkeypatch):
         ("detect", "yolo", "-o a.onnx"),
         ("detect", "yolo", "-o a.onnx --preprocess --nms --shape data=2,3,24,32"),
         ("detect", "yolo", "-o a.onnx --shape data=N,3,H,W --for opencv --nms --preprocess"),
+        ("detect", "yolo", "-o a.so --preprocess --nms"),
         ("classify", "classifier", "-o a.onnx --shape data=N,3,H,W"),
     ],
 )

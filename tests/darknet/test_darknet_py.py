@@ -143,6 +143,18 @@ def test_a_batch_gives_what_its_pictures_give_and_keeps_its_memory():
     assert_allclose(rows(found), rows(alone), atol=1e-4)
 
 
+def test_arguments_take_the_forms_that_ctypes_does():
+    pixels, sizes = np.arange(12, dtype=np.uint8), [c_int(), c_int(), c_int()]
+    for given in pixels.tobytes(), pixels.ctypes.data_as(dn.c_char_p), pixels.ctypes.data:
+        dn.copy_image_from_bytes(image := dn.make_image(c_int(2), 2, 3), given)
+        assert_allclose(image.data[:12], pixels.reshape(4, 3).T.ravel() / 255, atol=1e-7)
+
+    net = dn.load_net(dn.c_char_p(b"yolo.cfg"), b"yolo.weights", 0)
+    dn.network_dimensions(net, sizes[0], dn.byref(sizes[1]), pointer(sizes[2]))
+
+    assert [size.value for size in sizes] == [32, 24, 3]
+
+
 def test_a_recurrent_net_keeps_its_state_until_it_is_reset():
     Path("rnn.cfg").write_bytes(text := cfg("[rnn] output=4 activation=tanh", "inputs=4"))
     Path("rnn.weights").write_bytes(weights_for(text, "pjreddie", version=(0, 2, 0)))
