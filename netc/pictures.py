@@ -3,7 +3,9 @@
 A picture is an array of [height, width, 3] bytes in RGB order.
 """
 
+import io
 from dataclasses import dataclass, replace
+from tokenize import TokenError
 
 import numpy as np
 from google.protobuf.message import DecodeError
@@ -159,13 +161,19 @@ def prepare(picture: Array, shape: Shape, steps: Preprocessing) -> tuple[Array, 
 
 
 def read_mean(path: str) -> Array:
-    """A mean file, as [channel, height, width]."""
+    """A .binaryproto or a .npy, as [channel, height, width]."""
     where, remedy = Location(path), "Make one with: netc dataset mean DATABASE FILE"
+    data = weights_source(path).data
     try:
-        blob = BlobProto.FromString(weights_source(path).data)
-    except DecodeError:
-        raise Error("this is not a mean file, which is a BlobProto", where, remedy) from None
-    mean = to_array(blob, where)
+        if data[:6] == np.lib.format.MAGIC_PREFIX:
+            mean: Array = np.load(io.BytesIO(data)).astype(np.float32, casting="same_kind")
+            mean = (
+                mean.reshape(-1, 1, 1) if mean.ndim == 1 else mean
+            )  # As pycaffe takes it: one for each channel.
+        else:
+            mean = to_array(BlobProto.FromString(data), where)
+    except (DecodeError, ValueError, TypeError, EOFError, SyntaxError, TokenError, MemoryError):
+        raise Error("this is not a mean file, which is a BlobProto or a .npy", where, remedy) from None
     if mean.ndim < 3 or mean.size != np.prod(mean.shape[-3:]):
         raise Error(f"this mean has the shape {list(mean.shape)}, and not that of one picture", where, remedy)
     if not np.isfinite(mean).all():

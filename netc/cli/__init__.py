@@ -16,10 +16,19 @@ from collections.abc import Sequence, Set
 from pathlib import Path
 from typing import Any
 
+from netc.cli.common import glog
 from netc.cli.common.terminal import say, showing_log
 from netc.errors import Error, InputWarning, Report, did_you_mean
 
 _COMMANDS = {path.stem: path for path in sorted(Path(__file__).parent.glob("[!_]*.py"))}
+_LIKE_CAFFES = (
+    "train",
+    "test",
+    "time",
+    "device_query",
+    "extract_features",
+    "dataset",
+)  # They take glog's flags.
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -60,15 +69,17 @@ def _dispatch(argv: Sequence[str]) -> int:
     if not argv or argv[0] not in _COMMANDS:
         return _overview(argv)
     command = importlib.import_module(f"{__name__}.{argv[0]}")
-    parser = argparse.ArgumentParser(f"netc {argv[0]}", description=command.__doc__)
+    is_caffes = argv[0] in _LIKE_CAFFES
+    parser = argparse.ArgumentParser(f"netc {argv[0]}", None, command.__doc__, glog.HELP * is_caffes)
+    log_flags, words = glog.take(argv[1:], glog.FLAGS if is_caffes else {})
     parser.set_defaults(argv=list(argv))  # For a command that starts copies of itself.
     command.configure(parser)
     # Options may stand between the files, as Darknet's do. argparse cannot offer that with subcommands.
     parse = parser.parse_args if getattr(command, "HAS_SUBCOMMANDS", False) else parser.parse_intermixed_args
-    args = parse(argv[1:])
+    args = parse(words)
     warnings.showwarning = functools.partial(_show_warning, flags=(flags := _flags(parser, argv)))
     try:
-        with showing_log("netc"):  # It tells what a long wait is for.
+        with glog.routed(log_flags), showing_log("netc"):  # The second tells what a long wait is for.
             return command.run(args) or 0
     except Error as error:
         for each in getattr(error, "errors", [error]):

@@ -30,6 +30,8 @@ def run(args: Namespace) -> None:
     _refuse_idle_options(args, write)
     if args.overlap is not None and not args.nms:
         raise Error("--overlap is a setting of --nms", remedy="Give both, or neither.")
+    if not args.names and (job := model_files.job_at(args.model)):
+        args.names = job.names
     net = options.load(args)
     model_files.refuse_to_overwrite(args.output, model_files.files_of(net))
     write(net, args)

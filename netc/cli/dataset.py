@@ -57,6 +57,14 @@ def configure(parser: ArgumentParser) -> None:
     boxes.add_argument("--seed", type=int, default=0, help="for the order of the pictures")
     boxes.set_defaults(tool=_boxes)
 
+    cifar = tools.add_parser("cifar", help="the two databases of CIFAR-10, as convert_cifar_data")
+    cifar.add_argument("source", metavar="SOURCE", type=Path, help="the folder of its binary version")
+    cifar.add_argument(
+        "folder", metavar="FOLDER", type=Path, help="for cifar10_train_KIND and cifar10_test_KIND"
+    )
+    cifar.add_argument("backend", nargs="?", type=str.lower, choices=_DATABASES, default="lmdb")
+    cifar.set_defaults(tool=_cifar)
+
     mean = tools.add_parser("mean", help="the mean picture of a database, as compute_image_mean")
     mean.add_argument("database", metavar="DATABASE", type=Path)
     mean.add_argument("output", nargs="?", metavar="FILE", help="the mean file to write")
@@ -147,6 +155,14 @@ def _idx(args: Namespace) -> None:
     from netc.data.caffe import tools
 
     _write(args, tools.idx_records(args.images, args.labels))
+
+
+def _cifar(args: Namespace) -> None:
+    from netc.data.caffe import tools
+
+    for part, names in ("train", [f"data_batch_{n}.bin" for n in range(1, 6)]), ("test", ["test_batch.bin"]):
+        args.database = args.folder / f"cifar10_{part}_{args.backend}"
+        _write(args, tools.cifar_records(args.source / name for name in names))
 
 
 def _write(args: Namespace, records: Iterable[tuple[bytes, bytes]]) -> None:

@@ -114,11 +114,18 @@ def _leveldb_epochs(path: Path) -> Iterator[Iterator[Record]]:
             yield epoch(view)
 
 
-def write(path: Path, kind: str, contents: Iterable[Record]) -> int:
-    """Make a new database, which takes its name only once it is complete, and count its records."""
+def check_new(path: Path, kind: str) -> Any:
+    """Refuse a database that `write` would, and give its library."""
     if os.path.lexists(path):
         raise Error("this already exists", Location(str(path)), "Remove it, or choose another name.")
-    library = require("lmdb") if kind == "lmdb" else require("plyvel")
+    if not path.parent.is_dir():
+        raise Error(f'cannot write this database: there is no folder "{path.parent}"', Location(str(path)))
+    return require("lmdb") if kind == "lmdb" else require("plyvel")
+
+
+def write(path: Path, kind: str, contents: Iterable[Record]) -> int:
+    """Make a new database, which takes its name only once it is complete, and count its records."""
+    library = check_new(path, kind)
     counter = count()
     remaining = (record for record, _ in zip(contents, counter, strict=False))
     commits = iter(lambda: list(islice(remaining, _RECORDS_IN_A_COMMIT)), [])

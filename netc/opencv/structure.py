@@ -81,11 +81,8 @@ class Structure:
 
     def _layer(self, name: str) -> opencv_layers.OpenCVLayer:
         """By OpenCV's name for it, by the file's, or by that of a blob which it is the last to write."""
-        by_blob, by_source = (
-            {x.blob: x for x in self._table},
-            {x.source: x for x in self._table if not x.port},
-        )
-        if layer := (by_blob | by_source | {x.name: x for x in self._table} | self._layers).get(name):
+        known = {x.blob: x for x in self._table} | {x.source: x for x in self._table if not x.port}
+        if layer := (known | {x.name: x for x in self._table}).get(name):
             return layer
         raise self._lacks("layer", name, [*self._layers])
 

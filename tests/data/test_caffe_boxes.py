@@ -13,8 +13,8 @@ from netc.data import databases
 from netc.data.caffe import Feed, annotated
 from netc.proto.schema import AnnotatedDatum
 from tests.data.caffe_layers import layer, read
-from tests.mutation import mutate_bytes
 from tests.data.rectangles import COLOURS, write_voc
+from tests.mutation import mutate_bytes
 
 RESIZE = "resize_param { height: 60 width: 80 interp_mode: NEAREST }"
 SAMPLER = "sampler { min_scale: 0.3 min_aspect_ratio: 0.5 max_aspect_ratio: 2 }"

@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 def add_engine(parser: ArgumentParser) -> None:
     options.add_backend(parser)
     parser.set_defaults(device=None)
-    help = "GPUs by number, or all; several start a rank each, also under --device cpu"
+    add_gpus(parser, "GPUs by number, or all; several start a rank each, also under --device cpu")
+
+
+def add_gpus(parser: ArgumentParser, help: str) -> None:
     add_flag(parser, "gpu", "gpus", type=_gpus, metavar="0,1", help=help)
 
 

@@ -17,8 +17,9 @@ if TYPE_CHECKING:
     from netc.net import Net
 
 
-def add_model(parser: ArgumentParser, more: str = "") -> None:
-    parser.add_argument("model", metavar="MODEL", help=f"a Darknet .cfg or a Caffe .prototxt{more}")
+def add_model(parser: ArgumentParser, more: str = "", nargs: str | None = None) -> None:
+    help = f"a Darknet .cfg or a Caffe .prototxt{more}"
+    parser.add_argument("model", nargs=nargs, metavar="MODEL", help=help)
     parser.add_argument("-w", "--weights", help="default: the weights beside MODEL that have its name")
     group = parser.add_argument_group("shaping the net")
     group.add_argument(

@@ -45,7 +45,7 @@ def add_preparation(parser: ArgumentParser) -> None:
     group.add_argument("--fit", choices=("stretch", "letterbox", "crop"), help="how to reach the net's size")
     group.add_argument("--order", type=str.upper, choices=("RGB", "BGR"), help="of the channels")
     group.add_argument(
-        "--mean", metavar="B,G,R|FILE", help="to subtract from pixels of 0 to 255, or a .binaryproto"
+        "--mean", metavar="B,G,R|FILE", help="to subtract from pixels of 0 to 255, or a .binaryproto or .npy"
     )
     group.add_argument("--scale", type=_finite, help="to multiply by, after the mean")
 

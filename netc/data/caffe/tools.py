@@ -2,7 +2,7 @@
 
 import gzip
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
@@ -24,6 +24,7 @@ from netc.proto.schema import BlobProto, Datum
 
 _LONGEST_KEY = 511  # LMDB's limit.
 _LARGEST_IDX_ITEM = 1 << 26
+_CIFAR_PICTURE = 3, 32, 32
 
 
 def _datum(pixels: Array, label: int | None) -> bytes:
@@ -119,6 +120,31 @@ def _idx(path: str, kind: str, rank: int) -> Iterator[tuple[int, Iterator[Array]
             yield count, (np.frombuffer(take(prod(shape)), np.uint8).reshape(shape) for _ in range(count))
         except (EOFError, zlib.error):
             raise Error("this file is cut short or damaged", Location(path), "Download it again.") from None
+
+
+def cifar_records(files: Iterable[Path]) -> Iterator[Record]:
+    """The records of CIFAR-10's binary files, in which each picture follows a byte with its label."""
+
+    def items(path: Path) -> Iterator[bytes]:
+        with reading(path) as file:
+            while item := file.read(size := 1 + prod(_CIFAR_PICTURE)):
+                if len(item) < size or item[0] > 9:
+                    cause = "this is not a whole file of CIFAR-10's binary version"
+                    raise Error(cause, Location(str(path)), "Download it again.")
+                yield item
+
+    for number, item in enumerate(chain.from_iterable(map(items, files))):
+        yield b"%05d" % number, _datum(np.frombuffer(item[1:], np.uint8).reshape(_CIFAR_PICTURE), item[0])
+
+
+def feature_records(name: str, batches: Iterable[Array]) -> Iterator[Record]:
+    """The records that extract_features makes of a blob: its items, as floats."""
+    for number, item in enumerate(chain.from_iterable(map(np.atleast_1d, batches))):
+        if item.ndim > 3:
+            raise Error(f'"{name}" has {item.ndim + 1} axes, and a database holds blobs of up to 4')
+        channels, height, width = (*item.shape, 1, 1, 1)[:3]
+        datum = Datum(channels=channels, height=height, width=width, float_data=item.ravel().tolist())
+        yield b"%010d" % number, datum.SerializeToString()
 
 
 def mean_of(database: Path) -> Array:
