@@ -2,13 +2,14 @@
 
 from functools import partial
 
-from netc.backends.tvm.cpu import gemm, integer_gemm, loops, nms, pooling, selection
+from netc.backends.tvm.cpu import gemm, loops, nms, pooling, selection
 from netc.backends.tvm.cpu.convolution import (
     conv,
     conv_weight_gradient,
     merge_narrow_groups,
     phases_as_filters,
 )
+from netc.backends.tvm.cpu.integer import gemm as integer_gemm
 from netc.backends.tvm.cpu.loops import elementwise, reduce
 from netc.backends.tvm.cpu.pooling import max_pool_gradient, max_pool_indices
 from netc.backends.tvm.cpu.split_batch import split_batch

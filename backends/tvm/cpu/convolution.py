@@ -7,15 +7,18 @@ from math import gcd, prod
 
 import numpy as np
 
-from netc.backends.tvm.cpu import integer_gemm, loops
+from netc.backends.tvm.cpu import loops
 from netc.backends.tvm.cpu.cost_model import Direct, Problem, best_microkernel
 from netc.backends.tvm.cpu.depthwise_gradient import depthwise_weight_gradient
 from netc.backends.tvm.cpu.fast_inner_product import Equilibrated, equilibrate
-from netc.backends.tvm.cpu.gemm import FastInnerProductGemm, Gemm, borders_of, matmul, panels_for
+from netc.backends.tvm.cpu.gemm import FastInnerProductGemm, Gemm, borders_of, panels_for
+from netc.backends.tvm.cpu.integer import gemm as integer_gemm
+from netc.backends.tvm.cpu.integer.gradient import GradientGemm
 from netc.backends.tvm.cpu.microkernel import MAX_BORDERED_ROWS, MAX_ROWS
 from netc.backends.tvm.cpu.pooling import slide
 from netc.backends.tvm.cpu.products import FLOATS, PAIRED, Integers, products_for
 from netc.backends.tvm.cpu.winograd import kernel as winograd
+from netc.backends.tvm.cpu.winograd.gradient import weight_gradient
 from netc.backends.tvm.cpu.winograd.plan import choose, tiling_for_gradient
 from netc.backends.tvm.ir.elementwise import Elementwise
 from netc.backends.tvm.ir.kernel_list import KernelList
@@ -191,9 +194,16 @@ def conv_weight_gradient(
     out, x, dy, window = out.pinned(*range(out.rank)), x.pinned(1), dy.pinned(1), pinned(window)
     (filters, channels, *kernel), positions = out.shape, dy.shape[2:]
     machine = _machine_for(kernels, (dy.shape[0], *positions))
-    problem = Problem(machine, nominal((dy.shape[0], *positions)), window, channels, filters)
+    problem = Problem(
+        machine,
+        nominal((dy.shape[0], *positions)),
+        window,
+        channels,
+        filters,
+        products=products_for(machine, kernels.bits),
+    )
     if groups == 1 and (tiling := tiling_for_gradient(problem)):
-        winograd.weight_gradient(kernels, tiling, out, x, dy, window.before)
+        weight_gradient(kernels, tiling, out, x, dy, window.before)
         return
     dy = with_channels_last(kernels, dy)
     if is_depthwise(out, groups):
@@ -207,10 +217,10 @@ def conv_weight_gradient(
     b = by_group(dy, groups)
     dw = out.split(0, groups, filters // groups).transpose(0, *range(3, out.rank + 1), 2, 1)
     if nominal(dy.size) <= machine.cache or out.size > nominal(prod(dy.shape[1:])):
-        matmul(kernels, Elementwise(dw), a, b, batch=1)
+        GradientGemm(kernels, a, b, batch=1).multiply(a, dw)
         return
     # Each item of the batch gives its own sum, within the cache and on any thread.
     partial = Tensor.new((dy.shape[0], *dw.shape))
     a = a.transpose(dw.rank - 1, *range(dw.rank - 1), *range(dw.rank, a.rank))
-    matmul(kernels, Elementwise(partial), a, b.transpose(1, 0, *range(2, b.rank)), batch=2)
+    GradientGemm(kernels, a, b.transpose(1, 0, *range(2, b.rank)), batch=2).multiply(a, partial)
     loops.reduce(kernels, ops.add, Elementwise.copy(partial, dw.broadcast(partial.shape)))

@@ -94,6 +94,23 @@ def best_microkernel(
     return min(candidates, key=lambda microkernel: gemm_cycles(machine, microkernel, rows, depth, columns))
 
 
+def best_for_gradient(
+    machine: Machine, products: tuple[Product, ...], rows: int, depth: int, columns: int, gain: float
+) -> tuple[float, Microkernel]:
+    """The cycles and the microkernel of a GEMM whose sides are both new, and whose errors grow by `gain`.
+
+    Integers would both be rounded as columns are, so only those count that treat the two sides alike.
+    """
+
+    def way(product: Product) -> tuple[float, Microkernel]:
+        microkernel = best_microkernel(machine, rows, depth, columns, product=product)
+        rounding = (rows + columns) * depth / machine.lanes * ROUNDING_WEIGHT * (product.bits < 32)
+        return gemm_cycles(machine, microkernel, rows, depth, columns) + rounding, microkernel
+
+    usable = (each for each in products if each.is_symmetric and gain <= each.max_gain(depth))
+    return min(map(way, usable), key=lambda way: way[0])
+
+
 @dataclass(frozen=True)
 class Problem:
     """A convolution into a `shape` of [batch, *spatial], before pooling. All else counts for each group.
@@ -111,6 +128,10 @@ class Problem:
     constant: bool = False
     net_weights: int = 0
     products: tuple[Product, ...] = (FLOATS,)
+
+    @property
+    def rounds(self) -> bool:
+        return any(product.bits < 32 for product in self.products)
 
     def rounding_cycles(self, product: Product, weights: int) -> float:
         """Weights that change are rounded on every run."""

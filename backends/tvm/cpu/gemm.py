@@ -223,6 +223,12 @@ class Gemm:
         span, piece = code.unravel(number, (prod(outer), code.ceil_div(last, self.height)))
         return *code.unravel(span, outer), code.start_of(piece, last, self.height) + r
 
+    def _first_row(self, code: CpuBuilder, number: Index) -> Index:
+        """A tile's, in the order of all rows."""
+        if not self.blocking.within_axis:
+            return code.start_of(number, prod(self.rows), self.height)
+        return code.let(Tensor.new(self.rows).at(*self._row(code, number, 0)))
+
     def _multiply(
         self,
         code: CpuBuilder,

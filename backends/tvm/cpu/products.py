@@ -40,6 +40,8 @@ class Product:
 
     bits: ClassVar[int] = 32
     steps: ClassVar[int] = 1
+    offset: ClassVar[int] = 0  # It is added to the rows' terms, for an instruction that takes those unsigned.
+    is_symmetric: ClassVar[bool] = True  # Whether a row's words are laid out and scaled as a column's can be.
 
     @property
     def terms(self) -> int:
@@ -83,13 +85,12 @@ class Paired(Product):
 
 @dataclass(frozen=True)
 class Integers(Product):
-    """Products of rounded operands, summed exactly in int32. `quantization.py` rounds them.
+    """Products of rounded operands, summed exactly in int32. The package `integer` rounds them.
 
-    Weights are signed. An `offset` is added to the rows' terms, for an instruction that takes those unsigned.
     If sums pass through 16 bits, the weights of one sign in such a sum may add up to `partial_sum` at most.
     """
 
-    offset: ClassVar[int] = 0
+    is_symmetric = False
     partial_sum: ClassVar[int | None] = None
 
     @property
@@ -117,7 +118,7 @@ _PMADDUBSW = {4: "x86.ssse3.pmadd.ub.sw.128", 8: "x86.avx2.pmadd.ub.sw", 16: "x8
 class Pmaddwd(Integers):
     """int16 on any x86: a multiplication of pairs, and an addition on another unit."""
 
-    bits = 16
+    bits, is_symmetric = 16, True
 
     def registers(self, vectors: int) -> int:
         return vectors + 2
@@ -157,7 +158,7 @@ class Pmaddubsw(Integers):
 class Vpdpwssd(Integers):
     """int16 with VNNI."""
 
-    bits = 16
+    bits, is_symmetric = 16, True
 
     def multiply_add(self, code: CpuBuilder, a: Expr, b: Expr, total: Expr) -> Expr:
         name = f"x86.avx512.vpdpwssd.{32 * code.lanes}"

@@ -8,6 +8,8 @@ multiplications where the direct way takes 144.
     tiling           how a map is cut into tiles
     plan             which tiling is cheapest, and whether it beats the direct way
     input_transform  Bᵀ d B
+    filters          G g Gᵀ
     worklist         the order of the points' GEMMs
-    kernel           the fused kernel, the filter transform and the gradient
+    kernel           the fused kernel, in floats and in integers
+    gradient         the gradient by the weights
 """

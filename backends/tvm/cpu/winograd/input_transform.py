@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from netc.backends.tvm.cpu.microkernel import CACHE_LINE
 from netc.backends.tvm.cpu.winograd.matrices import Winograd1D, transform_2d
 from netc.backends.tvm.cpu.winograd.tiling import Axis, Tiling
 from netc.backends.tvm.ir.kernel_list import KernelList
 from netc.backends.tvm.ir.tensor import Index, Tensor, padding_row
 from netc.backends.tvm.lowering.copies import with_channels_last
 from netc.graph import Shape
+from netc.graph.integers import round_up
 from netc.graph.trace import derived
 
 if TYPE_CHECKING:
@@ -128,3 +131,10 @@ class InputTransform:
     def emit(self, code: CpuBuilder) -> None:
         for (number,) in code.parallel_for([self.patches.tiles], code.divide(self.out.size, 4)):
             self.patches.transform(code, number, self.out.select(number))
+
+
+def by_point(new: Callable[[Shape], Tensor], tiles: int, points: int, channels: int) -> Tensor:
+    """[tile, point, channel], stored by point. Odd counts of lines spread over the cache."""
+    pitch = round_up(channels, CACHE_LINE)
+    block = tiles * pitch // CACHE_LINE // 2 * 2 + 1
+    return new((points, block * CACHE_LINE)).split(1, tiles, pitch).slice(2, 0, channels).transpose(1, 0, 2)

@@ -1,8 +1,7 @@
-"""Convolution, and its gradient by the weights, in Winograd's domain."""
+"""Convolution in Winograd's domain."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import product
 from math import prod
@@ -11,29 +10,27 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from netc.backends.tvm.cpu.fast_inner_product import ROW_TRAILER, Equilibrated, FastInnerProduct
-from netc.backends.tvm.cpu.gemm import matmul, pack
+from netc.backends.tvm.cpu.integer.columns import multiply
+from netc.backends.tvm.cpu.integer.rows import Quantizer
 from netc.backends.tvm.cpu.microkernel import CACHE_LINE, Microkernel, Prefetch, Prefetches
 from netc.backends.tvm.cpu.products import Integers
-from netc.backends.tvm.cpu.quantization import QuantizeColumns, Quantizer, new_panels
-from netc.backends.tvm.cpu.winograd.input_transform import InputTransform, Patches
+from netc.backends.tvm.cpu.winograd.filters import quantize_filters, transform_filters
+from netc.backends.tvm.cpu.winograd.input_transform import Patches, by_point
 from netc.backends.tvm.cpu.winograd.matrices import transform_2d
 from netc.backends.tvm.cpu.winograd.plan import Plan
 from netc.backends.tvm.cpu.winograd.tiling import Tiling
 from netc.backends.tvm.cpu.winograd.worklist import WorkList, chunk_bounds
 from netc.backends.tvm.ir.elementwise import Elementwise
 from netc.backends.tvm.ir.kernel_list import KernelList
-from netc.backends.tvm.ir.tensor import Index, Tensor, coalesce, is_always
+from netc.backends.tvm.ir.tensor import Index, Tensor, is_always
 from netc.backends.tvm.lowering.conv_views import by_group
-from netc.backends.tvm.lowering.copies import copy, dense, fill_border, with_channels_last
-from netc.graph import Shape
+from netc.backends.tvm.lowering.copies import with_channels_last
 from netc.graph.integers import ceil_div, round_up
 from netc.graph.trace import derived, nominal
 
 if TYPE_CHECKING:
     from netc.backends.tvm.cpu.builder import CpuBuilder
     from netc.backends.tvm.ir.builder import Expr, Local
-
-FLOATS_AT_ONCE = 1 << 21  # Of transformed filters that wait to be rounded. They stay in L3.
 
 
 @dataclass(frozen=True)
@@ -202,16 +199,7 @@ class IntegerWinograd(Winograd):
             each.shifted(top * each.strides[0]).transpose(1, 0, *range(2, each.rank)).select(point)
             for each in (v, code.thread_local(self.steps))
         )
-        return self.quantizer.multiply(
-            code, self.microkernel, words, steps, self.u.select(*matrix), prefetches
-        )
-
-
-def _by_point(new: Callable[[Shape], Tensor], tiles: int, points: int, channels: int) -> Tensor:
-    """[tile, point, channel], stored by point. Odd counts of lines spread over the cache."""
-    pitch = round_up(channels, CACHE_LINE)
-    block = tiles * pitch // CACHE_LINE // 2 * 2 + 1
-    return new((points, block * CACHE_LINE)).split(1, tiles, pitch).slice(2, 0, channels).transpose(1, 0, 2)
+        return multiply(code, self.microkernel, words, steps, self.u.select(*matrix), prefetches)
 
 
 def convolve(
@@ -227,9 +215,9 @@ def convolve(
     shape = x.shape[0], *(n * problem.pool for n in epilogue.shape[2:])
     options, quantizer = (problem.groups, tiling.algorithm, width), None
     if isinstance(plan.product, Integers):
-        u, quantizer = kernels.precompute(_quantize_filters, w, *options, plan.product)
+        u, quantizer = kernels.precompute(quantize_filters, w, *options, plan.product)
     else:
-        u = kernels.precompute(_transform_filters, w, *options)
+        u = kernels.precompute(transform_filters, w, *options)
     first_group = with_channels_last(kernels, x).slice(1, 0, problem.channels)
     patches = Patches.of(kernels, first_group, tiling, shape, problem.window.before)
     chunks, row_blocks = derived(plan.chunks, patches.tiles), ceil_div(patches.tiles, microkernel.rows)
@@ -239,7 +227,7 @@ def convolve(
         room += ROW_TRAILER
     # A point's row blocks start at the first tile that uses it, and so the last may overhang the chunk.
     longest = (ceil_div(row_blocks, chunks) + tiling.axes[1].is_partial) * microkernel.rows
-    v, m = (_by_point(Tensor.private, longest, tiling.points, columns) for columns in (room, width))
+    v, m = (by_point(Tensor.private, longest, tiling.points, columns) for columns in (room, width))
     v = v.slice(2, 0, plan.words)
     epilogue, parts = epilogue.view(lambda t: by_group(t, problem.groups)), min(plan.parts, u.shape[1])
     # Input that overflows L2 is prefetched too, unless a wide panel leaves time to wait for it.
@@ -248,83 +236,7 @@ def convolve(
     work = WorkList.of(plan, shape, chunks, prod(u.shape[-2:])), epilogue, microkernel, chunks, parts
     kernel = Winograd(patches, u, v, m, *work, problem.pool, fip, overflows, flops)
     if quantizer:
-        floats = _by_point(Tensor.private, 1, tiling.points, plan.depth).select(0)
+        floats = by_point(Tensor.private, 1, tiling.points, plan.depth).select(0)
         steps = Tensor.private((longest, round_up(tiling.points, kernels.machine.lanes)))
         kernel = IntegerWinograd(**vars(kernel), quantizer=quantizer, floats=floats, steps=steps)
     kernels.add(kernel)
-
-
-def _transform_filters(kernels: KernelList, w: Tensor, groups: int, tiling: Tiling, width: int) -> Tensor:
-    """[filters, channels, *kernel] to [group, panel, matrix, channel, width]."""
-    return _transform_panels(kernels, _pack_filters(kernels, w, groups, tiling, width), tiling)
-
-
-def _quantize_filters(
-    kernels: KernelList, w: Tensor, groups: int, tiling: Tiling, width: int, product: Integers
-) -> tuple[Tensor, Quantizer]:
-    """The same in words. A few panels are transformed at a time, so that all of them are never in float32."""
-    packed = _pack_filters(kernels, w, groups, tiling, width)
-    (_, panels, depth, *_), matrices = packed.shape, len(tiling.distinct_filters)
-    quantizer, factors = Quantizer.of(product, w, groups, 1, depth)
-    u = new_panels(product, (groups, panels, matrices, depth, width))
-    at_once = max(1, FLOATS_AT_ONCE // (groups * matrices * depth * width))
-    for first in range(0, panels, at_once):
-        source, out = (each.slice(1, first, min(at_once, panels - first)) for each in (packed, u))
-        floats = _transform_panels(kernels, source, tiling)
-        each = factors and factors.split(0, groups, 1, 1).broadcast(floats.shape[:-1])
-        kernels.add(QuantizeColumns(floats, each, out, product))
-    return u, quantizer
-
-
-def _pack_filters(kernels: KernelList, w: Tensor, groups: int, tiling: Tiling, width: int) -> Tensor:
-    """[filters, channels, *kernel] to [group, panel, channel, tap, width]."""
-    if tiling.phases != (1, 1):
-        w = _by_phase(kernels, w, tiling)
-    grouped = w.split(0, groups, w.shape[0] // groups).transpose(0, 2, 3, 4, 1)
-    return coalesce([pack(kernels, grouped, 1, width)], 3, 5)[0]
-
-
-def _transform_panels(kernels: KernelList, packed: Tensor, tiling: Tiling) -> Tensor:
-    """G g Gᵀ, which is itself a GEMM."""
-    (groups, panels, channels, taps, width), rows = packed.shape, tiling.distinct_filters
-    u = Tensor.new((groups, panels, len(rows), channels, width))
-    transform = Tensor.of(rows).broadcast((groups, panels, channels, len(rows), taps))
-    matmul(kernels, Elementwise(u.transpose(0, 1, 3, 2, 4)), transform, packed, batch=3)
-    return u
-
-
-def _by_phase(kernels: KernelList, w: Tensor, tiling: Tiling) -> Tensor:
-    """Each phase's taps as channels of their own. A phase with fewer taps ends in zeros."""
-    padded, phased = _room_for_phases(w, tiling)
-    copy(kernels, w, fill_border(kernels, padded, (0,) * 4, w.shape, 0.0))
-    return coalesce([dense(kernels, phased)], 1, 4)[0]
-
-
-def _room_for_phases(w: Tensor, tiling: Tiling) -> tuple[Tensor, Tensor]:
-    """New weights whose phases are all as long, and the same as [filter, *phase, channel, *taps]."""
-    (down, across), taps = tiling.phases, (tiling.down.taps, tiling.across.taps)
-    padded = Tensor.new((*w.shape[:2], taps[0] * down, taps[1] * across), w.order)
-    if tiling.consecutive:
-        return padded, padded.split(3, across, taps[1]).split(2, down, taps[0]).transpose(0, 2, 4, 1, 3, 5)
-    return padded, padded.split(3, taps[1], across).split(2, taps[0], down).transpose(0, 3, 5, 1, 2, 4)
-
-
-def weight_gradient(
-    kernels: KernelList, tiling: Tiling, out: Tensor, x: Tensor, dy: Tensor, before: Shape
-) -> None:
-    """The transpose of `convolve` in its weights: tiles are summed over, and filters transformed back."""
-    sides, shape = [], (dy.shape[0], *dy.shape[2:])
-    for patches in Patches.of(kernels, x, tiling, shape, before), Patches.of(kernels, dy, tiling, shape):
-        depth = prod(patches.phases) * patches.x.shape[1]
-        sides.append(_by_point(Tensor.new, patches.tiles, tiling.points, depth))
-        kernels.add(InputTransform(patches, sides[-1]))
-    du = Tensor.new((tiling.points, sides[0].shape[2], dy.shape[1]))
-    matmul(kernels, Elementwise(du), sides[0].transpose(1, 2, 0), sides[1].transpose(1, 0, 2), batch=1)
-    whole = tiling.phases == (1, 1)
-    padded, dw = (out, out.split(1, 1, 1, x.shape[1])) if whole else _room_for_phases(out, tiling)
-    back = Tensor.of(tiling.filter_transform).transpose(1, 0).split(0, *dw.shape[4:])
-    du = du.transpose(1, 0, 2).split(0, *dw.shape[1:4])
-    epilogue = Elementwise(dw).transpose(*range(1, 6), 0)
-    matmul(kernels, epilogue, back.broadcast(dw.shape[1:4] + back.shape), du, batch=3)
-    if not whole:
-        copy(kernels, padded.restrided(out.shape, padded.strides), out)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
-from math import prod
+from math import inf, prod
 
 from netc.backends.tvm.cpu.cost_model import (
     FMAS_PER_CYCLE,
@@ -12,13 +12,14 @@ from netc.backends.tvm.cpu.cost_model import (
     Direct,
     Problem,
     best_direct,
+    best_for_gradient,
     best_microkernel,
     gemm_cycles,
     min_chunk_rows,
     overlapped_with_weights,
 )
 from netc.backends.tvm.cpu.microkernel import Microkernel
-from netc.backends.tvm.cpu.products import FLOATS, Integers, Product
+from netc.backends.tvm.cpu.products import FLOATS, Product
 from netc.backends.tvm.cpu.winograd.tiling import Tiling, tilings
 from netc.backends.tvm.target import Machine
 from netc.graph.integers import ceil_div
@@ -141,10 +142,10 @@ def choose(problem: Problem) -> Direct | Plan:
 
 
 def _plans(problem: Problem) -> Iterator[Plan]:
-    threads, rounds = problem.machine.threads, any(isinstance(each, Integers) for each in problem.products)
+    threads = problem.machine.threads
     parts = [n for n in range(1, threads + 1) if threads % n == 0]
     for tiling in _tilings(problem):
-        gain = tiling.down.gain * tiling.across.gain if rounds else 1
+        gain = tiling.gain if problem.rounds else 1
         for product in problem.suitable(problem.channels * prod(tiling.phases), gain):
             yield from (Plan(problem, tiling, n, product) for n in parts)
 
@@ -154,12 +155,12 @@ def tiling_for_gradient(problem: Problem) -> Tiling | None:
     """The tiling for the gradient by the weights, unless a direct GEMM is about as fast."""
     machine, channels, filters = problem.machine, problem.channels, problem.filters
 
-    def multiplying(*sizes: int) -> float:
-        return gemm_cycles(machine, best_microkernel(machine, *sizes), *sizes)
+    def multiplying(rows: int, depth: int, gain: float = 1) -> float:
+        return best_for_gradient(machine, problem.products, rows, depth, filters, gain)[0]
 
     def cycles(tiling: Tiling) -> float:
         depth = channels * prod(tiling.phases)
-        products = tiling.points * multiplying(depth, tiling.tiles, filters)
+        products = tiling.points * multiplying(depth, tiling.tiles, tiling.gain if problem.rounds else 1)
         transforms = (
             GRADIENT_TRANSFORMS * tiling.tiles * _transform_cycles(machine, tiling, channels, filters)
         )
@@ -167,7 +168,8 @@ def tiling_for_gradient(problem: Problem) -> Tiling | None:
 
     pixels, depth, _ = Direct(problem).sizes
     tiling = min((way for way in _tilings(problem) if way.suits_gradient), key=cycles, default=None)
-    return tiling if tiling and cycles(tiling) < multiplying(depth, pixels, filters) * MARGIN else None
+    direct = multiplying(depth, pixels, gain=inf)  # Windows are no one run, and so stay floats.
+    return tiling if tiling and cycles(tiling) < direct * MARGIN else None
 
 
 def _tilings(problem: Problem) -> Iterable[Tiling]:

@@ -148,6 +148,10 @@ class Tiling:
         return self.down.points * self.across.points
 
     @property
+    def gain(self) -> float:
+        return self.down.gain * self.across.gain
+
+    @property
     def suits_gradient(self) -> bool:
         """The gradient of a longer piece would lose too many digits."""
         return all(side.taps <= MAX_PIECE * side.stride for side in (self.down, self.across))

@@ -12,7 +12,7 @@ import pytest
 from netc.backends import Target, tvm
 from netc.backends.tvm import cpu
 from netc.backends.tvm.codegen.unit import objects_for
-from netc.backends.tvm.cpu.integer_gemm import IntegerGemm
+from netc.backends.tvm.cpu.integer.gemm import IntegerGemm
 from netc.backends.tvm.cpu.products import Sdot, Smlal
 from netc.backends.tvm.cpu.units import units_of
 from netc.backends.tvm.lowering.executable import Executable

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from netc.backends import Target, tvm
-from netc.backends.tvm.cpu import convolution, integer_gemm
+from netc.backends.tvm.cpu import convolution
+from netc.backends.tvm.cpu.integer import gemm as integer_gemm
+from netc.backends.tvm.cpu.integer import gradient
 from netc.backends.tvm.cpu.products import FLOATS, Pmaddubsw, Pmaddwd, Sdot, Smlal, Vpdpbusd, Vpdpwssd
 from netc.backends.tvm.ir.packages import compiler
 from netc.backends.tvm.target import machine_for, native_instruction_sets
@@ -30,7 +32,7 @@ def run(monkeypatch):
     compiler()
 
     def run(graph, inputs, arch, product, threads=1):
-        for module in convolution, integer_gemm:
+        for module in convolution, integer_gemm, gradient:
             monkeypatch.setattr(module, "products_for", lambda *_: (FLOATS, product(time=0)))
         if arch not in native_instruction_sets():
             monkeypatch.setattr("netc.backends.tvm.cpu.builder.CpuBuilder.intrinsic", emulated)
@@ -115,6 +117,34 @@ def test_blank_pixels_and_dead_filters_give_zeros_and_a_nan_stays_in_its_pixel(r
     np.testing.assert_array_equal(np.isnan(y), np.isnan(expected))
     assert not y[expected == 0].any()
     assert error(np.nan_to_num(y), np.nan_to_num(expected)) < TOLERANCES[precision_of(product)]
+
+
+@pytest.mark.parametrize(
+    ("arch", "product", "shape", "kernel"),
+    [
+        ("avx2", Pmaddwd, (3, 70, 13, 11), 3),
+        ("avx2", Pmaddwd, (3, 67, 31, 29), 1),  # A sum for each item.
+        ("avx512-vnni", Vpdpwssd, (1, 150, 9, 9), 1),
+    ],
+)
+def test_weights_that_change_and_both_gradients(run, arch, product, shape, kernel):
+    window, (batch, channels, *sizes) = Window.of((kernel, kernel), 1, kernel // 2), shape
+    shapes = {
+        "x": (batch, *sizes, channels),
+        "dy": (batch, *sizes, 140),
+        "w": (140, kernel, kernel, channels),
+    }
+    inputs = {name: ops.input(name=name, shape=shape) for name, shape in shapes.items()}
+    x, dy, w = (each.transpose(0, 3, 1, 2) for each in inputs.values())
+    y, dx = ops.conv(x, w, window=window), ops.conv_transpose(dy, w, window=window)
+    graph = Graph(inputs, {"y": y, "dx": dx, "dw": ops.conv_weight_gradient(x, dy, window=window)})
+    arrays = {name: noise(*x.shape, seed=len(name)) for name, x in graph.inputs.items()}
+
+    outputs, kernels = run(graph, arrays, arch, product, threads=2)
+
+    assert "RoundedGemm" in kernels
+    for name, expected in evaluate(graph, arrays).items():
+        assert error(outputs[name], expected) < TOLERANCES["half"], name
 
 
 def test_one_row_times_large_weights_reads_them_as_bfloat16():

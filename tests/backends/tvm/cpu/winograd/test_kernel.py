@@ -98,3 +98,11 @@ def test_a_target_without_winograd_keeps_a_nan_to_its_own_windows():
     assert {"Winograd", "InputTransform"} <= set(kernel_names(usual))
     assert not {"Winograd", "InputTransform"} & set(kernel_names(direct))
     assert np.isnan(tvm.start(direct).run(arrays)["y"]).sum() == 64 * 3 * 3
+
+
+def test_a_large_gradient_by_the_weights_goes_by_blocks_of_channels():
+    x, dy = ops.input(name="x", shape=(2, 340, 12, 12)), ops.input(name="dy", shape=(2, 330, 12, 12))
+    graph = Graph({"x": x, "dy": dy}, {"dw": ops.conv_weight_gradient(x, dy, window=Window.of((3, 3), 1, 1))})
+
+    assert kernel_names(plan(graph, "avx2")).count("Gemm") > 2
+    check(graph, "avx2")

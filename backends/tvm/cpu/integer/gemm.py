@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 from netc.backends.tvm.cpu import gemm
 from netc.backends.tvm.cpu.cost_model import Problem, best_direct
 from netc.backends.tvm.cpu.gemm import Gemm, borders_of, pack
+from netc.backends.tvm.cpu.integer.columns import QuantizeColumns, multiply, new_panels
+from netc.backends.tvm.cpu.integer.rows import Quantizer
 from netc.backends.tvm.cpu.microkernel import Microkernel, Prefetch
 from netc.backends.tvm.cpu.products import Integers, products_for
-from netc.backends.tvm.cpu.quantization import QuantizeColumns, Quantizer, new_panels
 from netc.backends.tvm.ir.elementwise import Elementwise
 from netc.backends.tvm.ir.kernel_list import KernelList
 from netc.backends.tvm.ir.tensor import Index, Tensor, coalesce, padding_row
@@ -45,12 +46,6 @@ class IntegerGemm(Gemm):
     def flops(self) -> int:
         return 2 * self.epilogue.out.size * self.quantizer.pieces * self.quantizer.length
 
-    def _first_row(self, code: CpuBuilder, number: Index) -> Index:
-        """A tile's, in the order of all rows."""
-        if not self.blocking.within_axis:
-            return code.start_of(number, prod(self.rows), self.height)
-        return code.let(Tensor.new(self.rows).at(*self._row(code, number, 0)))
-
     def _pack_rows(self, code: CpuBuilder, item: list[Index], first: Index, last: Index) -> None:
         start, split = self._first_row(code, first), self.a.rank - 1 - self.taps
         rows, taps = self.a.shape[1:split], self.a.shape[split:-1]
@@ -81,9 +76,7 @@ class IntegerGemm(Gemm):
         words, steps = (
             code.thread_local(each).slice(0, top, self.height) for each in (self.words, self.steps)
         )
-        return self.quantizer.multiply(
-            code, self.microkernel, words, steps, self.b.select(*item, panel), [prefetch]
-        )
+        return multiply(code, self.microkernel, words, steps, self.b.select(*item, panel), [prefetch])
 
 
 def matmul(kernels: KernelList, epilogue: Elementwise, a: Tensor, b: Tensor) -> None:
@@ -120,7 +113,7 @@ def convolve(
     epilogue = epilogue.view(lambda tensor: by_group(tensor, groups)).coalesce(1, 2 + taps)
     plain = Gemm.of(machine, a, b, epilogue, 1, microkernel, borders=borders, zeros=zeros)
     longest = ceil_div(plain.blocking.tiles, plain.blocking.chunks) * plain.height
-    words = Tensor.private((longest, round_up(quantizer.words, machine.lanes)))
+    words = Tensor.private((longest, round_up(quantizer.words, machine.lanes))).slice(1, 0, quantizer.words)
     steps = Tensor.private((longest + machine.lanes,))
     kernels.add(IntegerGemm(**vars(plain), quantizer=quantizer, taps=taps, words=words, steps=steps))
 
