@@ -1,12 +1,16 @@
 """Pictures for training are reduced, and kept within a bound."""
 
+from itertools import repeat
+
 import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
 from netc import pictures
+from netc.data.darknet import BoxLabels, DetectionLoader, Listing
 from netc.data.darknet.cache import PictureCache
+from tests.train.squares import sections, write_data
 
 
 def write(path, height=600, width=800, **options):
@@ -40,3 +44,14 @@ def test_pictures_are_kept_while_there_is_room_and_their_files_stay_the_same(mon
     assert cache.read("b.jpg", least) is not b and np.array_equal(cache.read("b.jpg", least), b)
     assert cache.read("a.jpg", (300, 400)).shape == (300, 400, 3)
     assert cache.read(write("a.jpg", 60, 80), least).shape == (60, 80, 3)
+
+
+def test_nothing_is_decoded_after_the_first_pass(monkeypatch):
+    write_data(40)
+    loader = DetectionLoader(BoxLabels(Listing("list.txt"), 2), *sections(""), most=1)
+    batches = loader.batches(8, repeat((32, 32)), np.random.default_rng(0))
+    for _ in range(5):
+        next(batches)
+    monkeypatch.delattr(pictures, "decode")
+
+    assert all(next(batches)["boxes"].any() for _ in range(20))

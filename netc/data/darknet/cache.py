@@ -2,6 +2,7 @@
 
 import os
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 from netc import pictures
@@ -30,7 +31,7 @@ class PictureCache:
     """
 
     def __init__(self) -> None:
-        self.room = _room()
+        self._room, self._is_full = _room(), False
         self._sizes: dict[_Version, Size] = {}
         self._kept: dict[tuple[_Version, int], Array] = {}
         self._keeping = threading.Lock()
@@ -48,10 +49,17 @@ class PictureCache:
         picture, size = read_reduced(path, least)
         picture.flags.writeable, key = False, (version, _factor(size, least))
         with self._keeping:
-            if picture.nbytes <= self.room and key not in self._kept:
-                self.room -= picture.nbytes
+            self._is_full |= picture.nbytes > self._room
+            if not self._is_full and key not in self._kept:
+                self._room -= picture.nbytes
                 self._kept[key], self._sizes[version] = picture, size
         return picture
+
+    def warm(self, path: str, least: Size) -> None:
+        """Read a picture ahead of its use, while there is room. Whoever uses a damaged one tells of it."""
+        if not self._is_full:
+            with suppress(Error):
+                self.read(path, least)
 
 
 def _factor(size: Size, least: Size) -> int:
@@ -69,6 +77,6 @@ def read_reduced(path: str, least: Size) -> tuple[Array, Size]:
     flags = getattr(cv2, f"IMREAD_REDUCED_COLOR_{step}" if step > 1 else "IMREAD_COLOR")
     pixels = pictures.decode(data, flags, Location(path))
     size = size or (pixels.shape[0], pixels.shape[1])
-    if (factor := _factor(size, least)) >= 2 * step:
+    if (factor := _factor(size, least)) > step:
         pixels = cv2.resize(pixels, (size[1] // factor, size[0] // factor), interpolation=cv2.INTER_AREA)
     return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), size

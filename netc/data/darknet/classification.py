@@ -34,6 +34,10 @@ class ClassificationLoader(Loader):
     def check(self) -> None:
         self.labels.check()
 
+    def detail(self, size: Size) -> Size:
+        side = ceil(size[1] * max(self.least, self.most))
+        return side, side
+
     def sample(self, size: Size, mixing: bool, rng: Generator) -> tuple[Array, Array]:
         picture, truth = self._crop(size, rng)
         mix = rng.choice(self.mixes) if mixing and self.mixes else None
@@ -54,8 +58,7 @@ class ClassificationLoader(Loader):
 
     def _crop(self, size: Size, rng: Generator) -> tuple[Array, Array]:
         """Darknet cuts a square, of the input's longer side, and stretches that to the input."""
-        needed = ceil(size[1] * max(self.least, self.most))
-        picture, label = self.draw(self.labels, (needed, needed), rng)
+        picture, label = self.draw(self.labels, size, rng)
         frame, side, sides = np.array(size[::-1]), max(size), np.array(picture.shape[1::-1])
         stretch = np.array([random_factor(self.aspect, rng), 1])
         short_side = size[1] * (self.least + (self.most - self.least) * rng.random())

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import islice
 from typing import TypeVar
 
 import numpy as np
@@ -82,11 +83,19 @@ class Loader(ABC):
     def sample(self, size: Size, mixing: bool, rng: Generator) -> tuple[Array, Array]:
         """A picture of bytes with its truth. While `mixing`, the cfg may have it made of several."""
 
+    def detail(self, size: Size) -> Size:
+        """The least to which a picture may be reduced, for an input of this size."""
+        return size
+
     def batches(self, rows: int, sizes: Iterable[Size], rng: Generator) -> Prefetch[Batch]:
-        """A batch of each size, made ahead of its use. Half of them are mixed."""
-        threads = decoders()
+        """A batch of each size, made ahead of its use. Half of them are mixed.
+
+        Random draws would miss some pictures for long, so the first pass also takes each into the cache.
+        """
+        threads, unread = decoders(), iter(self.listing.paths)
 
         def batch(size: Size) -> Batch:
+            list(threads.map(partial(self.cache.warm, least=self.detail(size)), islice(unread, rows)))
             data, mixing = np.empty((rows, self.channels, *size), np.float32), rng.random() < 0.5
             truths = threads.map(partial(self._fill, size, mixing), data, rng.spawn(rows))
             return {self.truths: np.stack(list(truths)), "data": data}
@@ -98,9 +107,9 @@ class Loader(ABC):
         np.multiply(self.cv2.split(picture), np.float32(1 / 255), out=planes)
         return truth
 
-    def draw(self, label: Callable[[int], T], least: Size, rng: Generator) -> tuple[Array, T]:
-        """A random picture, reduced towards `least`, and its label. A few damaged files end no run."""
-        decode = partial(self.cache.read, least=least)
+    def draw(self, label: Callable[[int], T], size: Size, rng: Generator) -> tuple[Array, T]:
+        """A random picture for an input of this size, and its label. A few damaged files end no run."""
+        decode = partial(self.cache.read, least=self.detail(size))
         while not (drawn := self.listing.read(int(rng.integers(len(self.listing))), label, decode)):
             pass
         picture, truth = drawn
