@@ -58,8 +58,9 @@ class GradientGemm:
         self.microkernel = None
         a, (b,) = self._flat(a), coalesce([b], batch, b.rank - 1)
         if kernels.bits < 32 and a.rank == b.rank == batch + 2 and a.is_dense_along(batch):
-            products, sizes = products_for(kernels.machine, kernels.bits), (a.shape[batch], *b.shape[batch:])
-            _, microkernel = best_for_gradient(kernels.machine, products, *nominal(sizes), gain)
+            machine, (rows, depth, columns) = kernels.machine, nominal((a.shape[batch], *b.shape[batch:]))
+            products = products_for(machine, kernels.bits)
+            _, microkernel = best_for_gradient(machine, products, rows, depth, columns, gain)
             if isinstance(microkernel.product, Integers):
                 panels = panels_for(kernels, b, batch, microkernel.vectors)
                 self.microkernel, self.b = microkernel, new_panels(microkernel.product, panels.shape)
