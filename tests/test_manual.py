@@ -141,6 +141,7 @@ def test_synopses_and_commands_for_other_machines_have_real_options(page, capsys
             main([*line.split()[: 2 if line.startswith("dataset") else 1], "--help"])
         options = re.compile(r"(?<![\w-])--?[a-z][\w-]*")
         known = options.findall(capsys.readouterr().out)
+        line = line.partition(".py ")[0] if line.startswith("python") else line  # The rest is the script's.
 
         assert known and set(options.findall(line)) <= set(known), line
 

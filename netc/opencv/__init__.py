@@ -8,6 +8,7 @@ Every other name is OpenCV's own, so this module can stand in for `cv2` or for `
 `patch` puts them into `cv2` itself, as `netc python` does.
 """
 
+import re
 import sys
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -52,6 +53,9 @@ def patch(cv2: ModuleType) -> None:
         setattr(cv2.dnn, name, globals()[name])
         if hasattr(cv2, f"dnn_{name}"):
             setattr(cv2, f"dnn_{name}", globals()[name])
+    # Scripts call these even when they are told to show nothing, and a headless build would raise.
+    if re.search(r"GUI: +NONE", cv2.getBuildInformation()):
+        vars(cv2).update(waitKey=lambda delay=0: -1, destroyAllWindows=lambda: None)
 
 
 def __getattr__(name: str) -> Any:

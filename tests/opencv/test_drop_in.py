@@ -247,3 +247,8 @@ def test_a_subclass_of_a_model_may_take_arguments_of_its_own():
             self.setInputScale(scale)
 
     assert Scaled(0.01, *CAFFE).predict(np.ones((9, 9, 3), np.uint8))[0].sum() == pytest.approx(1)
+
+
+def test_a_script_that_shows_nothing_may_still_ask_for_keys():
+    code = "import cv2, netc.compat; netc.compat.install(); cv2.destroyAllWindows(); print(cv2.waitKey(1))"
+    assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"-1"
