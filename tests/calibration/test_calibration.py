@@ -1,0 +1,103 @@
+"""net.calibrate, and nets that run in int8 after it."""
+
+import numpy as np
+import pytest
+
+import netc
+from tests.calibration.nets import LAYERS, blobs, error, load, pictures, scores
+
+BATCHES = [{"data": pictures(8)}]
+UNSEEN = pictures(8, seed=1)
+
+
+def exact(net, x=UNSEEN):
+    return scores(net.compile("onnxruntime"), x)
+
+
+def test_int8_is_near_float32_on_other_inputs(backend):
+    net = load().calibrate(BATCHES)
+
+    assert (net.calibration.layers, net.calibration.wide, net.calibration.samples) == (LAYERS, set(), 8)
+    assert 1e-4 < error(scores(net.compile(backend, threads=1, precision="int8"), UNSEEN), exact(net)) < 0.05
+
+
+def test_the_error_that_is_reported_is_that_of_a_run():
+    net, x = load().calibrate(BATCHES), BATCHES[0]["data"]
+    measured = error(scores(net.compile("onnxruntime", precision="int8"), x), exact(net, x))
+    assert net.calibration.error == pytest.approx(measured, rel=1e-3)
+
+
+def test_calibration_changes_nothing_in_float32():
+    assert load().calibrate(BATCHES).to_onnx() == load().to_onnx()
+
+
+def test_a_range_holds_nine_samples_in_ten():
+    x = pictures(11) / pictures(11).max((1, 2, 3), keepdims=True) * np.arange(1, 12).reshape(-1, 1, 1, 1)
+    ranges = load().calibrate([{"data": x}], max_error=9).calibration.ranges
+    assert ranges["data", "data"] == pytest.approx((0, 10), abs=0.1)
+
+
+def test_only_the_layers_that_suffer_keep_more_bits(backend):
+    """One channel of the depthwise layer is 1000 times as large, and the next layer's weights undo that."""
+    weights = blobs()
+    for array in weights["depthwise"]:
+        array[3] *= 1000
+    weights["linear"][0][:, 3] /= 1000
+    net = load(weights)
+
+    careless, careful = (net.calibrate(BATCHES, limit) for limit in (9, 0.05))
+
+    assert careless.calibration.error > 0.1
+    assert careful.calibration.wide == {"depthwise", "linear"}
+    assert error(scores(careful.compile(backend, threads=1, precision="int8"), UNSEEN), exact(net)) < 0.05
+
+
+def test_with_no_error_allowed_no_layer_is_int8():
+    calibration = load().calibrate(BATCHES, max_error=0).calibration
+    assert calibration.wide == set(LAYERS) and calibration.error < 1e-5
+
+
+def test_the_ranges_serve_other_sizes_and_outputs():
+    net = load(inputs={"data": ("N", 3, "H", "W")}).calibrate([*BATCHES, {"data": pictures(2, side=8)}])
+    x = {"data": pictures(3, side=16)}
+    actual, expected = (net.compile("onnxruntime", precision=each).run(x) for each in ("int8", "fp32"))
+    assert 1e-4 < error(actual["scores"], expected["scores"]) < 0.05
+
+
+def test_a_caller_may_fill_one_array_again_and_again():
+    def batches(buffer):
+        for buffer[0] in pictures(8):
+            yield {"data": buffer}
+
+    assert load().calibrate(batches(pictures(1))).calibration == load().calibrate(BATCHES).calibration
+
+
+@pytest.mark.parametrize(
+    ("batches", "message"),
+    [
+        ([], "at least 4 different pictures, but has 0"),
+        ([{"data": pictures(3)}], "but has 3\n"),
+        ([{"data": pictures(1)}] * 9, "8 of them the same as another"),
+        ([{"data": pictures(9, side=1).repeat(12, 2).repeat(12, 3)}], "9 of them blank"),
+        ([{"data": pictures(8) * np.nan}], "NaN"),
+        ([{"image": pictures(8)}], 'no array for the input "data"'),
+        ([{"data": pictures(8).transpose(0, 2, 3, 1)}], r"takes \[1, 3, 12, 12\]"),
+        ([{"data": pictures(8)[0]}], r"takes \[1, 3, 12, 12\]"),
+        ([{"data": "words"}], "not an array of real numbers"),
+        (pictures(8), "list of dicts"),
+        ({"data": pictures(8)}, "list of dicts"),
+    ],
+)
+def test_bad_data_is_refused(batches, message):
+    with pytest.raises(netc.Error, match=message):
+        load().calibrate(batches)
+
+
+def test_int8_without_calibration_is_refused(backend):
+    with pytest.raises(netc.Error, match="net.calibrate"):
+        load().compile(backend, precision="int8")
+
+
+def test_a_short_precision_holds_from_the_first_run_with_no_back_end_named():
+    default, on_tvm = (load().compile(name, threads=1, precision="half") for name in (None, "tvm"))
+    np.testing.assert_array_equal(scores(default, UNSEEN), scores(on_tvm, UNSEEN))
