@@ -1,4 +1,4 @@
-"""A forward pass on the TVM back end beside every peer, in float32, with the results checked.
+"""A forward pass on the TVM back end beside every peer, at one precision, with the results checked.
 
 Peers get netc's plain export, which for a YOLO ends at the raw heads. netc's time includes decoding.
 """
@@ -7,6 +7,7 @@ import argparse
 import os
 import sys
 import tempfile
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
@@ -17,21 +18,34 @@ import numpy as np
 import netc
 import netc.export
 from benchmarks.nets import Model, parser_for
-from benchmarks.peers import PEERS, Run
+from benchmarks.peers import PEERS, Run, int8_beside, onnxruntime
 from benchmarks.race import race
 from netc.backends import Target
-from netc.report.comparison import relative_error
+from netc.ir import Calibration
+from netc.report.comparison import relative_error, typical_error
 
-TOLERANCE = 1e-3
-PEER_TOLERANCE = 1e-2  # MNN's Winograd is off by more than 1e-3 on YOLOs. It stays in the race.
+# netc's and the peers'. MNN's Winograd is off by more than 1e-3 on YOLOs, and stays in the race.
+TOLERANCES = {"fp32": (1e-3, 1e-2), "half": (0.02, 0.1), "int8": (0.25, 0.5)}
+OWN_FP32 = "netc fp32"
+SAMPLES = 4  # Of noise, to calibrate on.
 
 
-def ours(model: Model, x: Any, threads: int, arch: str | None) -> Run:
+def ours(model: Model, x: Any, target: Target, calibration: Calibration) -> Run:
     from netc.backends import tvm
 
-    graph = model.net().lower().graph
-    program, feed = tvm.build(graph, Target(threads=threads, arch=arch)), dict.fromkeys(graph.inputs, x)
+    graph = calibrated(model, calibration).lower().graph
+    program, feed = tvm.build(graph, target), dict.fromkeys(graph.inputs, x)
     return lambda: list(program.run(feed).values())
+
+
+def calibrate(model: Model) -> Calibration:
+    net = model.with_batch(SAMPLES).net()
+    return net.calibrate([dict.fromkeys(net.inputs, model.with_batch(SAMPLES).noise())]).calibration
+
+
+def calibrated(model: Model, calibration: Calibration) -> netc.Net:
+    net = model.net()
+    return replace(net, model=replace(net.model, calibration=calibration))
 
 
 def on_onnxruntime(net: Any, x: Any) -> list[Any]:
@@ -39,40 +53,49 @@ def on_onnxruntime(net: Any, x: Any) -> list[Any]:
     return list(module.run(dict.fromkeys(module.inputs, x)).values())
 
 
-def error(actual: Any, expected: Any) -> float:
-    """The worst over all outputs. A NaN counts as infinite."""
-    errors = [relative_error(np.ravel(a), np.ravel(e)) for a, e in zip(actual, expected, strict=True)]
-    return float(np.max(errors))
+def error(actual: Any, expected: Any, precision: str) -> float:
+    """The worst over all outputs, by the measure of `netc verify`. A NaN counts as infinite."""
+    measure = relative_error if precision == "fp32" else typical_error
+    return float(np.max([measure(np.ravel(a), np.ravel(e)) for a, e in zip(actual, expected, strict=True)]))
 
 
 def measure(model: Model, args: argparse.Namespace) -> dict[int, dict[str, float]]:
     """Each engine's time, for each count of threads."""
-    x, batch = model.noise(), model.shape[0]
+    x, batch, precision = model.noise(), model.shape[0], args.precision
+    calibration = calibrate(model) if precision == "int8" else Calibration()
+    tolerance, peer_tolerance = TOLERANCES[precision]
     with tempfile.TemporaryDirectory() as scratch:
         files = {size: Path(scratch, f"batch{size}.onnx") for size in (1, batch)}
         for size, file in files.items():
-            saved = netc.export.save(model.with_batch(size).net(), file, target="npu")
+            saved = netc.export.save(model.with_batch(size).net(), file, target="npu", opset=13)
+        if precision == "int8":
+            net = calibrated(model, calibration)
+            netc.export.save(net, int8_beside(files[batch]), target="npu", precision="int8")
         heads = [y.name for y in saved.skeleton.graph.output]
-        decoded = on_onnxruntime(model.net(), x)
+        decoded, raw = on_onnxruntime(model.net(), x), onnxruntime(files[batch], heads, x, 0)()
 
         times = {}
         for threads in args.threads:
-            engines = {"netc": partial(ours, model, x, threads, args.arch)}
+            target = Target(threads=threads, precision=precision, arch=args.arch)
+            engines = {"netc": partial(ours, model, x, target, calibration)}
+            if precision != "fp32":
+                engines[OWN_FP32] = partial(ours, model, x, replace(target, precision="fp32"), calibration)
             for peer in args.peers:
-                engines[peer] = partial(PEERS[peer], files[1 if peer == "ncnn" else batch], heads, x, threads)
+                file = files[1 if peer == "ncnn" else batch]
+                engines[peer] = partial(PEERS[precision][peer], file, heads, x, threads)
             times[threads], results = race(engines, args.rounds)
-            assert error(results.pop("netc"), decoded) <= TOLERANCE, f"netc is wrong on {model}"
-            for peer, result in results.items():
-                if not error(result, results[args.peers[0]]) <= PEER_TOLERANCE:
+            assert error(results["netc"], decoded, precision) <= tolerance, f"netc is wrong on {model}"
+            for peer in results.keys() & args.peers:
+                if not error(results[peer], raw, precision) <= peer_tolerance:
                     del times[threads][peer]
             print(model, threads, times[threads], file=sys.stderr)
     return times
 
 
 def speed_ups(times: dict[str, float]) -> tuple[float, float]:
-    """Over the first peer, and over the fastest."""
-    ms, *peers = times.values()
-    return peers[0] / ms, min(peers) / ms
+    """Over the engine that comes after netc, and over the fastest peer."""
+    ms, first, *_ = times.values()
+    return first / ms, min(times[name] for name in times.keys() - {"netc", OWN_FP32}) / ms
 
 
 def print_table(rows: dict[str, dict[str, float]], peers: list[str]) -> None:
@@ -111,20 +134,22 @@ def main() -> None:
     parser.add_argument("--threads", type=int, nargs="+", default=[1, len(os.sched_getaffinity(0))])
     parser.add_argument("--batch", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument(
-        "--peers", nargs="+", choices=PEERS, default=list(PEERS), help="the first is the oracle"
-    )
+    parser.add_argument("--precision", choices=PEERS, default="fp32")
+    parser.add_argument("--peers", nargs="+", help="default: all that have the precision")
     parser.add_argument("--arch", help="hold netc to this architecture")
     parser.add_argument("--chart", metavar="PICTURE")
     args = parser.parse_args()
+    args.peers = args.peers or [*PEERS[args.precision]]
+    if not PEERS[args.precision].keys() >= {*args.peers}:
+        parser.error(f"the peers in {args.precision} are {', '.join(PEERS[args.precision])}")
 
     times = {str(model): measure(model.with_batch(args.batch), args) for model in args.models}
     tables = {threads: {net: times[net][threads] for net in times} for threads in args.threads}
     for threads, rows in tables.items():
         print(
-            f"\nBatch {args.batch}, {threads} thread(s), in ms. A dash is a peer that failed or was wrong.\n"
+            f"\nBatch {args.batch}, {args.precision}, {threads} thread(s), in ms. A dash is a peer that failed or was wrong.\n"
         )
-        print_table(rows, args.peers)
+        print_table(rows, args.peers if args.precision == "fp32" else [OWN_FP32, *args.peers])
     if args.chart:
         draw_chart(tables, args.chart)
 

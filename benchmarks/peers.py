@@ -1,10 +1,12 @@
-"""The peers, each set to float32, on an ONNX file. Each gives a function that returns the outputs."""
+"""The peers in each precision, on a float32 ONNX file. Each gives a function that returns the outputs."""
 
 import importlib.util
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -22,14 +24,12 @@ def onnxruntime(model: Path, outputs: list[str], x: Any, threads: int) -> Run:
     return lambda: session.run(outputs, feed)
 
 
-def openvino(model: Path, outputs: list[str], x: Any, threads: int) -> Run:
+def openvino(model: Any, outputs: list[str], x: Any, threads: int, floats: str | None = "f32") -> Run:
+    """With no type of `floats` it takes its default: bfloat16, where the processor has that."""
     import openvino
 
-    config = {
-        "INFERENCE_PRECISION_HINT": "f32",
-        "INFERENCE_NUM_THREADS": threads,
-        "PERFORMANCE_HINT": "LATENCY",
-    }
+    config = {"INFERENCE_NUM_THREADS": threads, "PERFORMANCE_HINT": "LATENCY"}
+    config |= {"INFERENCE_PRECISION_HINT": floats} if floats else {}
     request = openvino.Core().compile_model(model, "CPU", config).create_infer_request()
 
     def run() -> list[Any]:
@@ -101,4 +101,48 @@ def opencv(model: Path, outputs: list[str], x: Any, threads: int) -> Run:
     return run
 
 
-PEERS = {"ONNX Runtime": onnxruntime, "OpenVINO": openvino, "ncnn": ncnn, "MNN": mnn, "OpenCV": opencv}
+def onnxruntime_int8(model: Path, outputs: list[str], x: Any, threads: int) -> Run:
+    """Quantized by its own tool. Its weights have 7 bits, since 8 would saturate without VNNI."""
+    import onnx
+    from onnxruntime.quantization import QuantType, quantize_static
+
+    if not (quantized := model.with_suffix(".ort8.onnx")).exists():
+        feeds = iter([{onnx.load(model).graph.input[0].name: x}])
+        reader = SimpleNamespace(get_next=lambda: next(feeds, None))
+        types = {"activation_type": QuantType.QUInt8, "weight_type": QuantType.QInt8}
+        quantize_static(model, quantized, reader, per_channel=True, reduce_range=True, **types)
+    return onnxruntime(quantized, outputs, x, threads)
+
+
+def openvino_int8(model: Path, outputs: list[str], x: Any, threads: int) -> Run:
+    """Quantized by NNCF. Its bias correction changes no kernel, and would only take time."""
+    import nncf
+    import openvino as ov
+
+    if not (quantized := model.with_suffix(".nncf.xml")).exists():
+        settings = nncf.AdvancedQuantizationParameters(disable_bias_correction=True)
+        read = ov.Core().read_model(model)
+        rounded = nncf.quantize(read, nncf.Dataset([x]), subset_size=1, advanced_parameters=settings)
+        ov.save_model(rounded, quantized, compress_to_fp16=False)
+    return openvino(quantized, outputs, x, threads, floats=None)
+
+
+def on_our_int8(peer: Callable[..., Run], model: Path, *arguments: Any) -> Run:
+    return peer(int8_beside(model), *arguments)
+
+
+def int8_beside(model: Path) -> Path:
+    """The name of netc's own QDQ file."""
+    return model.with_suffix(".int8.onnx")
+
+
+PEERS: dict[str, dict[str, Callable[..., Run]]] = {
+    "fp32": {"ONNX Runtime": onnxruntime, "OpenVINO": openvino, "ncnn": ncnn, "MNN": mnn, "OpenCV": opencv},
+    "half": {"OpenVINO": partial(openvino, floats=None)},
+    "int8": {
+        "ONNX Runtime": onnxruntime_int8,
+        "OpenVINO": openvino_int8,
+        "ONNX Runtime on netc's file": partial(on_our_int8, onnxruntime),
+        "OpenVINO on netc's file": partial(on_our_int8, partial(openvino, floats=None)),
+    },
+}

@@ -137,7 +137,7 @@ class DynamicProgram:
         examples = {name: tuple(map(_example, self._inputs[name], shape)) for name, shape in shapes}
         graph = None
         with suppress(Error):  # A layer needs fixed sizes, or the static net fails too and will say why.
-            graph = canonicalize(self._lower(examples))
+            graph = canonicalize(marked := self._lower(examples))
         # Python's functions may have taken the examples for the sizes.
         if graph is None or any(value.op is ops.host for value in graph.values):
             return None
@@ -146,7 +146,7 @@ class DynamicProgram:
                 return program
         if len(self._shared) == _GENERAL_KEPT:
             return None
-        self._shared.append((graph, program := self._build(graph)))
+        self._shared.append((graph, program := self._build(marked)))
         return program
 
 

@@ -226,7 +226,7 @@ def _geometry(window: Window, dilated: bool = True) -> dict[str, Any]:
 def conv(
     b: Builder, x: Value, w: Value, bias: Tensor | None = None, *, window: Window, groups: int = 1
 ) -> Tensor:
-    operands = int8_operands(b, x, w.array, bias) if is_int8(x, w) else (w, bias)
+    operands = int8_operands(b, x, w.array, bias, groups) if is_int8(x, w) else (w, bias)
     return b("Conv", x, *operands, group=groups, **_geometry(window))
 
 

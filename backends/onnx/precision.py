@@ -42,12 +42,14 @@ def is_int8(x: Value, w: Value) -> bool:
     return x.op is ops.fake_quantize and w.op is ops.constant
 
 
-def int8_operands(b: Builder, x: Value, w: Array, bias: Tensor | None) -> tuple[Tensor, Tensor | None]:
+def int8_operands(
+    b: Builder, x: Value, w: Array, bias: Tensor | None, groups: int = 1
+) -> tuple[Tensor, Tensor | None]:
     """Weights of [filters, ...] as int8, and their bias as int32 in the scale of the products."""
-    scale = np.float32(x.attrs["scale"])
+    scale, depthwise = np.float32(x.attrs["scale"]), groups == len(w) > 1
     if bias is None or bias.array is None or b.style.signed:
-        return _dequantized(b, *integer_weights(w)), bias
-    integers, scales = integer_weights(w, np.abs(bias.array) / (scale * _LARGEST_BIAS))
+        return _dequantized(b, *integer_weights(w, depthwise=depthwise)), bias
+    integers, scales = integer_weights(w, np.abs(bias.array) / (scale * _LARGEST_BIAS), depthwise)
     steps = np.rint(bias.array / (scales * scale)).astype(INT32)
     return _dequantized(b, integers, scales), _dequantized(b, steps, scales * scale)
 

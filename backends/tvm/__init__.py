@@ -148,6 +148,7 @@ def export(
     """Write a module that `load` runs without compiling, on up to the target's threads, or on any number."""
     threads = target.threads or max(usable_cores(), MIN_SAVED_THREADS)
     counters = cpu.counters if target.gpu is None else None
+    graph = quantize(graph) if target.precision == "int8" else graph  # Before its markers are dropped.
     graph, counts = untrimmed(pad_to_upper_bound(canonicalize(graph), counters))
     executable = prepare(graph, replace(target, threads=threads))
     archive.check_savable(executable)

@@ -25,11 +25,12 @@ from netc.ir import Calibration, Model
 from netc.layers import Lowered, lower
 from netc.shapes import ShapeCache, ShapeKey, shape_key
 
-# The error that is allowed by default. Scores only have to keep their order, which at 0.25 they still did in
-# the nets of docs/precision.md. Maps, such as an enlarged picture, are used as they are.
-MAX_ERROR_OF_SCORES, MAX_ERROR_OF_MAPS = 0.2, 0.05
+# The error that is allowed by default. A classifier's scores only have to keep their order, a detector's
+# meet a threshold, and maps, such as an enlarged picture, are used as they are.
+MAX_ERRORS = {"classifier": 0.2, "detector": 0.1, "maps": 0.05}
 TRIALS = 16  # The error is measured on so many of the samples.
-RANGE_QUANTILE = 0.9  # A range holds all of a blob for this share of the samples. The rest lose their peaks.
+# A range holds all of a blob for this share of the samples, with room for inputs that go a little further.
+RANGE_QUANTILE, HEADROOM = 0.9, 1.2
 _MARGIN = (
     0.9  # The error that layers are widened for is so much of the limit, since their shares are estimates.
 )
@@ -47,7 +48,7 @@ def calibrate(
     """Find the ranges, and then widen the layers that do most harm for their work until the error is met."""
     net = _Calibrator(model, inputs, outputs, threads)
     if max_error is None:
-        max_error = MAX_ERROR_OF_SCORES if net.gives_scores else MAX_ERROR_OF_MAPS
+        max_error = MAX_ERRORS[net.kind]
     elif not max_error >= 0:
         raise Error(f"the largest error cannot be {max_error}", remedy="Give a fraction, such as 0.1.")
     calibration = net.ranges(samples_of(batches, net.inputs))
@@ -75,7 +76,8 @@ class _Calibrator:
         self._model, self._threads, self._shapes, needed = model, threads, inputs, set(walk(heads))
         self._outputs = [top for y in heads for layer in whole.named[y.origin] for top in layer.proto.top]
         self.inputs = {name: x.shape for name, x in whole.graph.inputs.items() if x in needed}
-        self.gives_scores = bool(whole.head.kind) or all(prod(y.shape[2:]) == 1 for y in heads)
+        gives_maps = any(prod(y.shape[2:]) > 1 for y in heads)
+        self.kind = "detector" if whole.head.kind else "maps" if gives_maps else "classifier"
         self.trials: list[Sample] = []
         self._expected: list[dict[str, Array]] = []
 
@@ -104,7 +106,9 @@ class _Calibrator:
                 raise Error(
                     cause, Location(self._model.file), "Check the weights, and how the data is prepared."
                 )
-        return Calibration({key: _range(np.array(pairs)) for key, pairs in seen.items()}, samples=count)
+        sources = {layer.name for layer in self._model.proto.layer if not layer.bottom}
+        ranges = {key: _range(np.array(pairs), key[0] in sources) for key, pairs in seen.items()}
+        return Calibration(ranges, samples=count)
 
     def work(self, calibration: Calibration) -> dict[str, int]:
         """That of each layer which can run in int8."""
@@ -171,6 +175,10 @@ def _heads(lowered: Lowered) -> dict[str, Value]:
     return {f"head {number}": y for number, y in enumerate(heads_of(lowered.graph))}
 
 
-def _range(extremes: Array) -> tuple[float, float]:
+def _range(extremes: Array, is_input: bool) -> tuple[float, float]:
+    """Pixels have hard limits, and a range that ends at those holds each of their 256 levels exactly."""
     lows, highs = extremes.T
-    return float(np.quantile(lows, 1 - RANGE_QUANTILE)), float(np.quantile(highs, RANGE_QUANTILE))
+    if is_input:
+        return float(lows.min()), float(highs.max())
+    low, high = np.quantile(lows, 1 - RANGE_QUANTILE), np.quantile(highs, RANGE_QUANTILE)
+    return float(HEADROOM * min(low, 0)), float(HEADROOM * max(high, 0))

@@ -47,7 +47,9 @@ class Grid:
             return ops.fake_quantize(x, **asdict(self))
 
 
-def integer_weights(w: Array, least_scales: Array | float = 0.0) -> tuple[Array, Array]:
+def integer_weights(
+    w: Array, least_scales: Array | float = 0.0, depthwise: bool = False
+) -> tuple[Array, Array]:
     """Weights of [filters, channels, *kernel] as int8, and each filter's scale.
 
     Without VNNI, x86 adds the products of two neighbouring channels in 16 bits, which saturate. So such a
@@ -57,7 +59,7 @@ def integer_weights(w: Array, least_scales: Array | float = 0.0) -> tuple[Array,
     largest = np.abs(rows).max((1, 2))
     if channels % 2 == 0:
         largest = np.maximum(largest, np.abs(rows[:, ::2] + rows[:, 1::2]).max((1, 2)))
-    elif channels > 1:  # Pairs then span taps, as the runtime likes.
+    elif not depthwise:  # Pairs then span taps, as the runtime likes.
         largest = 2 * largest
     scales = np.maximum(largest / 127, np.maximum(least_scales, _LEAST_SCALE)).astype(np.float32)
     return np.rint(rows / scales[:, None, None]).astype(np.int8).reshape(w.shape), scales

@@ -17,11 +17,13 @@ CONVOLUTIONS = [
     ("last", "joined", 32, 32, 1, 1),
 ]
 AFTER = {
-    "first": """layer { name: "scale" type: "Scale" bottom: "first" top: "first" scale_param { bias_term: true } }
+    "first": """layer { name: "scale" type: "Scale" bottom: "first" top: "first"
+                scale_param { bias_term: true } }
         layer { name: "relu1" type: "ReLU" bottom: "first" top: "first" }
         layer { name: "pool" type: "Pooling" bottom: "first" top: "pool"
                 pooling_param { kernel_size: 2 stride: 2 } }""",
-    "leaky": 'layer { name: "relu2" type: "ReLU" bottom: "leaky" top: "leaky" relu_param { negative_slope: 0.1 } }',
+    "leaky": """layer { name: "relu2" type: "ReLU" bottom: "leaky" top: "leaky"
+                relu_param { negative_slope: 0.1 } }""",
     "depthwise": 'layer { name: "relu3" type: "ReLU" bottom: "depthwise" top: "depthwise" }',
     "linear": """layer { name: "sum" type: "Eltwise" bottom: "pool" bottom: "linear" top: "sum" }
         layer { name: "joined" type: "Concat" bottom: "sum" bottom: "leaky" top: "joined" }""",

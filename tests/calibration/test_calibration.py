@@ -31,10 +31,16 @@ def test_calibration_changes_nothing_in_float32():
     assert load().calibrate(BATCHES).to_onnx() == load().to_onnx()
 
 
-def test_a_range_holds_nine_samples_in_ten():
-    x = pictures(11) / pictures(11).max((1, 2, 3), keepdims=True) * np.arange(1, 12).reshape(-1, 1, 1, 1)
-    ranges = load().calibrate([{"data": x}], max_error=9).calibration.ranges
-    assert ranges["data", "data"] == pytest.approx((0, 10), abs=0.1)
+def test_an_input_keeps_its_whole_range_and_a_map_loses_that_of_one_odd_sample():
+    x, weights = pictures(11), blobs()
+    x[5] *= 100
+    weights["first"][0][...], weights["first"][1][...] = 0, 0
+    weights["first"][0][:, 0, 1, 1], weights["scale"] = 1, [np.ones(16, np.float32), np.zeros(16, np.float32)]
+
+    ranges = load(weights).calibrate([{"data": x}], max_error=9).calibration.ranges
+
+    assert ranges["data", "data"] == (x.min(), x.max())
+    assert ranges["relu1", "first"] == pytest.approx((0, 1.2), abs=0.01)
 
 
 def test_only_the_layers_that_suffer_keep_more_bits(backend):
@@ -45,11 +51,11 @@ def test_only_the_layers_that_suffer_keep_more_bits(backend):
     weights["linear"][0][:, 3] /= 1000
     net = load(weights)
 
-    careless, careful = (net.calibrate(BATCHES, limit) for limit in (9, 0.05))
+    careless, careful = (net.calibrate(BATCHES, limit) for limit in (9, 0.03))
 
-    assert careless.calibration.error > 0.1
+    assert careless.calibration.error > 0.05
     assert careful.calibration.wide == {"depthwise", "linear"}
-    assert error(scores(careful.compile(backend, threads=1, precision="int8"), UNSEEN), exact(net)) < 0.05
+    assert error(scores(careful.compile(backend, threads=1, precision="int8"), UNSEEN), exact(net)) < 0.03
 
 
 def test_with_no_error_allowed_no_layer_is_int8():
@@ -94,7 +100,7 @@ def test_bad_data_is_refused(batches, message):
 
 
 def test_int8_without_calibration_is_refused(backend):
-    with pytest.raises(netc.Error, match="net.calibrate"):
+    with pytest.raises(netc.Error, match=r"net\.calibrate"):
         load().compile(backend, precision="int8")
 
 

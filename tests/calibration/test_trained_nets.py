@@ -6,7 +6,6 @@ import pytest
 
 import netc
 from netc import pictures
-from netc.detect import Detector
 from netc.vision.boxes import iou
 from tests.calibration.nets import error
 
@@ -64,11 +63,11 @@ def yolo(shared):
     [("onnxruntime", "int8", 0.8, 0.15), ("tvm", "int8", 0.8, 0.15), ("tvm", "half", 0.99, 0.005)],
 )
 def test_a_detector_keeps_its_boxes(yolo, backend, precision, overlap, slack, shared):
-    dog = pictures.read(shared / "zoo/images/dog.jpg")
-    expected = Detector(yolo, thresh=0.5, backend="onnxruntime", threads=1)(dog)
+    dog = {"data": batch([pictures.read(shared / "zoo/images/dog.jpg")], (1, 3, 320, 320), 0, 1 / 255)}
+    (expected,) = yolo.compile("onnxruntime", threads=1).run(dog)["detections"]
 
-    found = Detector(yolo, thresh=0.25, backend=backend, threads=1, precision=precision)(dog)
+    (actual,) = yolo.compile(backend, threads=1, precision=precision).run(dog)["detections"]
 
-    overlaps = iou(expected.boxes[:, None], found.boxes) * (expected.classes[:, None] == found.classes)
-    assert len(expected.boxes) >= 2 and overlaps.max(1).min() > overlap
-    assert np.abs(found.scores[overlaps.argmax(1)] - expected.scores).max() < slack
+    found = expected[:, 5:].max(1) > 0.25
+    assert found.sum() >= 4 and iou(actual[found, :4], expected[found, :4]).min() > overlap
+    assert 0 < np.abs(actual[:, 5:] - expected[:, 5:]).max() < slack

@@ -21,10 +21,10 @@ def folder(tmp_path, monkeypatch):
     Path("net.caffemodel").write_bytes(caffemodel(blobs()))
     np.savez("seen.npz", data=pictures(8))
     np.savez("in.npz", data=pictures(4, seed=1))
-    video = cv2.VideoWriter("film.avi", cv2.VideoWriter.fourcc(*"MJPG"), 10, (16, 16))
+    video = cv2.VideoWriter("film.avi", cv2.VideoWriter.fourcc(*"MJPG"), 10, (12, 12))
     for folder in "photos", "dark":
         Path(folder).mkdir()
-    for number, item in enumerate((pictures(130, side=16).transpose(0, 2, 3, 1) * 255).astype(np.uint8)):
+    for number, item in enumerate((pictures(130).transpose(0, 2, 3, 1) * 255).astype(np.uint8)):
         video.write(np.ascontiguousarray(item))
         if number < 6:
             cv2.imwrite(f"photos/{number} a.png", item)
@@ -48,15 +48,21 @@ def netc(capsys):
     [("seen.npz", 8), ("photos", 6), ("photos/darknet.txt", 5), ("photos/caffe.txt", 4), ("film.avi", 44)],
 )
 def test_each_kind_of_source_calibrates_a_file(netc, source, count):
-    said = netc(f"compile net.prototxt -o net.onnx --precision int8 --calibrate {source} --scale 0.0039").err
+    line = "compile net.prototxt -o net.onnx --shape data=4,3,12,12 --scale 0.0039"
+    said = netc(f"{line} --precision int8 --calibrate {source}").err
     netc("run net.prototxt -i in.npz -o exact.npz")
-    netc(
-        f"compile net.prototxt -o net.onnx --precision int8 --calibrate {source} --scale 0.0039 --shape data=4,3,12,12"
-    )
     netc("run net.onnx -i in.npz -o out.npz")
 
     assert f"Calibrated on {count} pictures: 6 of 6 layers in int8, with an error of" in said
     assert 1e-4 < error(np.load("out.npz")["scores"], np.load("exact.npz")["scores"]) < 0.15
+
+
+def test_a_compiled_module_holds_int8(netc):
+    np.savez("in.npz", data=pictures(1, seed=1))
+    netc("compile net.prototxt -o net.so --threads 1 --precision int8 --calibrate seen.npz")
+    netc("run net.so -i in.npz -o out.npz")
+    netc("run net.prototxt -i in.npz -o exact.npz")
+    assert 1e-4 < error(np.load("out.npz")["scores"], np.load("exact.npz")["scores"]) < 0.05
 
 
 def test_the_layers_that_keep_more_bits_are_named(netc):

@@ -21,7 +21,7 @@ def test_a_grid_is_within_half_a_step_of_all_its_range(low, width, symmetric):
     assert np.abs(grid.round(x).array - x.array).max() <= 0.501 * grid.scale
 
 
-@pytest.mark.parametrize("shape", [(5, 8, 3, 3), (5, 3, 3, 3), (5, 64), (5, 7)])
+@pytest.mark.parametrize("shape", [(5, 8, 3, 3), (5, 3, 3, 3), (5, 1, 5, 5), (5, 64), (5, 7)])
 def test_no_pair_of_weights_can_saturate_a_16_bit_sum(shape):
     w = np.random.default_rng(0).uniform(-0.2, 1, shape).astype(np.float32)
     w[2] = 0

@@ -109,7 +109,7 @@ def add_precision(parser: Any) -> None:
     )
     help = "for int8: typical inputs, as a folder of pictures, a list of them, a video or an .npz"
     parser.add_argument("--calibrate", metavar="SOURCE", help=help)
-    help = "for int8: the error to stay below, by keeping layers in more bits (default: 0.2; 0.05 for maps)"
+    help = "for int8: the error to stay below, by keeping layers in more bits (default: 0.05 to 0.2)"
     parser.add_argument("--max-error", type=fraction, metavar="E", help=help)
 
 
