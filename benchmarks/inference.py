@@ -146,9 +146,8 @@ def main() -> None:
     times = {str(model): measure(model.with_batch(args.batch), args) for model in args.models}
     tables = {threads: {net: times[net][threads] for net in times} for threads in args.threads}
     for threads, rows in tables.items():
-        print(
-            f"\nBatch {args.batch}, {args.precision}, {threads} thread(s), in ms. A dash is a peer that failed or was wrong.\n"
-        )
+        heading = f"Batch {args.batch}, {args.precision}, {threads} thread(s), in ms."
+        print(f"\n{heading} A dash is a peer that failed or was wrong.\n")
         print_table(rows, args.peers if args.precision == "fp32" else [OWN_FP32, *args.peers])
     if args.chart:
         draw_chart(tables, args.chart)
