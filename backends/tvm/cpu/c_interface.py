@@ -14,6 +14,7 @@ from netc.backends.tvm.target import Machine
 
 # By the floats in a vector: what an x86 processor must have, in the words of __builtin_cpu_supports.
 _FEATURES = {4: ["sse4.2"], 8: ["avx2", "fma"], 16: ["avx512bw", "avx512dq", "avx512vl"]}
+_VNNI = {8: "avxvnni", 16: "avx512vnni"}
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ def source(
     signature, machine = executable.signature, executable.key.machine
     constants = {
         "API(name)": f"{interface.prefix}_##name",
-        "ARCH": f'"{machine.arch}"',
+        "ARCH": f'"{machine.instruction_set}"',
         "PROCESSOR_FITS": _processor_fits(machine),
         "MAX_THREADS": threads or 0,
         "PRIVATE": table.private,
@@ -57,8 +58,14 @@ def source(
 
 
 def _processor_fits(machine: Machine) -> str:
-    features = _FEATURES[machine.lanes] if machine.family == "x86_64" else []
-    return " && ".join(f'__builtin_cpu_supports("{feature}")' for feature in features) or "1"
+    if machine.family == "aarch64":  # All of Apple's have dot products.
+        return (
+            "getauxval(AT_HWCAP) & HWCAP_ASIMDDP"
+            if machine.has_dot_products and machine.system == "linux"
+            else "1"
+        )
+    features = _FEATURES[machine.lanes] + ([_VNNI[machine.lanes]] if machine.has_dot_products else [])
+    return " && ".join(f'__builtin_cpu_supports("{feature}")' for feature in features)
 
 
 def _array(declaration: str, items: Iterable[str]) -> str:

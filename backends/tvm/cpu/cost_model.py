@@ -21,8 +21,10 @@ LOADS_PER_CYCLE = 2
 L1_FLOATS = 1 << 13  # 32 KiB.
 
 # Estimated, in cycles for one step of the depth.
-FMA_LATENCY = 4.5  # An accumulator waits for its last sum, so no step is shorter.
-ROW_OVERHEAD, VECTOR_OVERHEAD = 0.05, 0.04  # For each row and each vector of the register tile.
+ROW_OVERHEAD, VECTOR_OVERHEAD = (
+    0.05,
+    0.04,
+)  # For each row and each vector of the register tile, and each term.
 L2_OVERHEAD, L3_OVERHEAD = 0.1, 0.5  # For each vector, if a panel of weights comes from that cache.
 
 # Estimated, the rest.
@@ -50,8 +52,8 @@ def gemm_cycles(machine: Machine, microkernel: Microkernel, rows: int, depth: in
     height, vectors, lanes = microkernel.rows, microkernel.vectors, machine.lanes
     loads, accumulators = height + vectors, microkernel.accumulators
     product, steps = microkernel.product, ceil_div(depth, microkernel.product.terms)
-    step = max(product.time * max(accumulators / FMAS_PER_CYCLE, FMA_LATENCY), loads / LOADS_PER_CYCLE)
-    step = step + ROW_OVERHEAD * height + VECTOR_OVERHEAD * vectors
+    step = max(product.time * max(accumulators / FMAS_PER_CYCLE, product.latency), loads / LOADS_PER_CYCLE)
+    step = step + product.terms * (ROW_OVERHEAD * height + VECTOR_OVERHEAD * vectors)
     if (panel := steps * vectors * lanes) > L1_FLOATS:
         step = max(step, vectors * lanes / L2_FLOATS_PER_CYCLE) + L2_OVERHEAD * vectors
     if panel > machine.cache * USABLE_L2:

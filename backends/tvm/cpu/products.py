@@ -40,6 +40,7 @@ class Product:
 
     bits: ClassVar[int] = 32
     steps: ClassVar[int] = 1
+    latency: ClassVar[float] = 4.5  # Estimated. An accumulator waits for its last sum, so no step is shorter.
     offset: ClassVar[int] = 0  # It is added to the rows' terms, for an instruction that takes those unsigned.
     is_symmetric: ClassVar[bool] = True  # Whether a row's words are laid out and scaled as a column's can be.
 
@@ -118,7 +119,7 @@ _PMADDUBSW = {4: "x86.ssse3.pmadd.ub.sw.128", 8: "x86.avx2.pmadd.ub.sw", 16: "x8
 class Pmaddwd(Integers):
     """int16 on any x86: a multiplication of pairs, and an addition on another unit."""
 
-    bits, is_symmetric = 16, True
+    bits, latency, is_symmetric = 16, 3, True
 
     def registers(self, vectors: int) -> int:
         return vectors + 2
@@ -134,7 +135,7 @@ class Pmaddubsw(Integers):
     Each half of a lane then sums 8 terms. Rows reach 255, and 255 * 128 fits.
     """
 
-    bits, steps, offset, partial_sum = 8, 4, 128, 128
+    bits, steps, latency, offset, partial_sum = 8, 4, 3, 128, 128
 
     def registers(self, vectors: int) -> int:
         return vectors + 2
@@ -226,5 +227,5 @@ def products_for(machine: Machine, bits: int) -> tuple[Product, ...]:
     elif machine.lanes == 16:  # Skylake, whose additions take the same two ports as its multiplications.
         products = Pmaddwd(time=2), Pmaddubsw(time=2.25)
     else:  # Measured on Zen 3.
-        products = Pmaddwd(time=1.3), Pmaddubsw(time=1.6)
+        products = Pmaddwd(time=1.25), Pmaddubsw(time=1.5)
     return FLOATS, *(product for product in products if product.bits >= bits)

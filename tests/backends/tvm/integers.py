@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from netc.graph import Graph, Window, ops
+from netc.graph import Graph, Window, ops, originating
 from tests.backends.tvm.graphs import noise
 
 # For `error`. On noise a sum of bfloat16 products is off by 0.0023. In 8 bits that is 0.02 for weights that
@@ -25,9 +25,13 @@ def marked(x, precision):
     return ops.fake_quantize(x, scale=1e9, zero_point=0) if precision == "int8" else x
 
 
-def wide_layer(precision):
-    x = ops.input(name="x", shape=(48, 256))
-    return Graph({"x": x}, {"y": marked(x, precision) @ ops.as_value(noise(256, 256))})
+def mixed_net(precision):
+    """Two layers, of which the one called "int8" may run in that precision."""
+    x, outputs = ops.input(name="x", shape=(48, 64)), {}
+    for name, rows in ("half", x), ("int8", marked(x, precision)):
+        with originating(name):
+            outputs[name] = rows @ ops.as_value(noise(64, 96, seed=len(outputs)))
+    return Graph({"x": x}, outputs)
 
 
 def short_net(precision):

@@ -21,7 +21,7 @@ from netc.backends.tvm.target import machine_for
 from netc.graph.evaluate import evaluate
 from tests.backends.tvm.checking import assert_right
 from tests.backends.tvm.graphs import INPUTS, small_net
-from tests.backends.tvm.integers import SHORT_INPUTS, TOLERANCES, error, products_in, short_net, wide_layer
+from tests.backends.tvm.integers import SHORT_INPUTS, error, mixed_net, products_in, short_net
 
 # Reads an image of all memory, makes the calls on two threads, and writes the image back.
 HARNESS = r"""
@@ -82,28 +82,28 @@ def test_the_neon_build_matches_under_qemu(tmp_path):
     assert_right({"y": y})
 
 
-@pytest.mark.parametrize(("precision", "product"), [("half", Smlal), ("int8", Sdot)])
-def test_neons_integer_products_match_under_qemu(precision, product, tmp_path):
+@pytest.mark.parametrize(("precision", "product", "bound"), [("half", Smlal, 0.0023), ("int8", Sdot, 0.07)])
+def test_neons_integer_products_match_under_qemu(precision, product, bound, tmp_path):
+    """In 8 bits each layer is off by about 0.013, and F(4×4, 3×3) makes the first one's 5 times as large."""
     graph, target = short_net(precision), Target(arch="neon-dot", threads=2, precision=precision)
 
     y, executable = run_under_qemu(graph, SHORT_INPUTS, target, tmp_path)
 
     assert product in map(type, products_in(executable))
-    assert error(y, evaluate(short_net("fp32"), SHORT_INPUTS)["y"]) < TOLERANCES[precision]
+    assert error(y, evaluate(short_net("fp32"), SHORT_INPUTS)["y"]) < bound
 
 
 @pytest.mark.parametrize("arch", ["avx512-vnni", "avx2-vnni"])
-@pytest.mark.parametrize(("precision", "instruction"), [("half", "vpdpwssd"), ("int8", "vpdpbusd")])
-def test_vnni_builds_multiply_with_their_own_instructions(arch, precision, instruction, tmp_path):
-    executable = tvm.prepare(wide_layer(precision), Target(arch=arch, threads=1, precision=precision))
-    (unit,) = (unit for unit in units_of(executable.key)[1:] if isinstance(unit.kernel, IntegerGemm))
-    (tmp_path / "unit.o").write_bytes(*objects_for([unit]))
+def test_vnni_builds_multiply_with_their_own_instructions(arch, tmp_path):
+    executable = tvm.prepare(mixed_net("int8"), Target(arch=arch, threads=1, precision="int8"))
+    half, int8 = (unit for unit in units_of(executable.key)[1:] if isinstance(unit.kernel, IntegerGemm))
+    objdump = "x86_64-linux-gnu-objdump" if half.machine.is_foreign else "objdump"
 
-    objdump = "x86_64-linux-gnu-objdump" if unit.machine.is_foreign else "objdump"
-    code = subprocess.check_output([objdump, "-d", tmp_path / "unit.o"], text=True)
-
-    assert code.count(instruction) >= unit.kernel.microkernel.accumulators
-    assert "vpmadd" not in code
+    for unit, instruction in (half, "vpdpwssd"), (int8, "vpdpbusd"):
+        (tmp_path / "unit.o").write_bytes(*objects_for([unit]))
+        code = subprocess.check_output([objdump, "-d", tmp_path / "unit.o"], text=True)
+        assert code.count(instruction) >= unit.kernel.microkernel.accumulators
+        assert "vpmadd" not in code
 
 
 @pytest.mark.parametrize(

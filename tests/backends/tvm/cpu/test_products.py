@@ -10,10 +10,10 @@ from netc.backends.tvm.cpu.integer import gradient
 from netc.backends.tvm.cpu.products import FLOATS, Pmaddubsw, Pmaddwd, Sdot, Smlal, Vpdpbusd, Vpdpwssd
 from netc.backends.tvm.ir.packages import compiler
 from netc.backends.tvm.target import machine_for, native_instruction_sets
-from netc.graph import Graph, Window, ops, originating
+from netc.graph import Graph, Window, ops
 from netc.graph.evaluate import evaluate
 from tests.backends.tvm.graphs import noise
-from tests.backends.tvm.integers import TOLERANCES, emulated, error, marked, products_in
+from tests.backends.tvm.integers import TOLERANCES, emulated, error, mixed_net, products_in
 from tests.backends.tvm.machines import kernel_names, plan
 
 X86 = [(arch, product) for arch in ("sse4", "avx2", "avx512") for product in (Pmaddwd, Pmaddubsw)]
@@ -161,18 +161,9 @@ def test_one_row_times_large_weights_reads_them_as_bfloat16():
 
 
 def test_only_marked_layers_run_in_8_bits_and_float32_needs_no_dot_products():
-    x = ops.input(name="x", shape=(48, 256))
-    with originating("wide"):
-        y = x @ ops.as_value(noise(256, 256))
-    with originating("narrow"):
-        y = marked(y, "int8") @ ops.as_value(noise(256, 256))
-
-    executable = tvm.prepare(Graph({"x": x}, {"y": y}), Target(arch="avx512-zen", precision="int8"))
+    executable = tvm.prepare(mixed_net("int8"), Target(arch="avx512-zen", precision="int8"))
 
     steps = executable.steps[executable.signature.setup :]
-    assert [(step.origin, step.work.microkernel.product.bits) for step in steps] == [
-        ("wide", 16),
-        ("narrow", 8),
-    ]
+    assert {step.origin: step.work.microkernel.product.bits for step in steps} == {"half": 16, "int8": 8}
     assert executable.key.machine.instruction_set == "avx512-vnni"
     assert machine_for("avx512-vnni") == machine_for("avx512")

@@ -9,12 +9,15 @@ import pytest
 
 import netc
 from netc.backends import Target, tvm
+from netc.backends.tvm.runtime import archive
 from netc.backends.tvm.runtime.archive import FORMAT
 from netc.backends.tvm.target import native_architectures
 from netc.cli import main
 from netc.graph import Graph, ops
+from netc.graph.evaluate import evaluate
 from tests.backends.tvm.checking import assert_right
-from tests.backends.tvm.graphs import INPUTS, small_net
+from tests.backends.tvm.graphs import INPUTS, noise, small_net
+from tests.backends.tvm.integers import TOLERANCES, error, mixed_net
 
 
 @pytest.fixture(scope="module")
@@ -39,6 +42,23 @@ def test_a_saved_module_runs_without_the_compiler(module):
 def test_a_module_of_every_format_still_runs(number):
     """Each was saved from `small_net`, for sse4."""
     assert_right(tvm.load(Path(__file__).with_name(f"format-{number}.module")).run(INPUTS))
+
+
+@pytest.mark.skipif("sse4" not in native_architectures(), reason="the module holds x86 code")
+def test_a_module_with_integer_kernels_still_runs():
+    """It was saved from `mixed_net`, for sse4."""
+    inputs, module = {"x": noise(48, 64)}, tvm.load(Path(__file__).with_name("format-2-int8.module"))
+    outputs = module.run(inputs)
+    for precision, expected in evaluate(mixed_net("fp32"), inputs).items():
+        assert TOLERANCES[precision] / 100 < error(outputs[precision], expected) < TOLERANCES[precision]
+
+
+def test_a_module_that_needs_dot_products_is_refused_without_them(tmp_path, monkeypatch):
+    arch = "neon-dot" if native_architectures() == ["neon"] else "avx2-vnni"
+    tvm.export(mixed_net("int8"), tmp_path / "net.so", Target(arch=arch, threads=1, precision="int8"))
+    monkeypatch.setattr(archive, "native_instruction_sets", native_architectures)
+    with pytest.raises(netc.Error, match=f"built for {arch}, which this processor lacks"):
+        tvm.load(tmp_path / "net.so")
 
 
 def test_saving_a_module_needs_a_linker_and_says_so(tmp_path, monkeypatch):
