@@ -4,11 +4,14 @@ import ctypes
 import os
 import re
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import netc
@@ -106,6 +109,15 @@ def test_gflags_spellings_are_understood(line, ours):
 def test_mistakes_are_named(line, message, capsys):
     assert tool(*line.split()) == 1
     assert message in capsys.readouterr().err
+
+
+PIECES = "-", "--", "=", "no", "v", "gpu", "gray", "logtostderr", "train", "1", "\n"
+
+
+@given(st.sampled_from([*TOOLS]), st.lists(st.lists(st.sampled_from(PIECES), max_size=5).map("".join)))
+def test_any_words_are_translated_or_refused(name, words):
+    with suppress(netc.Error):
+        assert all(isinstance(word, str) for word in TOOLS[name](words))
 
 
 def test_glogs_variables_quiet_the_log(monkeypatch, capsys):

@@ -86,7 +86,7 @@ __attribute__((constructor)) static void find_own_path(void) {
 static char *read_index(FILE *file) {
   long long start, length;
   if (fseeko(file, -40, SEEK_END) || fscanf(file, "%20lld %20lld", &start, &length) != 2) return NULL;
-  char *index = length > 0 && length < start + (1 << 30) ? calloc(length + 1, 1) : NULL;
+  char *index = length > 0 && length < 1 << 30 ? calloc(length + 1, 1) : NULL;
   if (index && !fseeko(file, start, SEEK_SET) && fread(index, length, 1, file)) return index;
   free(index);
   return NULL;

@@ -34,12 +34,10 @@ class _Pass:
         return self.times[-1]
 
     def by_layer(self) -> dict[str, float]:
-        """The kernel of fused layers counts for the first of them."""
+        """The kernel of fused layers counts for one of them."""
         profiles = [self._program.profile(self._inputs) for _ in self.times[:5]]
-        totals = defaultdict[str, float](float)
-        for step, seconds in zip(
-            self._plan.steps[self._plan.signature.setup :], np.median(profiles, 0), strict=True
-        ):
+        steps, totals = self._plan.steps[self._plan.signature.setup :], defaultdict[str, float](float)
+        for step, seconds in zip(steps, np.median(profiles, 0), strict=True):
             totals[step.origin] += 1e3 * seconds
         return totals
 
