@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from netc.errors import Error, InputWarning
 
 if TYPE_CHECKING:
-    from netc import export, module, opencv, to_caffe
+    from netc import caffe, compat, export, module, opencv, to_caffe
     from netc.module import Module
     from netc.net import Net, load
     from netc.train import solver
@@ -16,6 +16,8 @@ __all__ = [
     "InputWarning",
     "Module",
     "Net",
+    "caffe",
+    "compat",
     "export",
     "load",
     "module",

@@ -31,10 +31,16 @@ def install(layers: Sequence[str] = ()) -> None:
         from netc.eager import allow_modules
 
         allow_modules([layers] if isinstance(layers, str) else layers)
-    if _FINDER in sys.meta_path:
-        return
-    sys.meta_path.insert(0, _FINDER)
-    for name in _PATCHES.keys() & sys.modules.keys():
+    take_over(*_STAND_INS, *_PATCHES)
+
+
+def take_over(*names: str) -> None:
+    """As `install`, for some of the old names alone."""
+    if _FINDER not in sys.meta_path:
+        sys.meta_path.insert(0, _FINDER)
+    new = set(names) - _FINDER.names
+    _FINDER.names |= new
+    for name in new & _PATCHES.keys() & sys.modules.keys():
         _patch(name)
 
 
@@ -44,12 +50,15 @@ def _patch(name: str) -> None:
 
 class _Finder(MetaPathFinder):
     def __init__(self) -> None:
+        self.names: set[str] = set()
         self.importing: set[str] = set()
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         package, dot, rest = name.partition(".")
+        if package not in self.names:
+            return None
         if package in _STAND_INS:
             ours = _STAND_INS[package] + dot + rest
             return importlib.util.find_spec(ours) and ModuleSpec(name, _StandIn(ours))

@@ -10,18 +10,19 @@ from numbers import Integral
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, Unpack
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from netc import frontends, passes
 from netc.backends import Target
 from netc.calibration import calibrate
-from netc.errors import Error, refuse
+from netc.errors import Error, check_choice, refuse
 from netc.files import AnyPath, Contents
 from netc.frontends.caffe import refuse_unknown_in
 from netc.graph import Array, Shape
 from netc.graph.dim import NamedShapes
 from netc.heads import Head
-from netc.ir import Calibration, Model, Source
+from netc.ir import Calibration, Model, Source, Weights
 from netc.layers import REGISTRY, Lowered, lower
 from netc.layers.caffe.sources import dummy_shapes
 from netc.layers.readings import read_by_sizes
@@ -66,6 +67,28 @@ class Net:
     def sources(self) -> dict[str, str]:
         """The SHA-256 of each file that the net was read from, by its name without the folder."""
         return {PurePath(source.name).name: source.sha256 for source in self.files}
+
+    @property
+    def weights(self) -> dict[str, list[Array]]:
+        """The arrays of each layer that has any, in the layer's shapes. They are read-only."""
+        blobs = self.lower(partial=True).blobs
+        return {name: [np.broadcast_to(x, x.shape) for x in arrays] for name, arrays in blobs.items()}
+
+    def with_weights(self, weights: Mapping[str, Sequence[ArrayLike]]) -> Net:
+        """The net with copies of these arrays in place of all those of the layers that are named."""
+        now, file = self.weights, self.model.weights
+        given = {name: [np.array(x, np.float32) for x in arrays] for name, arrays in weights.items()}
+        for name, arrays in given.items():
+            check_choice("layer with weights", name, now)
+            if (needs := [x.shape for x in now[name]]) != (gets := [x.shape for x in arrays]):
+                raise Error(f'layer "{name}" needs arrays of {needs}, not of {gets}')
+        # Of the copies of a shared blob the last counts, so the given ones go last.
+        kept = {name: arrays for name, arrays in (file.blobs if file else now).items() if name not in given}
+        new = Weights(
+            file.file if file else self.model.file, kept | given, self.trained or now.keys() <= given.keys()
+        )
+        model = replace(self.model, weights=new, calibration=Calibration())
+        return replace(self, model=model, parsed=replace(self.parsed, weights=new), files=self.files[:1])
 
     @property
     def declared_inputs(self) -> dict[str, Shape]:

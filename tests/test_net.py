@@ -180,3 +180,32 @@ def test_converting_leaves_no_weights_for_the_garbage_collector():
         assert view_of_the_file() is None
     finally:
         gc.enable()
+
+
+TWO_GAINS = b"""input: "x" input_shape { dim: [1, 2] }
+    layer { name: "a" type: "Scale" bottom: "x" top: "a" scale_param { filler { value: 2 } } }
+    layer { name: "b" type: "Scale" bottom: "a" top: "b" scale_param { filler { value: 3 } } }"""
+
+
+def test_weights_are_read_and_replaced_without_a_change_to_the_first_net():
+    given = np.array([5.0, 7.0])
+    first = netc.load(TWO_GAINS).with_weights({"a": [[1, 2]], "b": [given]})
+    second = first.with_weights({"a": [-first.weights["a"][0]]})
+    given[...] = 0
+
+    results = [
+        net.compile("onnxruntime").run({"x": np.ones((1, 2))})["b"].tolist() for net in (first, second)
+    ]
+
+    assert results == [[[5, 14]], [[-5, -14]]] and second.trained
+    assert not first.weights["a"][0].flags.writeable
+    assert not netc.load(TWO_GAINS).with_weights({"a": [[1, 2]]}).trained
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [({"c": []}, 'no layer with weights called "c"'), ({"a": [[1]]}, "needs arrays of")],
+)
+def test_weights_that_do_not_fit_are_refused(weights, message):
+    with pytest.raises(netc.Error, match=message):
+        netc.load(TWO_GAINS).with_weights(weights)

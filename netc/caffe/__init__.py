@@ -1,5 +1,8 @@
 """pycaffe, Caffe's Python interface. Under `netc python`, `import caffe` gives this package."""
 
+from contextlib import suppress
+from importlib import import_module
+
 from netc.caffe import _caffe, io, proto
 from netc.caffe._caffe import Layer, __version__
 from netc.caffe.classifier import Classifier
@@ -33,6 +36,11 @@ from netc.caffe.solvers import (
     get_solver,
 )
 from netc.proto.schema import TEST, TRAIN
+
+# Importing pycaffe imported these, and programs such as py-faster-rcnn use them without doing so themselves.
+for _name in "google.protobuf.text_format", "PIL.Image":
+    with suppress(ImportError):
+        import_module(_name)
 
 __all__ = [
     "TEST",

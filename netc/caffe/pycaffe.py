@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-import netc.net
+from netc import frontends
 from netc.backends.migration import Migration
 from netc.caffe import runtime
 from netc.eager import Blob, BlobVec, EagerNet, Layer
@@ -17,9 +17,11 @@ from netc.eager.layer import Phase
 from netc.eager.sources import MemoryData
 from netc.errors import Error, Location, did_you_mean, warn
 from netc.files import AnyPath, writing
-from netc.frontends import caffe, weights_source
+from netc.frontends import caffe, model_source, weights_source
 from netc.frontends.caffe.hdf5 import check_hdf5_names
 from netc.graph import Array
+from netc.net import prepared
+from netc.passes import net_state
 
 T = TypeVar("T")
 Arrays = dict[str, Array]
@@ -65,12 +67,13 @@ class Net:
     ) -> None:
         if isinstance(phase, str | bytes | os.PathLike):
             weights, phase, level = phase, level, 0
-        files = existing(network_file), None if weights is None else existing(weights)
-        loaded = netc.net.load(*files, phase=Phase(phase).name.lower(), stages=stages or (), level=level)
+        stored = None if weights is None else weights_source(existing(weights))
+        read = frontends.read(model_source(existing(network_file)), stored)
+        model = prepared(read, net_state(read, Phase(phase).name, stages or (), level))
         self._target = runtime.target()
-        self._eager = EagerNet(loaded.model, runtime.new_seed(), Migration(self._target))
-        if loaded.model.weights:
-            self._warn_if_unused(self._eager.lowered.loading.loaded, loaded.model.weights.file)
+        self._eager = EagerNet(model, runtime.new_seed(), Migration(self._target))
+        if model.weights:
+            self._warn_if_unused(self._eager.lowered.loading.loaded, model.weights.file)
 
     @classmethod
     def _of(cls, eager: EagerNet) -> Self:

@@ -7,6 +7,7 @@ from typing import ClassVar, cast
 from netc.backends.migration import EXPECTED_AGES
 from netc.caffe import runtime
 from netc.caffe.pycaffe import Net, existing
+from netc.eager import EagerNet
 from netc.files import AnyPath, make_folder
 from netc.frontends.caffe import read_solver
 from netc.frontends.caffe.solverstate import read_state
@@ -29,7 +30,7 @@ class Solver:
         self._trainee, self.param = cast(EagerTrainee, self._solver.net), self._solver.proto
         self.param.type = self._TYPE or self.param.type
         self.net = Net._of(self._trainee)
-        self.test_nets = [Net._of(cast(EagerTrainee, tester.net)) for tester in self._solver.testers.values()]
+        self.test_nets = [Net._of(cast(EagerNet, tester.net)) for tester in self._solver.testers.values()]
 
     @property
     def iter(self) -> int:

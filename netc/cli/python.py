@@ -25,16 +25,30 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("script", nargs=REMAINDER, metavar="SCRIPT", help="the script, and its arguments")
 
 
+class _Arguments(list[str]):
+    """`sys.argv`, whose making installs netc's modules.
+
+    A process that multiprocessing spawns unpickles this before it imports the script again.
+    """
+
+    def __init__(self, words: list[str], layers: list[str]) -> None:
+        super().__init__(words)
+        self._layers = layers
+        compat.install(layers)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Arguments, (list(self), self._layers)
+
+
 def run(args: Namespace) -> int:
     # argparse ends -m's words at a "--", and hands the rest on.
-    sys.argv = [*(args.module or ()), *args.script]
+    sys.argv = _Arguments([*(args.module or ()), *args.script], args.layers)
     if not sys.argv:
         raise Error("there is nothing to run", remedy="Give a script, or -m MODULE.")
     program = sys.argv[0]
     if not args.module and not Path(program).exists():
         raise Error("there is no such script", Location(program))
     sys.path.insert(0, str(Path.cwd() if args.module else Path(program).resolve().parent))
-    compat.install(args.layers)
     warnings.showwarning = partial(_show_warning, warnings.showwarning)
     try:
         if args.module:

@@ -93,16 +93,22 @@ def _check_report(path: str, detects: bool) -> None:
 
 
 def _test_caffe(args: Namespace) -> None:
+    from netc.eager import python_class
     from netc.train import Engine
     from netc.train.caffe import Scorer, describe
     from netc.train.caffe.scoring import AP_VERSIONS
+    from netc.train.caffe.trainees import EagerScorer
     from netc.train.log import log
     from netc.train.lowering import OBJECTIVE
 
     check_choice("ap_version", args.ap_version, AP_VERSIONS)
     net = options.load(args, need_weights=True).with_losses()
     engine = Engine(devices.target(args, args.iterations))
-    scorer = Scorer(net.model, engine, lambda shapes, seed: net.lower(shapes, seed=seed))
+    if any(map(python_class, net.proto.layer)):
+        scorer: Scorer = EagerScorer(net.model, engine)
+        scorer.net.lowered.refuse_untrained()
+    else:
+        scorer = Scorer(net.model, engine, lambda shapes, seed: net.lower(shapes, seed=seed))
     scorer.net.check_labels()
 
     def logged() -> Iterator[dict[str, "Array"]]:

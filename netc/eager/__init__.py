@@ -5,6 +5,7 @@ the blobs which somebody has been looking at, so the others fuse. If one of thos
 is replayed from a record of its inputs.
 """
 
+from netc.eager import hosted  # noqa: F401  (importing it registers it)
 from netc.eager.blob import Blob, BlobVec
 from netc.eager.layer import Layer, allow_modules, python_class
 from netc.eager.net import EagerNet

@@ -10,7 +10,7 @@ from netc.data.caffe import Feed
 from netc.eager.blob import Blob
 from netc.eager.buffer import Buffer
 from netc.eager.flow import flows
-from netc.eager.layer import Layer, python_class, refuse_classless
+from netc.eager.layer import Layer, check_classes, python_class
 from netc.eager.sources import Batches, source
 from netc.graph import Value, ops
 from netc.ir import Model
@@ -26,11 +26,11 @@ class Assembly:
     """A net's `layers`, with their weights, and its `blobs`.
 
     Layers whose indices are `in_python` run themselves. For the others `wired` is the model to lower: its
-    `propagate_down`s are the `flows`. `lowered` has its parameters, and its graph at its first shapes.
+    `propagate_down`s are the `flows`. `lowered` is the whole net at its first shapes.
     """
 
     def __init__(self, model: Model, seed: int) -> None:
-        refuse_classless(model)
+        check_classes(model)
         self.wired = wired = _completed(model)
         protos = wired.proto.layer
         self.feed = Feed(model, seed)
@@ -44,6 +44,7 @@ class Assembly:
         buffers = {owner: Buffer() for owner in owners.values()}
         self.blobs = {name: Blob(buffers[owner]) for name, owner in owners.items()}
         self._weights: dict[Parameter, Blob] = {}
+        self._set_up_already: set[int] = set()
         meanings = {index: partial(self._set_up, self.layers[index]) for index in classes}
         part = Part(range(len(protos)), meanings=meanings)
         self.lowered = lower(wired, batches.shapes, trainable=True, partial=True, seed=seed, part=part)
@@ -58,11 +59,11 @@ class Assembly:
                 layer.blobs.extend(self._owned(parameter, Blob.holding(array)) for parameter, array in pairs)
             if lowering.index in sources:
                 layer.setup([], self.named(lowering.proto.top))
+            lowering.detach()
 
         self.flows = flows(self.lowered, model.proto.force_backward)
         self.loss_weights = self.lowered.loss_weights
         self.outputs = [x for x in dataflow.unread_tops(protos) if not x.startswith(AUTOMATIC)]
-        self.lowered = replace(self.lowered, layers=[])  # They would keep the weights file in memory.
         self.wired = replace(wired.with_layers(wired.layers), weights=None)
         for proto, flow in zip(self.wired.proto.layer, self.flows, strict=True):
             proto.propagate_down[:] = flow.bottoms
@@ -81,7 +82,9 @@ class Assembly:
         bottom, top = self.named(lowering.proto.bottom), self.named(lowering.proto.top)
         for blob, value in zip(bottom, bottoms, strict=True):
             blob.reshape(*value.shape)
-        layer.setup(bottom, top)
+        if lowering.index not in self._set_up_already:  # A large net is lowered twice, to count its weights.
+            self._set_up_already.add(lowering.index)
+            layer.setup(bottom, top)
         layer.reshape(bottom, top)
         for blob in layer.blobs:
             lowering.blob(blob.shape)

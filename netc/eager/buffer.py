@@ -39,6 +39,8 @@ class Buffer:
         self._pending: Callable[[], Array | None] | None = None
         self._loan: Callable[[], Array | None] = _nothing
         self._snapshot: Callable[[], Snapshot | None] = _nothing
+        self._spare: Array | None = None
+        self._spare_user: Callable[[], Snapshot | None] = _nothing
         self._idle = self._patience = 0
 
     @property
@@ -105,8 +107,8 @@ class Buffer:
             self._snapshot = weakref.ref(held := Snapshot(flat))
         if self.is_lent:
             self._preserve()
-        else:
-            held.flat = flat
+        elif held.flat is not flat:
+            held.flat, self._spare = flat, None
         return held
 
     def will_change(self) -> None:
@@ -116,7 +118,11 @@ class Buffer:
 
     def _preserve(self) -> None:
         if (held := self._snapshot()) and held.flat is self._flat:
-            held.flat = held.flat.copy()
+            # Training copies the weights again and again, and new memory costs more than the copying.
+            if self._spare is None or self._spare_user() or self._spare.size != held.flat.size:
+                self._spare = np.empty_like(held.flat)
+            self._spare[...] = held.flat
+            held.flat, self._spare_user = self._spare, self._snapshot
 
     def _allocated(self) -> Array:
         if self._flat is None:

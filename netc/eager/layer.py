@@ -4,11 +4,12 @@ import importlib
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum
+from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 
 from netc.eager.blob import Blob, BlobVec
-from netc.errors import Error, did_you_mean
+from netc.errors import Error, did_you_mean, warn
 from netc.ir import Model
 from netc.layers.registry import REGISTRY, type_of
 from netc.proto import schema
@@ -73,23 +74,25 @@ def _module(name: str) -> ModuleType | None:
     return importlib.import_module(name) if name in _allowed else None
 
 
-def refuse_classless(model: Model) -> None:
+def check_classes(model: Model) -> None:
     """Refuse a net that has a Python layer with neither a class nor a lowering."""
-    lacking = [
-        (layer.name, layer.python_param, origin)
-        for layer, origin in model.layers
-        if layer.type == "Python" and type_of(layer) not in REGISTRY and not python_class(layer)
-    ]
-    if not lacking:
-        return
-    name, param, origin = lacking[0]
-    if module := _module(param.module):
-        cause = f'layer "{name}" needs "{param.layer}" of "{param.module}" to be a subclass of caffe.Layer'
-        raise Error(cause, origin.of("python_param.layer"), did_you_mean(param.layer, vars(module)))
-    modules = dict.fromkeys(param.module for _, param, _ in lacking if not _module(param.module))
-    flags = " ".join(f"--layers {module}" for module in modules)
-    raise Error(
-        f'layer "{name}" is in the module "{param.module}", and a model file cannot make netc import one',
-        origin.of("python_param.module"),
-        f"If you trust it, run netc python {flags} SCRIPT. Or import it before the net is made.",
-    )
+    classless = [(x, origin) for x, origin in model.layers if x.type == "Python" and not python_class(x)]
+    unloaded = (x.python_param.module for x, _ in classless if not _module(x.python_param.module))
+    flags = " ".join(f"--layers {module}" for module in dict.fromkeys(unloaded))
+    remedy = f"If you trust it, run netc python {flags} SCRIPT. Or import it before the net is made."
+    for layer, origin in classless:
+        module, name, where = layer.python_param.module, layer.python_param.layer, origin.of("python_param")
+        if lowering := REGISTRY.get(type_of(layer)):
+            if lowering.built_in and PathFinder.find_spec(module.partition(".")[0]):
+                cause = (
+                    f'layer "{layer.name}" is netc\'s own {name}, which ignores the settings of "{module}"'
+                )
+                warn(cause, where, remedy)
+        elif found := _module(module):
+            cause = f'layer "{layer.name}" needs "{name}" of "{module}" to be a subclass of caffe.Layer'
+            raise Error(cause, where, did_you_mean(name, vars(found)))
+        else:
+            cause = (
+                f'layer "{layer.name}" is in "{module}", and a model file cannot make netc import a module'
+            )
+            raise Error(cause, where, remedy)

@@ -16,7 +16,7 @@ from netc.layers.layer import Context, Layer, States, Streams
 from netc.layers.memory import Memory
 from netc.layers.own_types import PREFIX
 from netc.layers.parameters import Blobs, Loading, Parameter, Store
-from netc.layers.registry import REGISTRY, Function, Lowering, at_least, type_of
+from netc.layers.registry import FINDERS, REGISTRY, Function, Lowering, at_least, type_of
 from netc.passes import dataflow
 
 
@@ -183,6 +183,8 @@ def _lowerings(layers: Sequence[Layer], meanings: Mapping[int, Function]) -> lis
             lowerings.append(lowering)
         elif layer.is_replaced:
             lowerings.append(Lowering(named_data, range(1), loss=False))
+        elif found := next(filter(None, (find(layer.proto) for find in FINDERS)), None):
+            lowerings.append(Lowering(found, at_least(0), loss=False))
         else:
             unknown[type_of(layer.proto)].append(layer)
     refuse(_unsupported(kind, *alike) for kind, alike in unknown.items())

@@ -69,6 +69,10 @@ class Layer:
         self.unread = dict(self.origin.extra)
         self._state_numbers, self._noise_numbers = itertools.count(), itertools.count()
 
+    def detach(self) -> None:
+        """Keep only what lowering has left behind, so that the weights file can be freed."""
+        del self._context
+
     def error(self, cause: str, field: str = "", remedy: str = "") -> Error:
         """An error to raise, whose `cause` goes on from the layer's type and name."""
         return Error(f"{self} {cause}", self.origin.of(field), remedy)

@@ -35,6 +35,8 @@ class Lowering:
 
 
 REGISTRY: dict[str, Lowering] = {}
+# Each may know the meaning of a layer whose type is not registered, as for a class of the program's own.
+FINDERS: list[Callable[[LayerParameter], Function | None]] = []
 
 
 def at_least(count: int) -> range:

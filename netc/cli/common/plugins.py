@@ -23,7 +23,7 @@ def _run_plugin(path: str) -> str:
         code = file.read()
     module = sys.modules[f"plugin:{path}"] = ModuleType(f"plugin:{path}")
     module.__file__ = path
-    compat.install()  # A Python layer's file starts with `import caffe`.
+    compat.take_over("caffe")  # A Python layer's file starts with `import caffe`.
     try:
         exec(compile(code, path, "exec"), vars(module))
     except Exception as error:

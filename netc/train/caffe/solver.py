@@ -237,9 +237,7 @@ class CaffeSolver(Solver):
         if isinstance(self.net, FusedTrainee):
             return Scorer(model, self.engine, partial(self._start_test, model), seed)
         model = replace(model, weights=Weights(self.net.model.file, self._for_tests))
-        net = EagerTrainee(model, seed, self.engine, partial(getattr, self, "_optimizer"))
-        net.share_weights_of(self.net)
-        return EagerScorer(net)
+        return EagerScorer(model, self.engine, seed, self.net)
 
     def _start(self, model: Model, shapes: dict[str, Shape], seed: int) -> Lowered:
         weights, fine_tuning = self._start_from, self._resumed is None

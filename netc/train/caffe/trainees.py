@@ -63,7 +63,20 @@ class FusedTrainee(NetWithData[Step]):
         return float(self._engine.build(with_objective(self.lowered_for(batch))).run(batch)[OBJECTIVE])
 
 
-class EagerTrainee(EagerNet):
+class EagerWithData(EagerNet):
+    """What a solver asks of each of its nets."""
+
+    def check_labels(self) -> None:
+        """Each run checks its own."""
+
+    def results(self) -> Outputs:
+        """The outputs of the last forward pass, with its loss."""
+        blobs = zip(self.outputs, self.named(self.outputs), strict=True)
+        outputs = {name: blob.values.view(blob.shape).copy() for name, blob in blobs}
+        return {**outputs, OBJECTIVE: ops.as_value(self.loss()).array}
+
+
+class EagerTrainee(EagerWithData):
     """For a net that has Python layers, or whose blobs a program looks at.
 
     Under `keeps_blobs`, all blobs can be read after an update, which takes a copy of the weights.
@@ -79,9 +92,6 @@ class EagerTrainee(EagerNet):
         self.on_gradients_ready: list[Callable[[], object]] = []
         self._optimizer = optimizer
         self._descent: tuple[object, Program] | None = None
-
-    def check_labels(self) -> None:
-        """Each run checks its own."""
 
     def begin_update(self, parts: Sequence[Batch | None]) -> tuple[list[Batch], Update]:
         """Add up the gradients of the passes."""
@@ -112,12 +122,6 @@ class EagerTrainee(EagerNet):
         self.forward(self.all_layers)
         return self.loss()
 
-    def results(self) -> Outputs:
-        """The outputs of the last forward pass, with its loss."""
-        blobs = zip(self.outputs, self.named(self.outputs), strict=True)
-        outputs = {name: blob.values.view(blob.shape).copy() for name, blob in blobs}
-        return {**outputs, OBJECTIVE: ops.as_value(self.loss()).array}
-
     def _descent_graph(self) -> Graph:
         losses = {self.lowered.graph.outputs[name]: weight for name, weight in self.loss_weights.items()}
         learned_gradients(losses, self.lowered.parameters)  # It refuses a weight that cannot learn.
@@ -133,12 +137,14 @@ class EagerTrainee(EagerNet):
 
 
 class EagerScorer(Scorer):
-    """A test net beside an `EagerTrainee`."""
+    """A test net that has Python layers, or stands beside an `EagerTrainee`, whose weights it shares."""
 
-    net: EagerTrainee  # type: ignore[assignment]
+    net: EagerWithData  # type: ignore[assignment]
 
-    def __init__(self, net: EagerTrainee) -> None:
-        self.net = net
+    def __init__(self, model: Model, engine: Engine, seed: int = 0, trainee: EagerNet | None = None) -> None:
+        self.net = EagerWithData(model, seed, engine.migration, variable=bool(trainee))
+        if trainee:
+            self.net.share_weights_of(trainee)
 
     def batches(self, count: int) -> Iterator[Outputs]:
         for _ in range(count):
