@@ -20,11 +20,7 @@ FMAS_PER_CYCLE = 2
 LOADS_PER_CYCLE = 2
 L1_FLOATS = 1 << 13  # 32 KiB.
 
-# Estimated, in cycles for one step of the depth.
-ROW_OVERHEAD, VECTOR_OVERHEAD = (
-    0.05,
-    0.04,
-)  # For each row and each vector of the register tile, and each term.
+# Estimated, in cycles for one step of the depth. Those that depend on the product are in `products.py`.
 L2_OVERHEAD, L3_OVERHEAD = 0.1, 0.5  # For each vector, if a panel of weights comes from that cache.
 
 # Estimated, the rest.
@@ -38,7 +34,7 @@ L3_PER_L2 = 8  # What is larger than so many L2 caches comes from memory.
 MIN_ROWS_L2, MIN_ROWS_L3, MIN_ROWS_MEMORY = 12, 36, 96  # Rows that pay for reading weights from there again.
 
 # Estimated cycles of the products that first copy their rows: for a row, a vector in, and a vector out.
-NORMALIZING, ROUNDING = (24, 3, 1.5), (8, 2.5, 1.2)
+NORMALIZING, ROUNDING = (24, 3, 1.5), (6, 3.5, 1.2)
 ROUNDING_WEIGHT = 4  # Estimated cycles for a vector of weights.
 MIN_PAIRED_DEPTH = 32  # Estimated. Shorter rows are never worth normalizing.
 
@@ -53,7 +49,7 @@ def gemm_cycles(machine: Machine, microkernel: Microkernel, rows: int, depth: in
     loads, accumulators = height + vectors, microkernel.accumulators
     product, steps = microkernel.product, ceil_div(depth, microkernel.product.terms)
     step = max(product.time * max(accumulators / FMAS_PER_CYCLE, product.latency), loads / LOADS_PER_CYCLE)
-    step = step + product.terms * (ROW_OVERHEAD * height + VECTOR_OVERHEAD * vectors)
+    step = step + product.row_overhead * height + product.vector_overhead * vectors
     if (panel := steps * vectors * lanes) > L1_FLOATS:
         step = max(step, vectors * lanes / L2_FLOATS_PER_CYCLE) + L2_OVERHEAD * vectors
     if panel > machine.cache * USABLE_L2:

@@ -40,9 +40,14 @@ class Product:
 
     bits: ClassVar[int] = 32
     steps: ClassVar[int] = 1
-    latency: ClassVar[float] = 4.5  # Estimated. An accumulator waits for its last sum, so no step is shorter.
     offset: ClassVar[int] = 0  # It is added to the rows' terms, for an instruction that takes those unsigned.
     is_symmetric: ClassVar[bool] = True  # Whether a row's words are laid out and scaled as a column's can be.
+
+    # Estimated, in cycles for one step. An accumulator waits for its last sum, so no step is shorter than the
+    # latency. The overheads are for each row and each vector of the register tile.
+    latency: ClassVar[float] = 4.5
+    row_overhead: ClassVar[float] = 0.05
+    vector_overhead: ClassVar[float] = 0.04
 
     @property
     def terms(self) -> int:
@@ -116,29 +121,33 @@ _PMADDUBSW = {4: "x86.ssse3.pmadd.ub.sw.128", 8: "x86.avx2.pmadd.ub.sw", 16: "x8
 
 
 @dataclass(frozen=True)
-class Pmaddwd(Integers):
-    """int16 on any x86: a multiplication of pairs, and an addition on another unit."""
+class _Unfused(Integers):
+    """A multiplication into a spare register, and then an addition. Costs are measured on Zen 3."""
 
-    bits, latency, is_symmetric = 16, 3, True
+    latency, row_overhead, vector_overhead = 3, 0.12, 0.25
 
     def registers(self, vectors: int) -> int:
         return vectors + 2
+
+
+@dataclass(frozen=True)
+class Pmaddwd(_Unfused):
+    """int16 on any x86."""
+
+    bits, is_symmetric = 16, True
 
     def multiply_add(self, code: CpuBuilder, a: Expr, b: Expr, total: Expr) -> Expr:
         return total + code.intrinsic(_PMADDWD[code.lanes], "int32", *self._unpacked(code, a, b))
 
 
 @dataclass(frozen=True)
-class Pmaddubsw(Integers):
+class Pmaddubsw(_Unfused):
     """int8 on any x86. Widening a product costs as much as making it, so several are first summed in 16 bits.
 
     Each half of a lane then sums 8 terms. Rows reach 255, and 255 * 128 fits.
     """
 
-    bits, steps, latency, offset, partial_sum = 8, 4, 3, 128, 128
-
-    def registers(self, vectors: int) -> int:
-        return vectors + 2
+    bits, steps, offset, partial_sum = 8, 4, 128, 128
 
     def max_gain(self, depth: int) -> float:
         """Its weights have about one bit less."""
@@ -227,5 +236,5 @@ def products_for(machine: Machine, bits: int) -> tuple[Product, ...]:
     elif machine.lanes == 16:  # Skylake, whose additions take the same two ports as its multiplications.
         products = Pmaddwd(time=2), Pmaddubsw(time=2.25)
     else:  # Measured on Zen 3.
-        products = Pmaddwd(time=1.25), Pmaddubsw(time=1.5)
+        products = Pmaddwd(time=1.22), Pmaddubsw(time=1.55)
     return FLOATS, *(product for product in products if product.bits >= bits)

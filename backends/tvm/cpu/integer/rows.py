@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from netc.backends.tvm.cpu.cost_model import L1_FLOATS
 from netc.backends.tvm.cpu.equilibration import inverse, mean_sizes, sinkhorn
 from netc.backends.tvm.cpu.integer.columns import ROUNDER, euclidean
 from netc.backends.tvm.cpu.products import Integers
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     # For a row's number, a loop over its pieces: each one's number, and the address of its floats.
     Pieces = Callable[[Index], Iterator[tuple[Index, Index]]]
 
+MAX_BLOCK = 64  # Rows.
 _LEAST_STEP = 1e-35
 
 
@@ -58,22 +60,27 @@ class Quantizer:
     ) -> None:
         """So many rows, into `out` of [row, word] and their `steps`, which has room for a whole last vector.
 
-        A vector's worth of rows are measured together, which shares the horizontal sums and the divisions.
+        Rows go in blocks that stay in L1: all are measured, then all get their steps, a vector of them at a
+        time, and then all are rounded. So no row waits for a horizontal sum, a root or a division.
         """
-        product, lanes = self.product, code.lanes
-        sizes, factors = code.registers(lanes, lanes, 0.0), code.local(lanes)
-        for batch in code.range(code.ceil_div(count, lanes)):
-            first = code.let(batch * lanes)
-            rows = code.min(lanes, count - first)
+        product, lanes, depth = self.product, code.lanes, self.pieces * self.length
+        block = lanes * min(max(L1_FLOATS // (2 * lanes * depth), 1), MAX_BLOCK // lanes)
+        sizes, factors = code.local(block, lanes), code.local(block)
+        for number in code.range(code.ceil_div(count, block)):
+            first = code.let(number * block)
+            rows = code.min(block, count - first)
             for r in code.range(rows):
                 sizes[r] = self._measure(code, self._vectors(code, group, pieces(first + r)))
-            size = code.reduce_each([sizes[r] for r in range(lanes)], partial(self._combine, code))
-            size = euclidean(code, size, self.pieces * self.length) if product.bits == 16 else size
-            step = code.max(_LEAST_STEP, size * (1 / product.largest))
-            code.store(steps.at(first), step)
-            factor = code.let(1.0 / step)
-            for r in range(lanes):
-                factors[r] = code.shuffle([factor], [r])
+            for r in code.range(rows, (vectors := code.ceil_div(rows, lanes)) * lanes):
+                sizes[r] = code.number(0.0, lanes)
+            for v in code.range(vectors):
+                size = code.reduce_each([sizes[v * lanes + r] for r in range(lanes)], partial(self._combine, code))
+                size = euclidean(code, size, depth) if product.bits == 16 else size
+                step = code.max(_LEAST_STEP, size * (1 / product.largest))
+                code.store(steps.at(first + v * lanes), step)
+                factor = code.let(1.0 / step)
+                for r in range(lanes):
+                    factors[v * lanes + r] = code.shuffle([factor], [r])
             for r in code.range(rows):
                 wide = code.broadcast(factors[r], lanes * product.terms)
                 for word, count_of_words, x in self._vectors(code, group, pieces(first + r)):
