@@ -7,11 +7,11 @@ from math import gcd, prod
 
 import numpy as np
 
-from netc.backends.tvm.cpu import loops
+from netc.backends.tvm.cpu import loops, packed_gradient
 from netc.backends.tvm.cpu.cost_model import Direct, Problem, best_microkernel
 from netc.backends.tvm.cpu.depthwise_gradient import depthwise_weight_gradient
 from netc.backends.tvm.cpu.fast_inner_product import Equilibrated, equilibrate
-from netc.backends.tvm.cpu.gemm import FastInnerProductGemm, Gemm, borders_of, panels_for
+from netc.backends.tvm.cpu.gemm import FastInnerProductGemm, Gemm, borders_of, pack, panels_for
 from netc.backends.tvm.cpu.integer import gemm as integer_gemm
 from netc.backends.tvm.cpu.integer.gradient import GradientGemm
 from netc.backends.tvm.cpu.microkernel import MAX_BORDERED_ROWS, MAX_ROWS
@@ -36,9 +36,10 @@ from netc.graph.integers import ceil_div
 from netc.graph.ops.selection import LONGEST_INDEXED_AXIS
 from netc.graph.trace import nominal, pinned
 
-# Both are estimated.
+# All are estimated.
 MIN_BORDERED_CHANNELS = 16  # Testing for the border on each tap pays only where many channels follow.
 MIN_SPANNING_DEPTH = 64  # A shallower GEMM does not pay for register tiles that span rows of the map.
+MIN_PACKING_ROWS = 64  # So many pixels pay for packing weights that change, which could be read in place.
 
 
 def merge_narrow_groups(lanes: int, value: Value, _: Counter[Value]) -> Value | None:
@@ -173,7 +174,10 @@ def _direct(
         max_rows=MAX_BORDERED_ROWS if borders else MAX_ROWS,
         product=PAIRED if equilibrated else FLOATS,
     )
-    b = panels_for(kernels, b, 1, microkernel.vectors)
+    if nominal(sizes[0]) >= MIN_PACKING_ROWS:
+        b = kernels.precompute(pack, b, 1, microkernel.vectors * kernels.machine.lanes)
+    else:
+        b = panels_for(kernels, b, 1, microkernel.vectors)
     if borders:
         zeros = padding_row(channels)
         kernels.add(Gemm.of(kernels.machine, a, b, epilogue, 1, microkernel, pool_offsets, borders, zeros))
@@ -216,6 +220,9 @@ def conv_weight_gradient(
     a = by_group(windows, groups).transpose(0, *taps, windows.rank, 1, *spatial)
     b = by_group(dy, groups)
     dw = out.split(0, groups, filters // groups).transpose(0, *range(3, out.rank + 1), 2, 1)
+    if groups == 1 and kernels.bits == 32 and packed_gradient.pays(windows, dy):
+        packed_gradient.weight_gradient(kernels, dw.select(0), windows, dy)
+        return
     if nominal(dy.size) <= machine.cache or out.size > nominal(prod(dy.shape[1:])):
         GradientGemm(kernels, a, b, batch=1).multiply(a, dw)
         return

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from netc.backends.tvm.ir.elementwise import Elementwise, Read
-from netc.backends.tvm.ir.kernel_list import KernelList
+from netc.backends.tvm.ir.kernel_list import KernelList, Step
 from netc.backends.tvm.ir.math import arithmetic
 from netc.backends.tvm.ir.tensor import Index, Tensor, is_always
 from netc.graph import Primitive, Shape, ops
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 GRAIN = 64  # A long axis is shared among threads in tasks of so many vectors.
 MAX_ONE_ROUND = 1024  # Terms of a reduction.
+MIN_ROW = 4  # Vectors. In a shorter row, a sum in memory would wait for its last store.
 
 
 def _vectors(code: CpuBuilder, shape: Shape, work: Index) -> Iterator[tuple[tuple[Index, ...], Index, int]]:
@@ -136,6 +137,47 @@ class Reduce:
             code.store(out.at(*index), combine(scalar[0], code.reduce_lanes(vector[0], combine)))
 
 
+@dataclass(frozen=True)
+class RowSums:
+    """Sums of bodies of one shape, [part, *reduced, vectorized], in one sweep along the rows of memory.
+
+    A part's sums stay in L1, and so does a row from one body to the next. So the two sums of batch norm's
+    gradient, which read the same map, cost little more than one.
+    """
+
+    bodies: tuple[Elementwise, ...]
+
+    def emit(self, code: CpuBuilder) -> None:
+        parts, *reduced, length = self.bodies[0].shape
+        for (part,) in code.parallel_for((parts,)):
+            for body in self.bodies:
+                for start, lanes in code.vectors(length):
+                    code.store(body.out.at(part) + start, code.number(0.0, lanes))
+            for row in code.grid(reduced):
+                for start, lanes in code.vectors(length):
+                    values = [body.compute(code, (part, *row, start), lanes) for body in self.bodies]
+                    for body, value in zip(self.bodies, values, strict=True):
+                        code.store(total := body.out.at(part) + start, code.load(total, lanes) + value)
+
+
+def _sum_rows(kernels: KernelList, body: Elementwise) -> None:
+    """Join a recent sweep over one of the same maps, if all of the body's operands were ready by then."""
+    read = {x.storage for x in body.operands}
+    maps = {x.storage for x in body.operands if all(x.strides)}
+    for number in reversed(range(len(kernels.steps))):
+        match step := kernels.steps[number]:
+            case Step(Map(other) | Reduce(_, other)) if other.out.storage not in read:
+                continue
+            case Step(RowSums(others)) if others[0].shape == body.shape and read.isdisjoint(
+                x.out.storage for x in others
+            ):
+                if not maps.isdisjoint(x.storage for x in step.tensors):
+                    kernels.steps[number] = replace(step, work=RowSums((*others, body)))
+                    return
+        break
+    kernels.add(RowSums((body,)))
+
+
 def reduce(kernels: KernelList, op: Primitive[...], body: Elementwise) -> None:
     """Long reductions go in two rounds, which spreads them over threads and keeps their sums precise."""
     largest = max(body.tensors, key=lambda tensor: (sum(map(bool, tensor.strides)), tensor is not body.out))
@@ -151,7 +193,12 @@ def reduce(kernels: KernelList, op: Primitive[...], body: Elementwise) -> None:
             out = body.out
             shape = tuple(n if out.strides[i] or i == axis else 1 for i, n in enumerate(out.shape))
             sums = Tensor.new(shape)
-            _reduce(kernels, op, replace(body, out=sums.broadcast(out.shape)))
+            first_round = replace(body, out=sums.broadcast(out.shape))
+            wide = out.strides[-1] and nominal(out.shape[-1]) >= MIN_ROW * kernels.machine.lanes
+            if op is ops.add and wide and reduced == list(range(out.rank - 2)):
+                _sum_rows(kernels, first_round)
+            else:
+                _reduce(kernels, op, first_round)
             body = Elementwise.copy(sums, out.restrided(shape, out.strides)).coalesce()
     _reduce(kernels, op, body)
 
