@@ -72,7 +72,7 @@ def _train_caffe(args: Namespace, path: str) -> None:
     darknet.refuse_other_flags(args, "a Caffe solver", followed)
     proto, origin = read_solver(path)
     if proto.HasField("solver_mode") and proto.solver_mode == proto.GPU:
-        devices.prefer_gpu(args, proto.device_id, origin.of("solver_mode"))
+        devices.prefer_gpu(args, proto.device_id_list or [proto.device_id], origin.of("solver_mode"))
     weights = comma_separated(args.weights) if args.weights else None
     keywords = {"snapshot": args.snapshot, "stages": args.stage, "level": args.level, "dialect": args.dialect}
     make = partial(CaffeSolver, path, weights, **keywords)

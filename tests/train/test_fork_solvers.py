@@ -1,11 +1,13 @@
 """What forks add to a solver: schedules, rates for each layer, and pruned weights."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import netc
+from netc.cli.common import devices, launching
 from netc.frontends.caffe.solverstate import Progress, read_state
 from netc.train.caffe.schedule import Schedule
 from netc.train.caffe.settings import Settings
@@ -100,3 +102,15 @@ def test_an_update_follows_the_forks_formula(fields, step):
     solver.step({"x": X.reshape(1, 3, 1, 1)})
 
     assert_close(solver.blobs["y"][0].ravel(), W - step)
+
+
+def test_a_list_of_devices_asks_for_a_rank_on_each(monkeypatch, capsys):
+    write_job(solver_mode="GPU", device_id=[98, 99])
+    assert (
+        train() == 0 and "GPU 98 was asked for, but this runs on the CPU, in one" in capsys.readouterr().err
+    )
+    monkeypatch.setattr(devices, "_gpu_error", lambda *_: "")
+    monkeypatch.setattr(launching, "start_ranks", lambda count, _: sys.exit(count))
+
+    with pytest.raises(SystemExit, match="2"):
+        train("--overwrite")

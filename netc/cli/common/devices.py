@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Sequence
 from itertools import count, takewhile
 from typing import TYPE_CHECKING
 
@@ -55,14 +56,16 @@ def target(args: Namespace, runs: int | None = None, ranks: Ranks | None = None)
     return options.target(args, runs)
 
 
-def prefer_gpu(args: Namespace, gpu: int, where: Location) -> None:
-    """Follow a file's wish for a GPU if no flag chooses the device. Most were written on another machine."""
+def prefer_gpu(args: Namespace, gpus: Sequence[int], where: Location) -> None:
+    """Follow a file's wish for GPUs if no flag chooses the device. Most were written on another machine."""
     if args.gpu or args.device:
         return
-    if reason := _gpu_error(args, str(gpu)):
-        warn(f"GPU {gpu} was asked for, but this runs on the CPU. {reason}", where)
-    else:
-        args.gpu = [str(gpu)]
+    for gpu in gpus:
+        if reason := _gpu_error(args, str(gpu)):
+            where_to = "the CPU, in one process" if gpus[1:] else "the CPU"
+            warn(f"GPU {gpu} was asked for, but this runs on {where_to}. {reason}", where)
+            return
+    args.gpu = list(map(str, gpus))
 
 
 def _gpu_error(args: Namespace, gpu: str) -> str:
