@@ -91,7 +91,7 @@ class Model:
         return _load(self.path, phase="train" if training else "test").proto.layer
 
     def batch(self, training: bool) -> dict[str, Any]:
-        """The pictures and, for training, labels or boxes. All are of the first class, which all nets have."""
+        """The pictures and, for training, labels or boxes. All are of a net's first class."""
         picture, *truths = _load(self.path, phase="train" if training else "test").declared_inputs
         batch, labels = {picture: self.noise()}, np.zeros(self.shape[0], np.float32)
         if any(layer.type == "MultiBoxLoss" for layer in self.layers(training)):

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 COLOURS = {"blue": (200, 60, 40), "red": (40, 60, 200)}
-_OBJECT = "<object><name>{}</name><bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox></object>"
+_CORNERS = "<xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax>"
+_OBJECT = f"<object><name>{{}}</name><bndbox>{_CORNERS}</bndbox></object>"
 
 
 def write_voc(count, folder="voc", sides=(14, 25), colours=2):

@@ -25,7 +25,8 @@ def make(*arguments, source="voc"):
 
 
 def boxes_layer(transform="", samplers="", batch=8):
-    settings = f'data_param {{ source: "db" backend: LMDB batch_size: {batch} }} annotated_data_param {{ {samplers} }}'
+    settings = f'data_param {{ source: "db" backend: LMDB batch_size: {batch} }}'
+    settings += f" annotated_data_param {{ {samplers} }}"
     return layer("AnnotatedData", f"{settings} transform_param {{ {transform} }}")
 
 

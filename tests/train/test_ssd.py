@@ -13,7 +13,8 @@ from tests.data.rectangles import write_voc
 from tests.layers.nets import layer
 from tests.train.job import QUICK, train, write_job
 
-DATA = """data_param { source: "db" backend: LMDB batch_size: 8 } transform_param { scale: 0.01 mean_value: 50 %s }"""
+DATA = """data_param { source: "db" backend: LMDB batch_size: 8 }
+transform_param { scale: 0.01 mean_value: 50 %s }"""
 AUGMENTED = "mirror: true distort_param { brightness_prob: 0.5 brightness_delta: 20 }"
 
 
@@ -123,7 +124,7 @@ def test_a_label_beyond_the_classes_is_refused_before_the_first_step(database, c
     ],
 )
 def test_each_version_of_average_precision(version, expected):
-    """Of four truths in two batches, the first, fourth and fifth detections find three. One more does not count."""
+    """Of four truths, the first, fourth and fifth detections that count find three."""
     counts = [[-1, 1, 3, -1, -1], [-1, 2, 0, -1, -1], [-1, 1, 1, -1, -1], [-1, 2, 0, -1, -1]]
     found = [[0, 1, score, right, 1 - right] for score, right in enumerate([1, 1, 0, 0, 1])]
     rows = np.array([*counts, *found, [0, 1, 9, 0, 0], [0, -1, -1, 0, 0], [1, 2, 9, 0, 1]], np.float32)

@@ -28,7 +28,7 @@ class StencilGradient:
     """The sums of products for each tap, in one sweep along the rows of both maps.
 
     `x` is [batch, *spatial, channel], `dy` is [batch, *positions, channel], and `sums` is
-    [part, *taps, channel], with a part for each stretch of rows. What lies outside a map is read from `zeros`.
+    [part, *taps, channel], with a part for each stretch of rows. Outside a map it reads `zeros`.
     """
 
     x: Tensor

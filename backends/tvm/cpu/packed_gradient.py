@@ -52,8 +52,8 @@ class PackedGradientGemm:
 
     In a map of 512 channels, a pixel lies 2 KiB from the next. Read in place, a microkernel's steps would all
     fall into two sets of L1. So a block of pixels at a time is copied: some channels into `tiles` of
-    [tile, pixel, row], and some filters into `panels` of [panel, pixel, width]. Each panel stays in L1 while it
-    meets the tiles, and the products add up in `sums`, of [panel, tile, accumulator, lane].
+    [tile, pixel, row], and some filters into `panels` of [panel, pixel, width]. Each panel stays in L1 while
+    it meets the tiles, and the products add up in `sums`, of [panel, tile, accumulator, lane].
     """
 
     x: Tensor
