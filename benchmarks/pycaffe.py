@@ -14,7 +14,7 @@ from benchmarks.whole_jobs import timed
 from netc import caffe
 
 PROGRAM = Path(__file__).with_name("pycaffe_program.py")
-ITERATIONS = {"forward": (30, 500), "dream": (1, 3), "train": (100, 1500)}  # For Caffe, and for netc.
+ITERATIONS = {"forward": (30, 500), "dream": (1, 2), "train": (100, 1000)}  # For Caffe, and for netc.
 
 
 def compare(caffe_python: str, job: str, *words: object) -> None:

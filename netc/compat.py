@@ -12,7 +12,8 @@ import pkgutil
 import sys
 from collections.abc import Sequence
 from importlib.abc import Loader, MetaPathFinder
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
 from types import ModuleType
 
 # Modules that netc replaces, with their submodules: the old name, and netc's.
@@ -61,7 +62,10 @@ class _Finder(MetaPathFinder):
             return None
         if package in _STAND_INS:
             ours = _STAND_INS[package] + dot + rest
-            return importlib.util.find_spec(ours) and ModuleSpec(name, _StandIn(ours))
+            if importlib.util.find_spec(ours):
+                return ModuleSpec(name, _StandIn(ours))
+            # A module that only a fork has, such as SSD's caffe.model_libs, comes from the fork's own folder.
+            return PathFinder.find_spec(name, [str(Path(x, *name.split(".")[:-1])) for x in sys.path])
         if name not in _PATCHES or name in self.importing:
             return None
         self.importing.add(name)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
@@ -69,6 +70,8 @@ def datum_to_array(datum: Datum) -> Array:
 
 def load_image(filename: AnyPath | BinaryIO, color: bool = True) -> Array:
     """[height, width, RGB] from 0 to 1 or, without `color`, [height, width, 1]."""
+    if isinstance(filename, str | os.PathLike):
+        Path(filename).stat()  # Programs catch the OSError of a missing file.
     given = filename if isinstance(filename, str | os.PathLike) else filename.read()
     cv2, source = require("cv2"), Source.read(given, pictures.LARGEST_FILE, "picture")
     pixels = pictures.decode(source.data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH, Location(source.name))

@@ -61,15 +61,17 @@ class Net:
         self,
         network_file: AnyPath,
         phase: int | AnyPath,
-        level: int = 0,
+        level: int | None = None,
         stages: Names = None,
         weights: AnyPath | None = None,
     ) -> None:
         if isinstance(phase, str | bytes | os.PathLike):
-            weights, phase, level = phase, level, 0
+            if level is None:
+                raise TypeError("Net needs a phase after the weights: caffe.TEST or caffe.TRAIN.")
+            weights, phase, level = phase, level, None
         stored = None if weights is None else weights_source(existing(weights))
         read = frontends.read(model_source(existing(network_file)), stored)
-        model = prepared(read, net_state(read, Phase(phase).name, stages or (), level))
+        model = prepared(read, net_state(read, Phase(phase).name, stages or (), level or 0))
         self._target = runtime.target()
         self._eager = EagerNet(model, runtime.new_seed(), Migration(self._target))
         if model.weights:

@@ -2,6 +2,7 @@
 
 import runpy
 import sys
+import traceback
 import warnings
 from argparse import REMAINDER, ArgumentParser, Namespace
 from functools import partial
@@ -55,7 +56,10 @@ def run(args: Namespace) -> int:
             runpy.run_module(program, run_name="__main__", alter_sys=True)
         else:
             runpy.run_path(program, run_name="__main__")
-    except (Error, BrokenPipeError):
+    except BrokenPipeError:
+        raise
+    except Error as error:
+        _show_the_programs_frames(error)
         raise
     except Exception as error:
         _show_as_python_does(error)
@@ -71,6 +75,16 @@ def _show_warning(
         ours(message)
     else:
         sys.stderr.write(warnings.formatwarning(message, category, file, line))
+
+
+def _show_the_programs_frames(error: Error) -> None:
+    """Tell which of the program's lines led to one of netc's errors."""
+    frames = (
+        (frame, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in ("netc", runpy.__name__)
+    )
+    traceback.print_list(traceback.StackSummary.extract(frames))
 
 
 def _show_as_python_does(error: Exception) -> None:

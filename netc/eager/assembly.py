@@ -1,21 +1,23 @@
-"""Making a net's layers and blobs, as Caffe's Net::Init does."""
+"""A net's layers, blobs and weights, made as Caffe's Net::Init makes them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from netc.data.caffe import Feed
-from netc.eager.blob import Blob
+from netc.eager.blob import Blob, BlobVec
 from netc.eager.buffer import Buffer
 from netc.eager.flow import flows
 from netc.eager.layer import Layer, check_classes, python_class
 from netc.eager.sources import Batches, source
-from netc.graph import Value, ops
-from netc.ir import Model
+from netc.errors import Error, Location, refuse
+from netc.graph import Array, Value, ops
+from netc.ir import Model, Weights
 from netc.layers import REGISTRY, Parameter, Part, lower
 from netc.layers import Layer as Lowering
+from netc.layers.parameters import fits
 from netc.layers.registry import type_of
 from netc.passes import dataflow
 
@@ -23,7 +25,7 @@ AUTOMATIC = "(automatic)"  # Caffe's name for the top of a loss that names none.
 
 
 class Assembly:
-    """A net's `layers`, with their weights, and its `blobs`.
+    """A net's `layers`, its `blobs`, and the `weights` of its layers by their names.
 
     Layers whose indices are `in_python` run themselves. For the others `wired` is the model to lower: its
     `propagate_down`s are the `flows`. `lowered` is the whole net at its first shapes.
@@ -61,6 +63,11 @@ class Assembly:
                 layer.setup([], self.named(lowering.proto.top))
             lowering.detach()
 
+        self.model = replace(model, weights=None)
+        self.weights: dict[str, BlobVec] = {}
+        for proto, layer in zip(protos, self.layers, strict=True):
+            if layer.blobs:
+                self.weights.setdefault(proto.name, layer.blobs)
         self.flows = flows(self.lowered, model.proto.force_backward)
         self.loss_weights = self.lowered.loss_weights
         self.outputs = [x for x in dataflow.unread_tops(protos) if not x.startswith(AUTOMATIC)]
@@ -70,6 +77,38 @@ class Assembly:
 
     def named(self, names: Sequence[str]) -> list[Blob]:
         return [self.blobs[name] for name in names]
+
+    def all_weights(self) -> Iterator[Blob]:
+        return (blob for blobs in self.weights.values() for blob in blobs)
+
+    def arrays(self) -> dict[str, list[Array]]:
+        """Each layer's weights, to be read."""
+        return {name: [x.values.view(x.shape) for x in blobs] for name, blobs in self.weights.items()}
+
+    def load(self, weights: Weights) -> None:
+        """Copy weights into the layers of the same names. If any do not fit, none are copied."""
+        for blob, array in self._matched(weights.blobs, weights.file):
+            blob.assign(array.reshape(blob.shape))
+
+    def share_weights_of(self, other: "Assembly") -> None:
+        """Let the layers of the same names use the other's very memory."""
+        self._matched(other.arrays(), other.model.file)
+        for name in self.weights.keys() & other.weights.keys():
+            for ours, theirs in zip(self.weights[name], other.weights[name], strict=True):
+                ours.values = theirs.values
+
+    def _matched(self, given: Mapping[str, list[Array]], file: str) -> list[tuple[Blob, Array]]:
+        pairs = [(name, self.weights[name], arrays) for name, arrays in given.items() if name in self.weights]
+        refuse(
+            Error(
+                f'layer "{name}" needs {[x.shape for x in blobs]}, but gets {[x.shape for x in arrays]}',
+                Location(file),
+                "To learn this layer afresh, give it another name.",
+            )
+            for name, blobs, arrays in pairs
+            if len(blobs) != len(arrays) or not all(map(fits, arrays, (blob.shape for blob in blobs)))
+        )
+        return [pair for _, blobs, arrays in pairs for pair in zip(blobs, arrays, strict=True)]
 
     def _owned(self, parameter: Parameter, blob: Blob) -> Blob:
         """The blob, in the memory of the first that was made for its parameter."""

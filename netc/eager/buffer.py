@@ -33,6 +33,8 @@ class Buffer:
     alive, the loan, so a weak reference to it tells whether the user can still read or write.
     """
 
+    last_touch = object()  # A new one whenever any buffer that has a snapshot is used.
+
     def __init__(self, initial: float = 0.0) -> None:
         self._initial, self._count, self.was_lent = initial, 0, False
         self._flat: Array | None = None
@@ -58,6 +60,8 @@ class Buffer:
         return self, self._count
 
     def reserve(self, count: int) -> None:
+        if self._snapshot is not _nothing:
+            Buffer.last_touch = object()
         if count > self._count:
             self._count, self._flat, self._pending = count, None, None
             self._loan = self._snapshot = _nothing
@@ -80,13 +84,12 @@ class Buffer:
     def fill(self, array: Array | None) -> None:
         """Take a result, which nobody else may use, or None for zeros."""
         self._pending = None
-        if not self.is_lent:
-            self._flat = None if array is None else np.require(array, np.float32, ["C", "W"]).reshape(-1)
-            self._count = self._count if array is None else array.size
-        elif array is None:
+        if array is not None and (self.is_lent or array.size < self._count):
+            self._allocated()[: array.size] = array.reshape(-1)
+        elif self.is_lent:
             self._allocated().fill(0)
         else:
-            self._allocated()[: array.size] = array.reshape(-1)
+            self._flat = None if array is None else np.require(array, np.float32, ["C", "W"]).reshape(-1)
 
     def defer(self, compute: Callable[[], Array | None] | None) -> None:
         """Be filled with what this gives, if and when the contents are needed."""
@@ -113,8 +116,9 @@ class Buffer:
 
     def will_change(self) -> None:
         """Call this before writing to a `view`."""
-        self._preserve()
-        self._snapshot = _nothing
+        if self._snapshot is not _nothing:
+            self._preserve()
+            self._snapshot, Buffer.last_touch = _nothing, object()
 
     def _preserve(self) -> None:
         if (held := self._snapshot()) and held.flat is self._flat:

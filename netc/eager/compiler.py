@@ -10,6 +10,7 @@ from netc import backends
 from netc.backends import Program, Target
 from netc.backends.migration import Migration
 from netc.eager.blob import BlobVec
+from netc.eager.buffer import Buffer
 from netc.eager.record import Record, Snapshots
 from netc.eager.span import Arrays, Layout, Request, Span
 from netc.graph import Array, Shape
@@ -40,6 +41,7 @@ class Compiler:
         self._earlier_states: States = {}  # Those before a forward pass, for its backward pass.
         self._compiled = defaultdict[Span, _Compiled](_Compiled)
         self._basis: object = None
+        self._untouched: tuple[object, list[Buffer], Snapshots] | None = None  # Spares most checks.
         self._changes = 0
         self._arrays = Arrays({}, {}, self.states)
 
@@ -54,6 +56,9 @@ class Compiler:
 
     def refresh(self) -> Snapshots:
         """Give the weights as they are now, and drop the programs that were built on others."""
+        buffers = [blob.values for blobs in self._weights.values() for blob in blobs]
+        if self._untouched and self._untouched[:2] == (Buffer.last_touch, buffers):
+            return self._untouched[2]
         held = {
             name: [(blob.values.snapshot(), blob.shape) for blob in blobs]
             for name, blobs in self._weights.items()
@@ -68,6 +73,8 @@ class Compiler:
                 values[name] = [blob.values.view(blob.shape) for blob in blobs]
                 gradients[name] = [blob.gradient.view(blob.shape) for blob in blobs]
             self._arrays = Arrays(values, gradients, self.states, self.variable)
+        may_change = self.variable or any(buffer.is_lent for buffer in buffers)
+        self._untouched = None if may_change else (Buffer.last_touch, buffers, held)
         return held
 
     def _places(self) -> list[tuple[object, object, Shape]]:

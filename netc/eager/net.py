@@ -1,24 +1,25 @@
 """Forward and backward passes over a net's blobs."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import groupby
+from itertools import pairwise
 
 import numpy as np
 
 from netc.backends.migration import Migration
 from netc.data import Batch
 from netc.eager.assembly import Assembly
-from netc.eager.blob import Blob, BlobVec
+from netc.eager.blob import Blob
+from netc.eager.buffer import Buffer
 from netc.eager.compiler import Compiler
 from netc.eager.record import Backlog, Record, Replay
-from netc.eager.span import Layout, Noise, Request, Span, diff_of, seed_of
-from netc.errors import Error, Location, refuse
-from netc.graph import Array, Shape
-from netc.ir import Model, Weights
-from netc.layers.parameters import fits
+from netc.eager.span import Layout, Noise, Request, Span, diff_of, is_empty, seed_of
+from netc.graph import Shape
+from netc.ir import Model
 from netc.passes import dataflow
+
+_Names = tuple[str, ...]
 
 EVENTS = "before_forward", "after_forward", "before_backward", "after_backward"
 
@@ -31,12 +32,8 @@ class EagerNet(Assembly):
 
     def __init__(self, model: Model, seed: int, migration: Migration, variable: bool = False) -> None:
         super().__init__(model, seed)
-        self.model, self.protos = replace(model, weights=None), list(self.wired.proto.layer)
+        self.protos = list(self.wired.proto.layer)
         self.all_layers = range(len(self.layers))
-        self.weights: dict[str, BlobVec] = {}
-        for proto, layer in zip(self.protos, self.layers, strict=True):
-            if layer.blobs:
-                self.weights.setdefault(proto.name, layer.blobs)
         self.callbacks: dict[str, list[Callable[[int], object]]] = {event: [] for event in EVENTS}
         has_sums = any(parameter.value in self.lowered.graph.updates for parameter in self.lowered.parameters)
         self.compiler = Compiler(self.weights, migration, variable or has_sums)
@@ -73,7 +70,8 @@ class EagerNet(Assembly):
             self._notify("after_forward", piece)
 
     def backward(self, indices: range) -> None:
-        for piece in reversed([*self._pieces(indices, by_record=True)]):
+        cuts = (index for index in indices if self._records.get(index) is not self._records.get(index - 1))
+        for piece in reversed(self._pieces(indices, cuts)):
             self._notify("before_backward", piece)
             if piece.start not in self.in_python:
                 if any(self.flows[index].runs for index in piece):
@@ -111,45 +109,15 @@ class EagerNet(Assembly):
             blob.gradient.defer(None)
             blob.gradient.view(blob.shape).fill(0)
 
-    def all_weights(self) -> Iterator[Blob]:
-        return (blob for blobs in self.weights.values() for blob in blobs)
+    def _pieces(self, indices: range, cuts: Iterable[int] = ()) -> list[range]:
+        """Each layer that runs in Python, and the runs of layers between, also cut before any of `cuts`.
 
-    def arrays(self) -> dict[str, list[Array]]:
-        """Each layer's weights, to be read."""
-        return {name: [x.values.view(x.shape) for x in blobs] for name, blobs in self.weights.items()}
-
-    def load(self, weights: Weights) -> None:
-        """Copy weights into the layers of the same names. If any do not fit, none are copied."""
-        for blob, array in self._matched(weights.blobs, weights.file):
-            blob.assign(array.reshape(blob.shape))
-
-    def share_weights_of(self, other: "EagerNet") -> None:
-        """Let the layers of the same names use the other's very memory."""
-        self._matched(other.arrays(), other.model.file)
-        for name in self.weights.keys() & other.weights.keys():
-            for ours, theirs in zip(self.weights[name], other.weights[name], strict=True):
-                ours.values = theirs.values
-
-    def _matched(self, given: Mapping[str, list[Array]], file: str) -> list[tuple[Blob, Array]]:
-        pairs = [(name, self.weights[name], arrays) for name, arrays in given.items() if name in self.weights]
-        refuse(
-            Error(
-                f'layer "{name}" needs {[x.shape for x in blobs]}, but gets {[x.shape for x in arrays]}',
-                Location(file),
-                "To learn this layer afresh, give it another name.",
-            )
-            for name, blobs, arrays in pairs
-            if len(blobs) != len(arrays) or not all(map(fits, arrays, (blob.shape for blob in blobs)))
-        )
-        return [pair for _, blobs, arrays in pairs for pair in zip(blobs, arrays, strict=True)]
-
-    def _pieces(self, indices: range, by_record: bool = False) -> Iterator[range]:
-        """Each layer that runs in Python, and the runs of layers between. Callbacks need each layer alone."""
+        Callbacks need each layer alone.
+        """
         alone = self.all_layers if any(self.callbacks.values()) else self.in_python
-        records = self._records if by_record else {}
-        for _, run in groupby(indices, lambda index: index if index in alone else records.get(index)):
-            first, *others = run
-            yield range(first, first + 1 + len(others))
+        starts = {indices.start, *cuts, *alone, *(index + 1 for index in alone)}
+        ends = [*sorted(filter(indices.__contains__, starts)), indices.stop]
+        return [range(start, stop) for start, stop in pairwise(ends)]
 
     def _notify(self, event: str, piece: range) -> None:
         for callback in self.callbacks[event]:
@@ -159,7 +127,9 @@ class EagerNet(Assembly):
         return self.named(self.protos[index].bottom), self.named(self.protos[index].top)
 
     def _span(self, indices: range) -> Span:
-        return self._spans.setdefault(indices, Span(self.wired, self.flows, self._noise, indices))
+        if indices not in self._spans:
+            self._spans[indices] = Span(self.wired, self.flows, self._noise, indices)
+        return self._spans[indices]
 
     def _lay_out(self, span: Span, shapes: Mapping[str, Shape]) -> Layout:
         layout = self.compiler.layout(span, shapes)
@@ -189,38 +159,39 @@ class EagerNet(Assembly):
         return replace(last, span=self._span(range(start, indices.stop)), weights=self.compiler.refresh())
 
     def _run(self, record: Record, forward: bool = False, down_to: int | None = None) -> None:
-        """Run a span forward, or backward to a layer, or both."""
+        """Run a span forward, or backward to a layer, or both. What nobody watches is left to a replay."""
         span, layout = record.span, self._lay_out(record.span, record.shapes)
-        now, later = Request(), Request()
+        if is_empty(record.shapes):
+            for blob in self.named(span.writes):
+                blob.values.fill(None)
+            return
         if forward:
             for labels in layout.labels:
                 labels.check(record.inputs[labels.blob])
-            watched = (x for x in span.writes if self.blobs[x].values.is_watched() or x in layout.kept)
-            kept = dict.fromkeys([*watched, *layout.counted])
-            now = Request(data=(*kept,), advances=True)
-            later = Request(data=tuple(name for name in span.writes if name not in kept))
             self._records.update(dict.fromkeys(span.indices, record))
-        if down_to is not None:
-            starts, reached, leaving = span.gradient_ends(down_to)
-            seeds = {name: x for name in starts if not (x := self.blobs[name]).gradient.is_blank}
-            given = {seed_of(name): x.gradient.view(x.shape).copy() for name, x in seeds.items()}
+        written = {name: self.blobs[name].values for name in (*span.writes, *layout.counted) if forward}
+        data, later_data = _now_and_later(written, layout.kept)
+        starts, reached, leaving = ([], [], set()) if down_to is None else span.gradient_ends(down_to)
+        seeds = {name: blob for name in starts if not (blob := self.blobs[name]).gradient.is_blank}
+        if seeds:
+            given = {seed_of(name): blob.gradient.view(blob.shape).copy() for name, blob in seeds.items()}
             record = replace(record, inputs={**record.inputs, **given})
-            kept = dict.fromkeys(x for x in reached if self.blobs[x].gradient.is_watched() or x in leaving)
-            unkept = tuple(name for name in reached if name not in kept)
-            later = replace(later, diffs=unkept, seeds=(*seeds,), down_to=down_to)
-            now = replace(later, data=now.data, diffs=(*kept,), advances=forward)
-            now = replace(now, learns=bool(seeds) and not self._postpone_gradients(record, now))
+        diffs, later_diffs = _now_and_later({name: self.blobs[name].gradient for name in reached}, leaving)
 
-        results = self.compiler.run(record, now) if forward or now.seeds else {}
-        replay = Replay(record, later)
-        for name in now.data:
+        request = Request(data, diffs, (*seeds,), down_to or 0, advances=forward)
+        if seeds and not self._postpone_gradients(record, request):
+            request = replace(request, learns=True)
+        results = self.compiler.run(record, request) if forward or seeds else {}
+        for name in data:
             self.blobs[name].reshape(*results[name].shape)
-            self.blobs[name].values.fill(results[name])
-        for name in now.diffs:
+            written[name].fill(results[name])
+        for name in diffs:
             self.blobs[name].gradient.fill(results.get(diff_of(name)))
-        for name in later.data:
-            self.blobs[name].values.defer(partial(replay.result, name))
-        for name in later.diffs:
+
+        replay = Replay(record, Request(later_data, later_diffs, request.seeds, request.down_to))
+        for name in later_data:
+            written[name].defer(partial(replay.result, name))
+        for name in later_diffs:
             self.blobs[name].gradient.defer(partial(replay.result, diff_of(name)))
 
     def _postpone_gradients(self, record: Record, request: Request) -> bool:
@@ -238,3 +209,9 @@ class EagerNet(Assembly):
                     blob.gradient.defer(partial(self._backlog.settled, array))
         self._backlog.add(record, request)
         return True
+
+
+def _now_and_later(buffers: Mapping[str, Buffer], needed: set[str]) -> tuple[_Names, _Names]:
+    """The names of the buffers that a run has to fill, and of the others."""
+    now = {name: None for name, buffer in buffers.items() if buffer.is_watched() or name in needed}
+    return (*now,), tuple(name for name in buffers if name not in now)

@@ -1,7 +1,7 @@
 """Consecutive compiled layers, and the graph for what is asked of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
 from math import prod
@@ -28,6 +28,11 @@ def diff_of(blob: str) -> str:
 def seed_of(blob: str) -> str:
     """What a graph calls the gradient that it is given for a blob."""
     return f"seed of {blob}"
+
+
+def is_empty(shapes: NamedShapes) -> bool:
+    """Whether these are inputs with no items, as when a detector's first stage has found nothing."""
+    return bool(shapes) and all(shape[:1] == (0,) for shape in shapes.values())
 
 
 @dataclass
@@ -75,9 +80,9 @@ class Layout:
     """
 
     shapes: dict[str, Shape]
-    kept: set[str]
-    counted: list[str]
-    labels: list[Labels]
+    kept: set[str] = field(default_factory=set)
+    counted: Sequence[str] = ()
+    labels: Sequence[Labels] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +134,11 @@ class Span:
 
     def layout(self, shapes: NamedShapes, arrays: Arrays) -> Layout:
         """Kept are the blobs that leave the span, and vectors, which cost nothing and are often features."""
+        if is_empty(shapes):  # No graph has such sizes, so they are extrapolated from one item and two.
+            one, two = (
+                self.layout({k: (n, *x[1:]) for k, x in shapes.items()}, arrays).shapes for n in (1, 2)
+            )
+            return Layout({k: tuple(2 * a - b for a, b in zip(one[k], two[k], strict=True)) for k in one})
         lowered = self._lower(shapes, arrays, variable=True)
         found = {name: value.shape for name, value in lowered.graph.outputs.items()}
         counted = [name for name, shape in found.items() if any(isinstance(size, Dim) for size in shape)]
@@ -136,7 +146,7 @@ class Span:
         leaving = {self._owners[name] for name in (*unread, *lowered.loss_weights)}
         kept = {name for name in self.writes if self._owners[name] in leaving or prod(found[name][2:]) == 1}
         known = {name: shape for name, shape in found.items() if name not in counted}
-        return Layout(known, kept, counted, list(labels_of(lowered)))
+        return Layout(known, kept.union(counted), counted, list(labels_of(lowered)))
 
     def graph(self, request: Request, arrays: Arrays, shapes: NamedShapes) -> Graph:
         """Forward and, with seeds, backward. A gradient that the seeds do not reach is left out."""

@@ -123,6 +123,9 @@ def sizes_and_batches():
         net.reshape()
         yield f"shape {shape}", list(net.blobs["both"].shape)
         yield f"prob {shape}", net.forward(data=noise(*shape))["prob"]
+    net.blobs["data"].reshape(0, 3, 14, 15)
+    yield "no items", net.forward(end="conv")["conv"]
+    net.blobs["data"].reshape(2, 3, 14, 15)
     yield from net.forward_all(blobs=["left"], data=noise(5, 3, 14, 15)).items()
 
 

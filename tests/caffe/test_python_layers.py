@@ -79,8 +79,12 @@ def test_a_model_file_imports_nothing_until_its_module_is_named():
     Path("script.py").write_text(SCRIPT)
     refused = netc_python("script.py")
     assert refused.returncode == 1 and "--layers own_layers" in refused.stderr
-    assert not Path("imported").exists()
-    assert netc_python("--layers", "own_layers", "script.py").stdout == "[3. 3.]\n"
+    assert 'script.py", line 3' in refused.stderr and not Path("imported").exists()
+    Path("caffe").mkdir()
+    Path("caffe/model_libs.py").write_text("from caffe import layers")
+    Path("script.py").write_text(SCRIPT + "from caffe.model_libs import layers")
+    done = netc_python("--layers", "own_layers", "script.py")
+    assert (done.returncode, done.stdout) == (0, "[3. 3.]\n")
 
 
 def test_a_script_is_the_module_of_its_own_name_also_in_a_spawned_process():
