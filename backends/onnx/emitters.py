@@ -53,10 +53,11 @@ def iota(b: Builder, *, length: int) -> Tensor:
 
 @emits(ops.host)
 def host(b: Builder, *_: Value, function: object, shape: Shape) -> Tensor:
-    if isinstance(function, ops.Uniform):
+    if isinstance(function, ops.Noise):
         # Nodes that are alike would be merged, and seeds that are near each other give alike noise.
         seed = float(function.generator().integers(1 << 24))
-        return b("RandomUniformLike", b("ConstantOfShape", b.ints(*shape), gives=FLOAT), seed=seed)
+        operator = "RandomNormalLike" if function.normal else "RandomUniformLike"
+        return b(operator, b("ConstantOfShape", b.ints(*shape), gives=FLOAT), seed=seed)
     raise Error(
         f'layer "{b.value.origin}" runs Python on every pass, which an ONNX file cannot hold',
         remedy="Export the net in its TEST phase. Or cut it before this layer with --blob.",

@@ -36,8 +36,11 @@ HARMLESS = frozenset(
         "engine",
         "global_grad_scale",
         "global_grad_scale_adaptive",
+        "mem_param",
+        "multinode",
         "net_quantization_param",
         "reduce_buckets",
+        "strict_dim",
     }
 )
 

@@ -2,6 +2,6 @@
 
 from netc.frontends.darknet import activations, heads, joins, ported, recurrent, resampling, weighted  # noqa: F401
 from netc.frontends.darknet.builder import translates
-from netc.frontends.darknet.network import DIALECTS, Network, load, read
+from netc.frontends.darknet.network import DIALECTS, Network, dialect_of, load, read
 
-__all__ = ["DIALECTS", "Network", "load", "read", "translates"]
+__all__ = ["DIALECTS", "Network", "dialect_of", "load", "read", "translates"]

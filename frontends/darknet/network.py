@@ -51,6 +51,12 @@ class Network:
         write(path, self.slots, blobs, _fork(self.model.dialect), seen)
 
 
+def dialect_of(cfg: Source) -> str | None:
+    """The port or the fork that a cfg's own words point to, if any."""
+    sections = forks.canonical(read_sections(cfg))
+    return port.name if (port := ports.tell(sections)) else forks.tell(sections)
+
+
 def read(cfg: Source, weights: Source | None, dialect: str | None, inputs: NamedShapes) -> Model:
     return load(cfg, weights, dialect, inputs).model
 

@@ -13,8 +13,7 @@ from netc.backends.gpus import gpu_error
 from netc.detect import candidates
 from netc.errors import Error, warn
 from netc.frontends import model_source
-from netc.frontends.darknet import forks
-from netc.frontends.darknet.cfg import read_sections
+from netc.frontends.darknet import dialect_of, forks
 from netc.graph import Array
 from netc.module import Module
 from netc.net import Net, load
@@ -109,7 +108,7 @@ def _load(cfg: str, weights: str | None, pjreddie: bool) -> Net:
         return load(cfg, weights)
     except Error:
         with suppress(Error):
-            told = forks.tell(forks.canonical(read_sections(model_source(cfg))))
+            told = dialect_of(model_source(cfg))
             return load(cfg, weights, dialect=told or (forks.PJREDDIE if pjreddie else forks.ALEXEYAB))
         raise
 

@@ -218,12 +218,12 @@ class Layer:
         """A blob or a state after the updates so far, which matters if it is shared."""
         return self._context.updates.get(blob, blob)
 
-    def noise(self, shape: Sequence[int]) -> Value:
-        """Uniform values in [0, 1), drawn anew on each run."""
+    def noise(self, shape: Sequence[int], *, normal: bool = False) -> Value:
+        """Uniform values in [0, 1) or standard `normal` ones, drawn anew on each run."""
         self.static(*shape)
         rng, shape, key = self.rng, tuple(shape), (self.index, next(self._noise_numbers))
         streams = self._context.streams or (lambda *_: rng)
-        return ops.host(function=ops.Uniform(lambda: streams(*key), shape), shape=shape)
+        return ops.host(function=ops.Noise(lambda: streams(*key), shape, normal), shape=shape)
 
     def input(self, name: str, shape: Sequence[int] | None = None) -> Value:
         """An input of the net. A shape from the caller replaces the one given here."""

@@ -36,7 +36,8 @@ def test_an_option_is_advised_only_to_a_command_that_has_it(complaint):
         ("Sigmiod", "Sigmoid"),
     ]
     + [
-        (kind, None) for kind in ("ROIAlign", "Convolution3D", "Yolov3", "Pooling3D", "SELU", "CReLU", "Inpt")
+        (kind, None)
+        for kind in ("PSROIAlign", "Deconvolution3D", "Yolov3", "PoolingVolume", "CELU", "CReLU", "Inpt")
     ],
 )
 def test_only_a_slip_of_the_pen_gets_a_hint(kind, hint, complaint):

@@ -26,7 +26,7 @@ from netc.graph.ops.elementwise import (
     tanh,
     where,
 )
-from netc.graph.ops.leaves import Uniform, as_value, constant, host, input, iota, size, variable
+from netc.graph.ops.leaves import Noise, as_value, constant, host, input, iota, size, variable
 from netc.graph.ops.markers import MARKERS, stop_gradient, with_gradient, within
 from netc.graph.ops.movement import (
     broadcast,
@@ -56,7 +56,7 @@ from netc.graph.ops.suppression import suppress
 __all__ = [
     "ELEMENTWISE",
     "MARKERS",
-    "Uniform",
+    "Noise",
     "abs",
     "add",
     "as_value",

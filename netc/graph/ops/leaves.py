@@ -43,20 +43,23 @@ def iota(*, length: int) -> Shape:
 def host(*inputs: Value, function: Callable[..., Array], shape: Shape) -> Shape:
     """`function` of the inputs' arrays, called on every run: noise, or the matching of targets.
 
-    It has no gradient and no form in an ONNX file. It must not change or keep the arrays.
+    It has no gradient and, but for `Noise`, no form in an ONNX file.
+    It must not change or keep the arrays.
     """
     return shape
 
 
 @dataclass(frozen=True)
-class Uniform:
-    """The `function` of a `host` that draws values in [0, 1). It alone has a form in an ONNX file."""
+class Noise:
+    """The one `function` of a `host` that an ONNX file can hold. It draws from [0, 1), or from N(0, 1)."""
 
     generator: Callable[[], "np.random.Generator"]
     shape: Shape
+    normal: bool
 
     def __call__(self) -> Array:
-        return self.generator().random(self.shape, np.float32)
+        generator = self.generator()
+        return (generator.standard_normal if self.normal else generator.random)(self.shape, np.float32)
 
 
 size.means(lambda of: np.float32(of))

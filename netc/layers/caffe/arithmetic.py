@@ -26,13 +26,19 @@ def check_alike(layer: Layer, first: Value, *others: Value) -> None:
 
 @lowers("Eltwise", bottoms=at_least(2))
 def eltwise(layer: Layer, *bottoms: Value) -> Value:
-    """The sum with coefficients, product or maximum of blobs of one shape."""
+    """The sum with coefficients, product or maximum of blobs of one shape. Has Synopsys's DIV and MIN."""
     param = layer.proto.eltwise_param
     check_alike(layer, *bottoms)
     if len(param.coeff) not in (0, len(bottoms)) or (param.coeff and param.operation == param.PROD):
         raise layer.error("takes one coeff for each bottom, and only for a SUM", "eltwise_param.coeff")
     if param.operation == param.PROD:
         return reduce(ops.mul, bottoms)
+    if param.operation == param.MIN:
+        return reduce(ops.minimum, bottoms)
+    if param.operation == param.DIV:
+        if len(bottoms) != 2:
+            raise layer.error("takes two bottoms for a DIV", "bottom")
+        return ops.div(*bottoms)
     if param.operation == param.MAX:
         # In a tie Caffe gives the gradient to the second bottom over the first, and otherwise to the earlier.
         return reduce(ops.maximum, (bottoms[1], bottoms[0], *bottoms[2:]))

@@ -20,8 +20,8 @@ def moments(x: Value, axes: tuple[int, ...] | None = None) -> tuple[Value, Value
     return mean, ops.reduce_mean(centred * centred, axes=axes)
 
 
-def standardized(x: Value, mean: Value, variance: Value, eps: float) -> Value:
-    return (x - mean) * (1 / ops.sqrt(variance + eps))
+def standardized(x: Value, mean: Value, variance: Value, eps: float, under_root: bool = True) -> Value:
+    return (x - mean) * (1 / (ops.sqrt(variance + eps) if under_root else ops.sqrt(variance) + eps))
 
 
 def running_sums(layer: Layer, channels: int) -> list[Value]:
@@ -34,17 +34,18 @@ def batch_normalized(
 ) -> Value:
     """`x` standardized by the `running_sums`, or by its own statistics, which then enter those sums."""
     means, variances, weight = map(layer.current, sums)
+    under_root = layer.proto.batch_norm_param.add_eps_before_sqrt
     if not from_batch:
         share = ops.where(weight, 1 / weight, 0)
         mean, variance = (aligned(ops.stop_gradient(total * share), x) for total in (means, variances))
-        return standardized(x, mean, variance, eps)
+        return standardized(x, mean, variance, eps, under_root)
     mean, variance = moments(x)
     count = ops.as_value(prod(x.shape[:1] + x.shape[2:]))
     unbiased = variance * (count / ops.maximum(count - 1, 1))
     terms = mean.reshape(-1), unbiased.reshape(-1), ops.as_value(1)
     for blob, term in zip(sums, terms, strict=True):
         layer.update(blob, layer.current(blob) * fraction + term)
-    return standardized(x, mean, variance, eps)
+    return standardized(x, mean, variance, eps, under_root)
 
 
 def _with_moving_averages(
@@ -119,7 +120,8 @@ def bn(layer: Layer, x: Value) -> Value:
     layer.check_rank(x, 2)
     shape = 1, x.shape[1], 1, 1
     written = {descriptor.name for descriptor, _ in param.ListFields()}
-    if len(layer.stored) == 4 or written - {"scale_filler", "shift_filler", "bn_mode"}:
+    is_pspnets = len(layer.stored) == 4 or written - {"scale_filler", "shift_filler", "bn_mode"}
+    if param.icnet if "icnet" in written else is_pspnets:
         affine = [
             layer.blob(shape, f, learned=not param.frozen) for f in (param.slope_filler, param.bias_filler)
         ]

@@ -1,6 +1,6 @@
 """The forks' layers that reorder, pad or regroup a blob's values."""
 
-from netc.graph import Value, ops
+from netc.graph import Shape, Value, ops
 from netc.layers.layer import Layer
 from netc.layers.registry import lowers
 
@@ -97,3 +97,45 @@ def depth_to_space(layer: Layer, x: Value) -> Value:
     maps = x.transpose(0, 3, 1, 2) if order == "NHWC" else x
     y = pixel_shuffled(layer, maps, "depth_to_space_param.block_size", channel_major=order == "CRD")
     return y.transpose(0, 2, 3, 1) if order == "NHWC" else y
+
+
+def _blocks(layer: Layer, x: Value, field: str, margins: str) -> tuple[Shape, Shape, Shape]:
+    """A block's size on each axis after the batch, and the margins before and after those axes."""
+    param = getattr(layer.proto, field)
+    block, widths = tuple(param.block_shape), tuple(getattr(param, margins))
+    if not 0 < len(block) < x.rank or len(widths) != 2 * len(block) or 0 in block:
+        cause = (
+            f"needs a positive block_shape and two {margins} for some axes of {list(x.shape)} after the first"
+        )
+        raise layer.error(cause, field)
+    rest = x.rank - 1 - len(block)
+    return block + (1,) * rest, widths[::2] + (0,) * rest, widths[1::2] + (0,) * rest
+
+
+@lowers("SpaceToBatchND")
+def space_to_batch(layer: Layer, x: Value) -> Value:
+    """Pads, and makes items of the cells that lie whole blocks apart, as in TensorFlow (Synopsys)."""
+    block, before, after = _blocks(layer, x, "space_to_batch_nd_param", "paddings")
+    layer.check_size((x.shape[0], *map(sum, zip(x.shape[1:], before, after, strict=True))))
+    x = ops.padded(x, before, after)
+    # The last axis goes first, so that the first one's place in its block ends up outermost.
+    for axis, side in reversed([(axis, side) for axis, side in enumerate(block, 1) if side > 1]):
+        shape = ops.with_size(x.shape, axis, x.shape[axis] // side)
+        split = x.reshape(*ops.with_size(x.shape, axis, shape[axis], side))
+        others = (other for other in range(split.rank) if other != axis + 1)
+        x = split.transpose(axis + 1, *others).reshape(side * shape[0], *shape[1:])
+    return x
+
+
+@lowers("BatchToSpaceND")
+def batch_to_space(layer: Layer, x: Value) -> Value:
+    """Undoes SpaceToBatchND, and crops (Synopsys)."""
+    block, before, after = _blocks(layer, x, "batch_to_space_nd_param", "crops")
+    for axis, (side, start, end) in enumerate(zip(block, before, after, strict=True), 1):
+        if side > 1:
+            split = x.reshape(side, x.shape[0] // side, *x.shape[1:])
+            joined = split.transpose(*range(1, axis + 2), 0, *range(axis + 2, split.rank))
+            x = joined.reshape(*ops.with_size(split.shape[1:], axis, x.shape[axis] * side))
+        if start or end:
+            x = ops.slice(x, axis=axis, start=start, length=x.shape[axis] - start - end)
+    return x

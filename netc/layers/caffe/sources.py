@@ -68,6 +68,10 @@ def dummy_data(layer: Layer) -> list[Value]:
         if layer.is_fed(name):
             return layer.input(name, shape)
         layer.check_blob(shape)
+        if filler.type == "uniform":
+            return layer.noise(shape) * (filler.max - filler.min) + filler.min
+        if filler.type == "gaussian" and filler.sparse < 0:
+            return layer.noise(shape, normal=True) * filler.std + filler.mean
         draw = partial(fill, filler, lambda: layer.rng, shape)
         first = draw()
         return ops.as_value(first) if filler.type == "constant" else ops.host(function=draw, shape=shape)

@@ -235,6 +235,17 @@ FORKS += [
         ((4, 2, "H", "W"), (4, 4, "H", "W")),
         tops=2,
     ),
+    Row(
+        "BatchToSpaceND",
+        "batch_to_space_nd_param { block_shape: [1, 2] crops: [0, 0, 1, 0] }",
+        ((4, 2, "H", "W"),),
+    ),
+    Row(
+        "SpaceToBatchND",
+        "space_to_batch_nd_param { block_shape: [1, 2] paddings: [0, 0, 1, 0] }",
+        (("N", 2, 7, "W"),),
+    ),
+    Row("Eltwise", "eltwise_param { operation: MIN }", (MAP, MAP, MAP)),
     Row("ChannelScale", bottoms=(MAP, ("N", 1, "H", "W"))),
     Row("Concat", "concat_param { per_fla_fuse: true }", (MAP, ("N", 2, 3, 3))),
     Row("Convolution", conv("kernel_size: 3 stride: 2 pad_l: 2 pad_b: 1")),

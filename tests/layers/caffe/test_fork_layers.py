@@ -162,7 +162,29 @@ def test_layers_that_broadcast():
     functions = np.add, np.subtract, np.multiply, np.divide, np.maximum, np.minimum
     for kind, function in zip(["Add", "Sub", "Mul", "Div", "Maximum", "Minimum"], functions, strict=True):
         assert_close(run(kind, a=X[:, :, :1], b=noise(7, 1)), function(X[:, :, :1], noise(7, 1)), kind)
+    assert_close(run("Eltwise", "eltwise_param { operation: DIV }", a=X, b=X[::-1]), X / X[::-1])
+    assert_close(run("Eltwise", "eltwise_param { operation: MIN }", a=X, b=-X), -abs(X))
     assert_close(run("ChannelScale", a=X, b=X[:, 0]), X * X[:, :1])
+
+
+def test_space_to_batch_and_back():
+    padded = np.pad(X, [(0, 0), (0, 0), (1, 0), (1, 2)])
+    items = np.concatenate([padded[:, :, i::2, j::3] for i, j in product(range(2), range(3))])
+    block, margins = "block_shape: [1, 2, 3]", [0, 0, 1, 0, 1, 2]
+    assert_close(
+        run("SpaceToBatchND", f"space_to_batch_nd_param {{ {block} paddings: {margins} }}", x=X), items
+    )
+    assert_close(run("BatchToSpaceND", f"batch_to_space_nd_param {{ {block} crops: {margins} }}", x=items), X)
+
+
+def test_synopsyss_batch_norms():
+    mean, variance = noise(4, 1, 1), abs(noise(4, 1, 1, seed=1))
+    y = run(
+        "BatchNorm", "batch_norm_param { eps: 0.5 add_eps_before_sqrt: false }", [mean, variance, [1]], x=X
+    )
+    assert_close(y, (X - mean) / (np.sqrt(variance) + 0.5))
+    y = run("BN", "bn_param { icnet: false frozen: true bn_mode: INFERENCE }", [mean, variance], x=X)
+    assert_close(y, X * mean + variance)
 
 
 def test_squeeze():
@@ -324,3 +346,11 @@ def test_an_exported_file_draws_its_own_noise_for_each_layer_and_run():
     runs = np.reshape([session.run(None, net.inputs) for _ in range(2)], (4, -1))
     assert np.allclose(np.unique(runs), [0, 4 / 3]) and np.allclose(runs.mean(1), 1, atol=0.03)
     assert np.allclose(np.corrcoef(runs), np.eye(4), atol=0.05)
+
+
+def test_an_exported_file_draws_dummy_data():
+    fields = """dummy_data_param { shape { dim: 9999 }
+        data_filler { type: "gaussian" mean: 3 std: 2 } data_filler { type: "uniform" min: -1 max: 5 } }"""
+    net = Net(layer("DummyData", "", "a b", fields) + layer("AbsVal"), {"x": X})
+    a, b = onnxruntime.InferenceSession(net.load().to_onnx().SerializeToString()).run(["a", "b"], net.inputs)
+    assert np.allclose([a.mean(), a.std(), b.mean(), b.min(), b.max()], [3, 2, 2, -1, 5], atol=0.1)
