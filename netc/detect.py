@@ -129,10 +129,10 @@ class Detector(Predictor[Detections]):
             found = suppress(found, self.nms, iou if beta is None else partial(diou, beta=beta))
         return found[np.argsort(-found.scores, kind="stable")]
 
-    @staticmethod
-    def _ssd_rows(rows: Array) -> Detections:
+    def _ssd_rows(self, rows: Array) -> Detections:
         rows = rows[rows[:, 0] == 0]  # A compiled file may have a larger batch.
-        low, high = rows[:, 3:5], rows[:, 5:7]
+        order = slice(None, None, -1 if self._head.y_first else 1)
+        low, high = rows[:, 3:5][:, order], rows[:, 5:7][:, order]
         return Detections(rows[:, 1].astype(int), rows[:, 2], np.hstack([(low + high) / 2, high - low]))
 
     def _candidates(self, rows: Array) -> Detections:

@@ -27,6 +27,7 @@ class Postprocessing:
     tree: Sequence[int] = ()
     descends: bool = False
     diou_beta: float | None = None
+    y_first: bool = False
 
 
 class Head:
@@ -71,11 +72,16 @@ class Head:
         return {"greedynms": 0.6, "diounms": settings.beta_nms}.get(settings.nms_kind)
 
     @property
+    def y_first(self) -> bool:
+        """Whether an SSD's corners are (y, x), as in nets that came from TensorFlow."""
+        return any(layer.prior_box_param.yx_order for layer in self._layers)
+
+    @property
     def postprocessing(self) -> Postprocessing:
         if self.end is None:
             return Postprocessing(tree=self.tree)
         descends = self.end.detections_param.descend_tree
-        return Postprocessing(self.kind, self.classes, self.tree, descends, self.diou_beta)
+        return Postprocessing(self.kind, self.classes, self.tree, descends, self.diou_beta, self.y_first)
 
     @property
     def decoding(self) -> list[LayerParameter]:
@@ -92,9 +98,13 @@ class Head:
 
     @property
     def box_predictors(self) -> list[LayerParameter]:
-        """The layers that give an SSD's offsets, map by map, also in training."""
+        """The layers that give an SSD's offsets, map by map, also in training, if its classes share them."""
         layer = self._last("DetectionOutput", "MultiBoxLoss")
-        return [maker for _, maker in self._sources(layer, layer.bottom[:1])] if layer else []
+        if not (
+            layer and layer.detection_output_param.share_location and layer.multibox_loss_param.share_location
+        ):
+            return []
+        return [maker for _, maker in self._sources(layer, layer.bottom[:1])]
 
     def _sources(self, reader: LayerParameter, bottoms: list[str]) -> Iterator[tuple[str, LayerParameter]]:
         """The blobs that were gathered into some of a layer's bottoms, each with its maker."""

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import onnx
 
     from netc.export.options import Options
+    from netc.heads import Head
     from netc.layers import Lowered
     from netc.net import Net
 
@@ -53,7 +54,7 @@ def metadata(net: Net, lowered: Lowered, options: Options, step: int = 1) -> dic
         "default_shape": net.dynamic_sizes and net.declared_inputs.get(next(iter(lowered.graph.inputs), "")),
         "labels": [*options.labels],
         "size_step": step > 1 and step,
-        "boxes": _boxes(lowered.head.kind, options),
+        "boxes": _boxes(lowered.head, options),
         "decoding": options.target == "npu"
         and [MessageToDict(x, preserving_proto_field_name=True) for x in net.head.decoding],
     }
@@ -68,7 +69,7 @@ def _postprocessing(lowered: Lowered, options: Options) -> dict[str, Any]:
     return {} if steps.kind and options.consumer.layout is not layouts.plain else asdict(steps)
 
 
-def _boxes(kind: str | None, options: Options) -> str:
-    if kind == "ssd" or options.nms:
-        return f"a row for each box: {_SUPPRESSED}"
+def _boxes(head: Head, options: Options) -> str:
+    if (kind := head.kind) == "ssd" or options.nms:
+        return f"a row for each box: {_SUPPRESSED}" + ", but with y before x" * head.y_first
     return _ROWS.get(options.target, f"a row for each box: {_DECODED}") if kind else ""

@@ -143,8 +143,11 @@ def detection_output(layer: Layer, *bottoms: Value) -> list[Value]:
     layer.check_size((batch, classes, count, width))
     check_indexable(classes)
     labels = ops.as_value(np.flatnonzero(np.arange(classes) != param.background_label_id))
-    if not labels.size or param.keep_top_k == 0 or not 0 < param.nms_param.eta <= 1:
-        cause = "needs a class beside the background, a keep_top_k other than 0, and an eta in (0, 1]"
+    top_k = param.nms_param.top_k if param.nms_param.HasField("top_k") else -1
+    if not labels.size or 0 in (top_k, param.keep_top_k) or not 0 < param.nms_param.eta <= 1:
+        cause = (
+            "needs a class beside the background, a top_k and keep_top_k other than 0, and an eta in (0, 1]"
+        )
         raise layer.error(cause, "detection_output_param")
     if param.save_output_param.output_directory or param.visualize:
         layer.warn("neither saves nor shows its detections in netc", "detection_output_param")
@@ -154,7 +157,7 @@ def detection_output(layer: Layer, *bottoms: Value) -> list[Value]:
 
     # One list of candidates for each image and class.
     scores = ops.take(scores.transpose(0, 2, 1), labels, axis=1)
-    chosen, scores = top_k_padded(scores, param.nms_param.top_k if param.nms_param.HasField("top_k") else -1)
+    chosen, scores = top_k_padded(scores, top_k)
     images, labels = positions(scores, 0), labels.reshape(-1, 1)
     places = (images * count + chosen) * kinds + (0 if param.share_location else labels)
     boxes = ops.take(boxes, places, axis=0)

@@ -6,6 +6,7 @@ from math import exp, floor, log, sqrt
 import numpy as np
 import pytest
 
+from netc.detect import Detector
 from netc.errors import Error
 from tests.layers.nets import Net, assert_close, layer, noise
 
@@ -350,3 +351,35 @@ def test_keep_count_counts_each_images_detections(factors):
     assert_close(
         detections(tops="y keep_count", **bottoms)["keep_count"], np.reshape(factors, (2, 1, 1, 1)) * count
     )
+
+
+def detected(layers, weights):
+    net = Net(layers, {"x": np.zeros((1, 3, 32, 32))}, weights).load()
+    found = Detector(net, backend="onnxruntime", threads=1)(np.zeros((100, 200, 3), np.uint8))
+    return found.classes.tolist(), found.boxes
+
+
+def predicting(name, values):
+    """A layer that gives these values, in one cell, and its weights."""
+    fields = f"convolution_param {{ num_output: {len(values)} kernel_size: 32 }}"
+    return layer("Convolution", "x", name, fields), {name: [np.zeros((len(values), 3, 32, 32)), values]}
+
+
+def test_a_forks_yolo_detects():
+    layers, weights = predicting("raw", [0, 0, 0, 0, 9, -9, 9])
+    fields = """yolov3_detection_output_param { num_classes: 2 num_box: 1 biases: [16, 8] mask: 0
+        anchors_scale: 32 mask_group_num: 1 }"""
+    classes, boxes = detected(layers + layer("Yolov3DetectionOutput", "raw", "y", fields), weights)
+    assert classes == [2]
+    assert_close(boxes, [[0.5, 0.5, 0.5, 0.25]])
+
+
+def test_an_ssd_whose_corners_have_y_first_detects_the_right_way_round():
+    (offsets, weights), (scores, more) = predicting("offsets", [0] * 4), predicting("scores", [0, 1])
+    layers = layer(
+        "PriorBox", "offsets x", "priors", "prior_box_param { width: 16 height: 8 yx_order: true }"
+    )
+    layers += layer(
+        "DetectionOutput", "offsets scores priors", "y", "detection_output_param { num_classes: 2 }"
+    )
+    assert_close(detected(offsets + scores + layers, weights | more)[1], [[0.5, 0.5, 0.5, 0.25]])

@@ -4,16 +4,19 @@ The rows of CAFFE are also run forward and backward in real Caffe. What the fork
 checked by the zoo and by the test_fork*.py files.
 """
 
+import numpy as np
 import onnx
 import pytest
 
 from netc.backends import Target, build
+from netc.graph import Graph, ops
+from netc.graph.autodiff import backward
 from netc.graph.evaluate import evaluate
 from netc.layers import REGISTRY
 from netc.layers.registry import type_of
 from tests.layers.caffe.live import assert_like_caffe, run_caffe
 from tests.layers.caffe.table import CAFFE, FORKS, OTHER_SIZES, SIZES
-from tests.layers.nets import assert_close
+from tests.layers.nets import assert_close, noise
 
 
 def rows(table):
@@ -44,6 +47,25 @@ def test_a_back_end_agrees_with_numpy(row, backend):
     actual = net.run(backend)
     for name, expected in net.run().items():
         assert_close(actual[name], expected, name)
+
+
+SMOOTH = (
+    "Add BatchToSpaceND ChannelScale Concat Convolution Convolution3D DenseBlock DepthToSpace Flip HardSwish Lstm"
+    " Mish Pad Reshape ResizeBilinear ResizeNearestNeighbor Reverse ROIAlign SeLu SpaceToBatchND Unpooling"
+)
+
+
+@rows([row for row in FORKS if row.kind in SMOOTH.split() or "pool: AVE" in row.fields])
+def test_a_gradient_agrees_with_finite_differences(row):
+    """Along one direction of the first bottom."""
+    net, step = row.net(SIZES), 1e-3
+    graph, x = net.lower().graph, net.inputs["x0"]
+    direction, y = noise(*x.shape, seed=7), graph.outputs["y0"]
+    weights = noise(*y.shape, seed=8)
+    dx = backward({y: ops.as_value(weights)}, [graph.inputs["x0"]])[graph.inputs["x0"]]
+    ends = [evaluate(graph, net.inputs | {"x0": x + n * direction})["y0"] for n in (step, -step)]
+    slope = np.vdot(evaluate(Graph(graph.inputs, {"dx": dx}), net.inputs)["dx"], direction)
+    assert slope == pytest.approx(np.vdot(ends[0] - ends[1], weights) / (2 * step), rel=0.01, abs=0.01)
 
 
 @rows(FORKS)
