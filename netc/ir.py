@@ -183,6 +183,7 @@ class Model:
     weights: Weights | None = None
     preprocessing: Preprocessing = Preprocessing()
     calibration: Calibration = Calibration()
+    port: str = ""  # The port of Darknet that the cfg was read as. Its dialect is then AlexeyAB's.
 
     @property
     def layers(self) -> list[tuple[LayerParameter, Origin]]:

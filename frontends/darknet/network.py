@@ -103,7 +103,7 @@ def load(
     layers, origins = zip(*net.phased_layers(), strict=True)
     proto = NetParameter(name=Path(cfg.name).stem.encode(errors="replace").decode(), layer=layers)
     steps = _preprocessing(net, sowson=any(section.kind == "yolo4" for section in written))
-    model = Model(proto, origins, cfg.name, net.dialect, stored, preprocessing=steps)
+    model = Model(proto, origins, cfg.name, net.dialect, stored, steps, port=port.name if port else "")
     return Network(model, net.options, net.sections, net.slots, file.seen if file else 0, fit)
 
 

@@ -47,7 +47,7 @@ def metadata(net: Net, lowered: Lowered, options: Options, step: int = 1) -> dic
     facts: dict[str, Any] = {
         "sources": net.sources,
         "weights": "trained" if lowered.trained else "untrained",
-        "dialect": net.model.dialect,
+        "dialect": net.model.port or net.model.dialect,
         "target": options.target,
         "preprocessing": steps | {"layout": "NHWC" if options.preprocess else "NCHW"},
         "postprocessing": _postprocessing(lowered, options),

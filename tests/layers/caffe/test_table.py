@@ -50,8 +50,9 @@ def test_a_back_end_agrees_with_numpy(row, backend):
 
 
 SMOOTH = (
-    "Add BatchToSpaceND ChannelScale Concat Convolution Convolution3D DenseBlock DepthToSpace Flip HardSwish Lstm"
-    " Mish Pad Reshape ResizeBilinear ResizeNearestNeighbor Reverse ROIAlign SeLu SpaceToBatchND Unpooling"
+    "Add BatchToSpaceND ChannelScale Concat Convolution Convolution3D DenseBlock DepthToSpace Flip HardSwish"
+    " Lstm Mish Pad Reshape ResizeBilinear ResizeNearestNeighbor Reverse ROIAlign SeLu"
+    " SpaceToBatchND Unpooling"
 )
 
 

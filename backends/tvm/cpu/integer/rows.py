@@ -74,7 +74,9 @@ class Quantizer:
             for r in code.range(rows, (vectors := code.ceil_div(rows, lanes)) * lanes):
                 sizes[r] = code.number(0.0, lanes)
             for v in code.range(vectors):
-                size = code.reduce_each([sizes[v * lanes + r] for r in range(lanes)], partial(self._combine, code))
+                size = code.reduce_each(
+                    [sizes[v * lanes + r] for r in range(lanes)], partial(self._combine, code)
+                )
                 size = euclidean(code, size, depth) if product.bits == 16 else size
                 step = code.max(_LEAST_STEP, size * (1 / product.largest))
                 code.store(steps.at(first + v * lanes), step)
