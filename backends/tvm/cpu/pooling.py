@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import TYPE_CHECKING
 
+from netc.backends.tvm.cpu.microkernel import CACHE_LINE
 from netc.backends.tvm.ir.elementwise import Elementwise
 from netc.backends.tvm.ir.kernel_list import KernelList
 from netc.backends.tvm.ir.tensor import Index, Tensor, channels_last, padding_row
@@ -19,9 +21,10 @@ from netc.graph.trace import is_traced, nominal, pinned
 
 if TYPE_CHECKING:
     from netc.backends.tvm.cpu.builder import CpuBuilder
-    from netc.backends.tvm.ir.builder import Expr, Local
+    from netc.backends.tvm.ir.builder import Local
 
 
+MAX_ACCUMULATORS = 8  # As many as two multiply-add units need to stay busy.
 MAX_UNROLLED = 64  # Outputs of a run, times taps of a row.
 RUN_OVERHEAD = 1.5  # Estimated: starting a run costs as much as so many of its outputs.
 
@@ -31,8 +34,8 @@ class Stencil:
     """A register-blocked stencil: max pooling or, with `weights`, depthwise convolution.
 
     `x` is [batch, *spatial, channel], `weights` is [*kernel, channel] and the epilogue is
-    [batch, *positions, channel]. A `run` of outputs along the last spatial axis stays in registers, so that
-    neighbours share their loads: 4 outputs of 3 taps load 6 cells of a row, and not 12.
+    [batch, *positions, channel]. A `run` of outputs along the last spatial axis stays in registers, with so
+    many `vectors` of channels, and neighbours share their loads: 4 outputs of 3 taps load 6 cells of a row, and not 12.
 
     From where any run starts in `x`, so many cells are `inside` the row, and need no check for the padding.
     """
@@ -43,6 +46,7 @@ class Stencil:
     epilogue: Elementwise
     padding: Tensor
     run: int
+    vectors: int
     inside: int
 
     @property
@@ -50,43 +54,49 @@ class Stencil:
         return 2 * self.epilogue.out.size * math.prod(self.window.kernel)
 
     def emit(self, code: CpuBuilder) -> None:
-        *outer, length, channels = self.epilogue.shape
-        lanes = min(code.lanes, channels)
-        work = code.divide(self.epilogue.out.size * math.prod(self.window.kernel), lanes)
-        for item, *position in code.parallel_for(outer, work):
-            for first in code.overlapping(length, self.run):
-                for c in code.overlapping(channels, lanes):
-                    totals = code.registers(self.run, lanes, 0.0 if self.weights else -math.inf)
-                    for tap in code.grid(self.window.kernel[:-1]):
-                        row = coordinates(self.window, position, tap)
-                        for _ in code.when(*map(code.within, row, self.x.shape[1:])):
-                            cells = self._cells(code, self.x.select(item, *row), first, c, lanes)
-                            for k in range(self.window.kernel[-1]):
-                                weight = self.weights and code.load(self.weights.at(*tap, k, c), lanes)
-                                for i in range(self.run):
-                                    cell, total = cells[i, k], totals[i]
-                                    totals[i] = (
-                                        code.fma(cell, weight, total)
-                                        if self.weights
-                                        else code.max(total, cell)
-                                    )
-                    for i in range(self.run):
-                        self.epilogue.store(code, (item, *position, first + i, c), lanes, totals[i])
+        work = code.divide(self.flops // 2, min(code.lanes, self.epilogue.shape[-1]))
+        for item, *position in code.parallel_for(self.epilogue.shape[:-2], work):
+            self.emit_row(code, item, position)
 
-    def _cells(
-        self, code: CpuBuilder, row: Tensor, first: Index, c: Index, lanes: int
-    ) -> dict[tuple[int, int], Expr]:
-        """What each output of a run meets at each tap. Only cells that can be padding are checked."""
+    def emit_row(self, code: CpuBuilder, item: Index, position: Sequence[Index]) -> None:
+        """The outputs along the last spatial axis, at a `position` on the others."""
+        *_, length, channels = self.epilogue.shape
+        lanes = min(code.lanes, channels)
+        for first in code.overlapping(length, self.run):
+            for start in code.overlapping(channels, self.vectors * lanes):
+                totals = [
+                    (start + v * lanes, code.registers(self.run, lanes, 0.0 if self.weights else -math.inf))
+                    for v in range(self.vectors)
+                ]
+                for tap in code.grid(self.window.kernel[:-1]):
+                    row = coordinates(self.window, position, tap)
+                    for _ in code.when(*map(code.within, row, self.x.shape[1:])):
+                        self._add_row(code, self.x.select(item, *row), tap, first, totals, lanes)
+                for i, (c, total) in product(range(self.run), totals):
+                    self.epilogue.store(code, (item, *position, first + i, c), lanes, total[i])
+
+    def _add_row(
+        self,
+        code: CpuBuilder,
+        row: Tensor,
+        tap: Sequence[Index],
+        first: Index,
+        totals: Sequence[tuple[Index, Local]],
+        lanes: int,
+    ) -> None:
+        """A cell is loaded once for all outputs that meet it, and checked only if it can be padding."""
         stride, dilation, before = self.window.stride[-1], self.window.dilation[-1], self.window.before[-1]
-        loaded, cells = {}, {}
-        for i, k in product(range(self.run), range(self.window.kernel[-1])):
-            shift = i * stride + k * dilation - before
-            if shift not in loaded:
+        taps, meetings = range(self.window.kernel[-1]), defaultdict(list)
+        for i, k in product(range(self.run), taps):
+            meetings[i * stride + k * dilation - before].append((i, k))
+        for c, total in totals:
+            weights = [code.load(self.weights.at(*tap, k, c), lanes) for k in taps] if self.weights else []
+            for shift in sorted(meetings):
                 column = first * stride + shift
                 inside = 0 <= shift < self.inside or code.within(column, row.shape[0])
-                loaded[shift] = code.load(code.select(inside, row.at(column), self.padding.at()) + c, lanes)
-            cells[i, k] = loaded[shift]
-        return cells
+                cell = code.load(code.select(inside, row.at(column), self.padding.at()) + c, lanes)
+                for i, k in meetings[shift]:
+                    total[i] = code.fma(cell, weights[k], total[i]) if weights else code.max(total[i], cell)
 
 
 def slide(kernels: KernelList, epilogue: Elementwise, x: Tensor, w: Tensor | None, window: Window) -> None:
@@ -95,7 +105,9 @@ def slide(kernels: KernelList, epilogue: Elementwise, x: Tensor, w: Tensor | Non
     epilogue, x = epilogue.pinned(1), x.pinned(1)
     w = w and kernels.precompute(dense, w.transpose(*range(1, w.rank), 0))
     length, usual = epilogue.shape[-1], nominal(epilogue.shape[-1])
-    most = min(usual, kernels.machine.registers // 4, max(1, MAX_UNROLLED // window.kernel[-1]))
+    # Pixels that are a multiple of 1 KiB apart evict each other from L1, so each line is used up at once.
+    vectors = min(ceil_div(CACHE_LINE, kernels.machine.lanes), 2) if x.shape[1] % 256 == 0 else 1
+    most = min(usual, MAX_ACCUMULATORS // vectors, max(1, MAX_UNROLLED // window.kernel[-1]))
     run = min(range(1, most + 1), key=lambda run: ceil_div(usual, run) * (run + RUN_OVERHEAD))
     run = run if run <= length else 1
     inside = x.shape[-1] - (length - run) * window.stride[-1]
@@ -103,7 +115,7 @@ def slide(kernels: KernelList, epilogue: Elementwise, x: Tensor, w: Tensor | Non
         inside = pinned(min((run - 1) * window.stride[-1] + window.overhang[-1], inside))
     padding = padding_row(x.shape[1], 0.0 if w else -math.inf)
     x = with_channels_last(kernels, x).transpose(*order)
-    kernels.add(Stencil(x, w, window, epilogue.transpose(*order), padding, run, inside))
+    kernels.add(Stencil(x, w, window, epilogue.transpose(*order), padding, run, vectors, inside))
 
 
 @dataclass(frozen=True)
