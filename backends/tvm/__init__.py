@@ -17,6 +17,7 @@ from netc.backends.tvm.codegen.link import link, linker
 from netc.backends.tvm.codegen.unit import Unit, missing, objects_for, seconds_to_compile
 from netc.backends.tvm.cpu import c_interface
 from netc.backends.tvm.cpu import runtime as cpu_runtime
+from netc.backends.tvm.cpu.bands import fuse_bands
 from netc.backends.tvm.cpu.family import TracedExecutable
 from netc.backends.tvm.cpu.table import load_units, loaded
 from netc.backends.tvm.cpu.units import units_of
@@ -73,7 +74,7 @@ def prepare(graph: Graph, target: Target = DEFAULT_TARGET) -> Executable:
         )
         if trace := trace_of(graph):
             return TracedExecutable(graph, trace, machine, cpu)
-        return Executable(lower(graph, machine, cpu))
+        return Executable(fuse_bands(lower(graph, machine, cpu)))
     machine = machine_with_gpu(target.arch or CudaDevice(target.gpu).arch, target.precision)
     return Executable(lower(untraced(graph), machine, cuda))
 

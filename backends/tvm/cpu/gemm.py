@@ -212,6 +212,23 @@ class Gemm:
                     acc = self._multiply(code, item, first, number, panel, Prefetch(start, rate * packed))
                     self._epilogue(code, item, number, panel, acc)
 
+    def emit_rows(self, code: CpuBuilder, start: Index, stop: Index) -> None:
+        """Only the tiles that hold some rows, on this thread, with weights that are in the cache already."""
+        item, longest = [0] * self.batch, ceil_div(self.blocking.tiles, self.blocking.chunks)
+        begin, end = self._tile_of(code, start), self._tile_of(code, stop - 1) + 1
+        for chunk in code.range(code.ceil_div(end - begin, longest)):
+            first = code.let(begin + chunk * longest)
+            self._pack_rows(code, item, first, last := code.min(first + longest, end))
+            for panel in code.range(self.b.shape[self.batch]):
+                for number in code.range(first, last):
+                    acc = self._multiply(code, item, first, number, panel, Prefetch(0, 0))
+                    self._epilogue(code, item, number, panel, acc)
+
+    def _tile_of(self, code: CpuBuilder, row: Index) -> Index:
+        length = self.rows[-1] if self.blocking.within_axis else prod(self.rows)
+        span, place = code.unravel(row, (prod(self.rows) // length, length))
+        return code.let(span * ceil_div(length, self.height) + code.divide(place, self.height))
+
     def _pack_rows(self, code: CpuBuilder, item: list[Index], first: Index, last: Index) -> None:
         """Make the tiles of a chunk ready. A plain GEMM reads its rows where they are."""
 
