@@ -121,8 +121,12 @@ def _fused(
 
     def links(gemm: Gemm, seen: Tensor, whole: Tensor) -> bool:
         """Whether the GEMM, whose rows are the map's pixels in order, is its only other user."""
-        is_same = seen.storage is whole.storage and mentions[whole.storage] == 2 and _fills(seen) and _fills(whole)
-        has_pixels = gemm.rows in (whole.shape[1:3], (prod(whole.shape[1:3]),)) and gemm.height <= whole.shape[2]
+        is_same = (
+            seen.storage is whole.storage and mentions[whole.storage] == 2 and _fills(seen) and _fills(whole)
+        )
+        has_pixels = (
+            gemm.rows in (whole.shape[1:3], (prod(whole.shape[1:3]),)) and gemm.height <= whole.shape[2]
+        )
         pays = (
             whole.size > MIN_MAP * machine.cache * machine.threads
             and gemm.b.size <= MAX_WEIGHTS * machine.cache

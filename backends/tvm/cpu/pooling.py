@@ -33,9 +33,9 @@ RUN_OVERHEAD = 1.5  # Estimated: starting a run costs as much as so many of its 
 class Stencil:
     """A register-blocked stencil: max pooling or, with `weights`, depthwise convolution.
 
-    `x` is [batch, *spatial, channel], `weights` is [*kernel, channel] and the epilogue is
-    [batch, *positions, channel]. A `run` of outputs along the last spatial axis stays in registers, with so
-    many `vectors` of channels, and neighbours share their loads: 4 outputs of 3 taps load 6 cells of a row, and not 12.
+    `x` is [batch, *spatial, channel], `weights` is [*kernel, channel] and the epilogue is [batch, *positions,
+    channel]. A `run` of outputs along the last spatial axis stays in registers, with so many `vectors` of
+    channels, and neighbours share their loads: 4 outputs of 3 taps load 6 cells of a row, and not 12.
 
     From where any run starts in `x`, so many cells are `inside` the row, and need no check for the padding.
     """
