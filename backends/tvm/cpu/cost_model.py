@@ -10,7 +10,7 @@ from functools import cache
 from math import prod
 
 from netc.backends.tvm.cpu.microkernel import MAX_ROWS, MAX_VECTORS, Microkernel
-from netc.backends.tvm.cpu.products import FLOATS, PAIRED, Integers, Product
+from netc.backends.tvm.cpu.products import FLOATS, Integers, Product
 from netc.backends.tvm.target import Machine
 from netc.graph import Shape, Window
 from netc.graph.integers import ceil_div
@@ -31,12 +31,10 @@ CONTENTION = 0.4  # With n threads, each gets n to this power less of the memory
 UNHIDDEN = 0.2  # Of arithmetic and loading, so much of the shorter does not overlap the longer.
 USABLE_L2 = 0.6  # The share of L2 that a working set may fill.
 L3_PER_L2 = 8  # What is larger than so many L2 caches comes from memory.
+FLOATS_AT_ONCE = 1 << 21  # What one kernel hands to the next stays in L3 if it is no larger.
 MIN_ROWS_L2, MIN_ROWS_L3, MIN_ROWS_MEMORY = 12, 36, 96  # Rows that pay for reading weights from there again.
 
-# Estimated cycles of the products that first copy their rows: for a row, a vector in, and a vector out.
-NORMALIZING, ROUNDING = (24, 3, 1.5), (6, 3.5, 1.2)
-ROUNDING_WEIGHT = 4  # Estimated cycles for a vector of weights.
-MIN_PAIRED_DEPTH = 32  # Estimated. Shorter rows are never worth normalizing.
+ROUNDING_WEIGHT = 4  # Estimated cycles to round a vector of weights to integers.
 
 
 def gemm_cycles(machine: Machine, microkernel: Microkernel, rows: int, depth: int, columns: int) -> float:
@@ -55,7 +53,7 @@ def gemm_cycles(machine: Machine, microkernel: Microkernel, rows: int, depth: in
     if panel > machine.cache * USABLE_L2:
         step += L3_OVERHEAD * vectors
     tiles = ceil_div(rows, height) * ceil_div(columns, vectors * lanes)
-    row, into, back = (0, 0, 0) if product == FLOATS else NORMALIZING if product == PAIRED else ROUNDING
+    row, into, back = product.copying
     copying = rows * (row + into * depth / lanes + back * columns / lanes)
     return tiles * (steps * step + accumulators + TILE_OVERHEAD) + copying
 
@@ -105,7 +103,7 @@ def best_for_gradient(
         rounding = (rows + columns) * depth / machine.lanes * ROUNDING_WEIGHT * (product.bits < 32)
         return gemm_cycles(machine, microkernel, rows, depth, columns) + rounding, microkernel
 
-    usable = (each for each in products if each.is_symmetric and gain <= each.max_gain(depth))
+    usable = (each for each in products if each.is_symmetric and each.suits(depth, gain))
     return min(map(way, usable), key=lambda way: way[0])
 
 
@@ -138,9 +136,8 @@ class Problem:
         )
 
     def suitable(self, depth: int, gain: float = 1) -> list[Product]:
-        """Those that suit sums of so many terms, whose rounding errors are amplified by `gain`."""
-        allowed = (each for each in self.products if gain <= each.max_gain(depth))
-        return [each for each in allowed if each != PAIRED or depth >= MIN_PAIRED_DEPTH]
+        """The products that suit sums of so many terms, whose rounding errors are amplified by `gain`."""
+        return [product for product in self.products if product.suits(depth, gain)]
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from math import inf, sqrt
+from functools import cached_property, reduce
+from math import sqrt
 from operator import or_
 from typing import TYPE_CHECKING, ClassVar
 
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 # The root mean square of a sum's error, relative to that of the sum, on white noise.
 BFLOAT16_ERROR = 2.3e-3
 INT16_ERROR = 1e-5  # Times the root of the depth.
+MAX_INT8_GAIN = 5  # That of F(4×4, 3×3), with which a trained ResNet-18's logits are off by a tenth.
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,10 @@ class Product:
     latency: ClassVar[float] = 4.5
     row_overhead: ClassVar[float] = 0.05
     vector_overhead: ClassVar[float] = 0.04
+    # Estimated cycles, if rows are first copied: for a row, for a vector of it, and for a vector of results.
+    copying: ClassVar[tuple[float, float, float]] = 0, 0, 0
 
-    @property
+    @cached_property
     def terms(self) -> int:
         return 32 // self.bits
 
@@ -57,9 +60,9 @@ class Product:
         """Those that a tile of that width needs besides its accumulators."""
         return vectors + 1
 
-    def max_gain(self, depth: int) -> float:
-        """How much Winograd's transforms may amplify the rounding errors of sums of so many terms."""
-        return inf
+    def suits(self, depth: int, gain: float) -> bool:
+        """Whether it may take sums of so many terms, if Winograd's amplifies its errors by `gain`."""
+        return True
 
     def add(self, code: CpuBuilder, acc: Local, operands: Operands, steps: Sequence[Index]) -> None:
         for k in steps:
@@ -76,10 +79,14 @@ class Paired(Product):
 
     time: float = 0.72  # Measured on Zen 5.
 
-    steps = 3
+    steps, copying = 3, (24, 3, 1.5)
 
     def registers(self, vectors: int) -> int:
         return 2 * vectors + 4
+
+    def suits(self, depth: int, gain: float) -> bool:
+        """Shorter rows are never worth normalizing."""
+        return depth >= 32
 
     def add(self, code: CpuBuilder, acc: Local, operands: Operands, steps: Sequence[Index]) -> None:
         if len(steps) == self.steps:
@@ -96,16 +103,18 @@ class Integers(Product):
     If sums pass through 16 bits, the weights of one sign in such a sum may add up to `partial_sum` at most.
     """
 
-    is_symmetric = False
+    is_symmetric, copying = False, (6, 3.5, 1.2)
     partial_sum: ClassVar[int | None] = None
 
     @property
     def largest(self) -> int:
         return (1 << self.bits - 1) - 1
 
-    def max_gain(self, depth: int) -> float:
-        """16 bits must be as precise as a direct sum in bfloat16. 8 bits may take F(4×4, 3×3)."""
-        return BFLOAT16_ERROR / (INT16_ERROR * sqrt(depth)) if self.bits == 16 else 5
+    def suits(self, depth: int, gain: float) -> bool:
+        """16 bits must be as precise as a direct sum in bfloat16."""
+        return (
+            INT16_ERROR * sqrt(depth) * gain <= BFLOAT16_ERROR if self.bits == 16 else gain <= MAX_INT8_GAIN
+        )
 
     def weight_words(self, code: CpuBuilder, terms: Sequence[Expr]) -> Expr:
         """One vector from a vector for each term, whose lanes have it in their low bits."""
@@ -149,9 +158,9 @@ class Pmaddubsw(_Unfused):
 
     bits, steps, offset, partial_sum = 8, 4, 128, 128
 
-    def max_gain(self, depth: int) -> float:
+    def suits(self, depth: int, gain: float) -> bool:
         """Its weights have about one bit less."""
-        return super().max_gain(depth) / 2
+        return super().suits(depth, 2 * gain)
 
     def add(self, code: CpuBuilder, acc: Local, operands: Operands, steps: Sequence[Index]) -> None:
         sums: dict[int, Expr] = {}

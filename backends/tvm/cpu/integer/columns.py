@@ -9,11 +9,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
+from math import prod
 from operator import add
 from typing import TYPE_CHECKING
 
+from netc.backends.tvm.cpu.cost_model import FLOATS_AT_ONCE
 from netc.backends.tvm.cpu.microkernel import Microkernel, Prefetches
 from netc.backends.tvm.cpu.products import Integers
+from netc.backends.tvm.ir.kernel_list import KernelList
 from netc.backends.tvm.ir.tensor import Index, Tensor
 from netc.graph import Shape
 from netc.graph.integers import ceil_div
@@ -108,6 +111,26 @@ class QuantizeColumns:
         if product.partial_sum:
             steps.insert(0, partial_sum[0] / (product.partial_sum - product.steps))
         return code.largest(steps)
+
+
+def quantize_in_blocks(
+    kernels: KernelList,
+    product: Integers,
+    shape: Shape,
+    factors: Tensor | None,
+    floats: Callable[[int, int], Tensor],
+) -> Tensor:
+    """Weights of [group, panel, ..., depth, width], a few panels at a time, so that never all are float32.
+
+    `floats(first, count)` makes those panels. The `factors` are [group, depth].
+    """
+    out, (groups, panels, *inner) = new_panels(product, shape), shape
+    at_once = max(1, FLOATS_AT_ONCE // (groups * prod(inner)))
+    for first in range(0, panels, at_once):
+        source = floats(first, count := min(at_once, panels - first))
+        each = factors and factors.split(0, groups, *[1] * (len(inner) - 1)).broadcast(source.shape[:-1])
+        kernels.add(QuantizeColumns(source, each, out.slice(1, first, count), product))
+    return out
 
 
 def multiply(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from netc.backends.tvm.cpu import gemm
 from netc.backends.tvm.cpu.cost_model import Problem, best_direct
 from netc.backends.tvm.cpu.gemm import Gemm, borders_of, pack
-from netc.backends.tvm.cpu.integer.columns import QuantizeColumns, multiply, new_panels
+from netc.backends.tvm.cpu.integer.columns import multiply, quantize_in_blocks
 from netc.backends.tvm.cpu.integer.rows import Quantizer
 from netc.backends.tvm.cpu.microkernel import Microkernel, Prefetch
 from netc.backends.tvm.cpu.products import Integers, products_for
@@ -125,8 +125,11 @@ def _quantize_filters(
     filters, channels, *kernel = w.shape
     quantizer, factors = Quantizer.of(product, w, groups, prod(kernel), channels)
     b = w.split(0, groups, filters // groups).transpose(0, *range(3, w.rank + 1), 2, 1)
-    (panels,) = coalesce([pack(kernels, b, 1, vectors * kernels.machine.lanes)], 2, w.rank + 1)
-    out = new_panels(product, panels.shape)
-    factors = factors and factors.split(0, groups, 1).broadcast(panels.shape[:-1])
-    kernels.add(QuantizeColumns(panels, factors, out, product))
-    return out, quantizer
+    width = vectors * kernels.machine.lanes
+
+    def floats(first: int, count: int) -> Tensor:
+        columns = b.slice(b.rank - 1, first * width, min(count * width, b.shape[-1] - first * width))
+        return coalesce([pack(kernels, columns, 1, width)], 2, w.rank + 1)[0]
+
+    shape = groups, ceil_div(b.shape[-1], width), prod(w.shape[1:]), width
+    return quantize_in_blocks(kernels, product, shape, factors, floats), quantizer

@@ -65,7 +65,7 @@ class Quantizer:
         """
         product, lanes, depth = self.product, code.lanes, self.pieces * self.length
         block = lanes * min(max(L1_FLOATS // (2 * lanes * depth), 1), MAX_BLOCK // lanes)
-        sizes, factors = code.local(block, lanes), code.local(block)
+        sizes, factors, combine = code.local(block, lanes), code.local(block), partial(self._combine, code)
         for number in code.range(code.ceil_div(count, block)):
             first = code.let(number * block)
             rows = code.min(block, count - first)
@@ -74,9 +74,7 @@ class Quantizer:
             for r in code.range(rows, (vectors := code.ceil_div(rows, lanes)) * lanes):
                 sizes[r] = code.number(0.0, lanes)
             for v in code.range(vectors):
-                size = code.reduce_each(
-                    [sizes[v * lanes + r] for r in range(lanes)], partial(self._combine, code)
-                )
+                size = code.reduce_each([sizes[v * lanes + r] for r in range(lanes)], combine)
                 size = euclidean(code, size, depth) if product.bits == 16 else size
                 step = code.max(_LEAST_STEP, size * (1 / product.largest))
                 code.store(steps.at(first + v * lanes), step)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from netc.backends.tvm.cpu.gemm import matmul, pack
-from netc.backends.tvm.cpu.integer.columns import QuantizeColumns, new_panels
+from netc.backends.tvm.cpu.integer.columns import quantize_in_blocks
 from netc.backends.tvm.cpu.integer.rows import Quantizer
 from netc.backends.tvm.cpu.products import Integers
 from netc.backends.tvm.cpu.winograd.tiling import Tiling
@@ -11,8 +11,6 @@ from netc.backends.tvm.ir.elementwise import Elementwise
 from netc.backends.tvm.ir.kernel_list import KernelList
 from netc.backends.tvm.ir.tensor import Tensor, coalesce
 from netc.backends.tvm.lowering.copies import copy, dense, fill_border
-
-FLOATS_AT_ONCE = 1 << 21  # Of filters in Winograd's domain, on their way to or from there. They stay in L3.
 
 
 def transform_filters(kernels: KernelList, w: Tensor, groups: int, tiling: Tiling, width: int) -> Tensor:
@@ -23,18 +21,17 @@ def transform_filters(kernels: KernelList, w: Tensor, groups: int, tiling: Tilin
 def quantize_filters(
     kernels: KernelList, w: Tensor, groups: int, tiling: Tiling, width: int, product: Integers
 ) -> tuple[Tensor, Quantizer]:
-    """The same in words. A few panels are transformed at a time, so that all of them are never in float32."""
+    """The same in words."""
     packed = _pack_filters(kernels, w, groups, tiling, width)
     (_, panels, depth, *_), matrices = packed.shape, len(tiling.distinct_filters)
     quantizer, factors = Quantizer.of(product, w, groups, 1, depth)
-    u = new_panels(product, (groups, panels, matrices, depth, width))
-    at_once = max(1, FLOATS_AT_ONCE // (groups * matrices * depth * width))
-    for first in range(0, panels, at_once):
-        source, out = (each.slice(1, first, min(at_once, panels - first)) for each in (packed, u))
-        floats = _transform_panels(kernels, source, tiling)
-        each = factors and factors.split(0, groups, 1, 1).broadcast(floats.shape[:-1])
-        kernels.add(QuantizeColumns(floats, each, out, product))
-    return u, quantizer
+
+    def floats(first: int, count: int) -> Tensor:
+        return _transform_panels(kernels, packed.slice(1, first, count), tiling)
+
+    return quantize_in_blocks(
+        kernels, product, (groups, panels, matrices, depth, width), factors, floats
+    ), quantizer
 
 
 def _pack_filters(kernels: KernelList, w: Tensor, groups: int, tiling: Tiling, width: int) -> Tensor:

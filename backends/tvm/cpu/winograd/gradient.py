@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from math import prod
 
+from netc.backends.tvm.cpu.cost_model import FLOATS_AT_ONCE
 from netc.backends.tvm.cpu.gemm import matmul
 from netc.backends.tvm.cpu.integer.gradient import GradientGemm
-from netc.backends.tvm.cpu.winograd.filters import FLOATS_AT_ONCE, room_for_phases
+from netc.backends.tvm.cpu.winograd.filters import room_for_phases
 from netc.backends.tvm.cpu.winograd.input_transform import InputTransform, Patches, by_point
 from netc.backends.tvm.cpu.winograd.tiling import Tiling
 from netc.backends.tvm.ir.elementwise import Elementwise

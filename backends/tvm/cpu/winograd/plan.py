@@ -52,11 +52,11 @@ class Plan:
     def teams(self) -> int:
         return self.problem.machine.threads // self.parts
 
-    @property
+    @cached_property
     def depth(self) -> int:
         return self.problem.channels * prod(self.tiling.phases)
 
-    @property
+    @cached_property
     def words(self) -> int:
         return ceil_div(self.depth, self.product.terms)
 
@@ -90,7 +90,7 @@ class Plan:
             points * gemm_cycles(machine, microkernel, rows, *sizes) for points, rows in self.work_per_point
         )
 
-    @property
+    @cached_property
     def weights(self) -> int:
         """In words."""
         return self.tiling.down.distinct * self.tiling.across.distinct * self.words * self.problem.filters
@@ -142,10 +142,10 @@ def choose(problem: Problem) -> Direct | Plan:
 
 
 def _plans(problem: Problem) -> Iterator[Plan]:
-    threads = problem.machine.threads
+    threads, rounds = problem.machine.threads, problem.rounds
     parts = [n for n in range(1, threads + 1) if threads % n == 0]
     for tiling in _tilings(problem):
-        gain = tiling.gain if problem.rounds else 1
+        gain = tiling.gain if rounds else 1
         for product in problem.suitable(problem.channels * prod(tiling.phases), gain):
             yield from (Plan(problem, tiling, n, product) for n in parts)
 
