@@ -220,14 +220,15 @@ def conv_weight_gradient(
     a = by_group(windows, groups).transpose(0, *taps, windows.rank, 1, *spatial)
     b = by_group(dy, groups)
     dw = out.split(0, groups, filters // groups).transpose(0, *range(3, out.rank + 1), 2, 1)
-    if groups == 1 and kernels.bits == 32 and packed_gradient.pays(windows, dy):
+    # Each item of a large batch gives its own sum, within the cache and on any thread.
+    if by_item := nominal(dy.size) > machine.cache and out.size <= nominal(prod(dy.shape[1:])):
+        a = a.transpose(dw.rank - 1, *range(dw.rank - 1), *range(dw.rank, a.rank))
+        b = b.transpose(1, 0, *range(2, b.rank))
+    gemm = GradientGemm(kernels, a, b, batch=1 + by_item)
+    if not gemm.rounds and groups == 1 and packed_gradient.pays(windows, dy):
         packed_gradient.weight_gradient(kernels, dw.select(0), windows, dy)
-        return
-    if nominal(dy.size) <= machine.cache or out.size > nominal(prod(dy.shape[1:])):
-        GradientGemm(kernels, a, b, batch=1).multiply(a, dw)
-        return
-    # Each item of the batch gives its own sum, within the cache and on any thread.
-    partial = Tensor.new((dy.shape[0], *dw.shape))
-    a = a.transpose(dw.rank - 1, *range(dw.rank - 1), *range(dw.rank, a.rank))
-    GradientGemm(kernels, a, b.transpose(1, 0, *range(2, b.rank)), batch=2).multiply(a, partial)
-    loops.reduce(kernels, ops.add, Elementwise.copy(partial, dw.broadcast(partial.shape)))
+    elif by_item:
+        gemm.multiply(a, partial := Tensor.new((dy.shape[0], *dw.shape)))
+        loops.reduce(kernels, ops.add, Elementwise.copy(partial, dw.broadcast(partial.shape)))
+    else:
+        gemm.multiply(a, dw)

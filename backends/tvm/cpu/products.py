@@ -61,7 +61,7 @@ class Product:
         return vectors + 1
 
     def suits(self, depth: int, gain: float) -> bool:
-        """Whether it may take sums of so many terms, if Winograd's amplifies its errors by `gain`."""
+        """Whether it may take sums of so many terms, whose rounding errors are amplified by `gain`."""
         return True
 
     def add(self, code: CpuBuilder, acc: Local, operands: Operands, steps: Sequence[Index]) -> None:
@@ -112,9 +112,9 @@ class Integers(Product):
 
     def suits(self, depth: int, gain: float) -> bool:
         """16 bits must be as precise as a direct sum in bfloat16."""
-        return (
-            INT16_ERROR * sqrt(depth) * gain <= BFLOAT16_ERROR if self.bits == 16 else gain <= MAX_INT8_GAIN
-        )
+        if self.bits == 8:
+            return gain <= MAX_INT8_GAIN
+        return INT16_ERROR * sqrt(depth) * gain <= BFLOAT16_ERROR
 
     def weight_words(self, code: CpuBuilder, terms: Sequence[Expr]) -> Expr:
         """One vector from a vector for each term, whose lanes have it in their low bits."""

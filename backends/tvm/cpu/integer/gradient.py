@@ -66,6 +66,10 @@ class GradientGemm:
                 self.microkernel, self.b = microkernel, new_panels(microkernel.product, panels.shape)
                 kernels.add(QuantizeColumns(panels, None, self.b, microkernel.product))
 
+    @property
+    def rounds(self) -> bool:
+        return self.microkernel is not None
+
     def _flat(self, a: Tensor) -> Tensor:
         split = a.rank - self.depth_axes
         return coalesce(coalesce([a], split), self.batch, split)[0]
