@@ -222,11 +222,9 @@ def load(
         files.append(frontends.weights_source(weights))
     read = frontends.read(files[0], files[1] if weights is not None else None, dialect, shapes)
     state = passes.net_state(read, phase, _names(stages), level)
-    if (
-        not shapes
-        and (deployed := deployment(read, state))
-        and (outputs := outputs or deployed.predictions or None)
-    ):
+    deployed = None if shapes else deployment(read, state)
+    if deployed and (outputs or deployed.predictions):
+        outputs = outputs or deployed.predictions
         ready = prepared(deployed.model, state, outputs, deployed.inputs)
         return Net(ready, read, shapes, outputs, tuple(files), deployed)
     ready = prepared(read, state, outputs, shapes)

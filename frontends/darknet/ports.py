@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from netc.errors import InputWarning
 from netc.frontends.darknet.cfg import Entry, Section
 from netc.frontends.darknet.forks import computes
 
@@ -32,29 +33,37 @@ class Port:
         if section.kind not in self.keys:
             remedy = 'For Darknet\'s meaning of all that Darknet has, choose the dialect "alexeyab".'
             raise section.error(f"netc has no [{section.kind}] for the port {self.name}", remedy=remedy)
-        read = replace(section, entries=dict(section.entries), warnings=[*section.warnings])
+        if self is SPURSLIPU:
+            section = _as_spurslipu_means_it(section)
+        read = replace(section, entries={}, warnings=[*section.warnings])
         for key, entry in section.entries.items():
             if key in self.keys[section.kind].split() or not computes(section.kind, key):
-                continue
-            if self._means_something_else(section, key):
-                raise section.error(
-                    f"the port {self.name} gives {key} a meaning that netc does not have", key
+                read.entries[key] = entry
+            elif key == "weights_type":
+                raise section.error(f"the port {self.name} gives {key} a meaning that netc lacks", key)
+            elif section.kind != "yolo" and entry.text != "linear":
+                read.warnings.append(
+                    InputWarning(f"like the port {self.name}, netc ignores {key} here", entry.where)
                 )
-            if section.kind == "route" and self is SPURSLIPU:
-                continue
-            if section.kind != "yolo" and entry.text != "linear":
-                read.warn(f"like the port {self.name}, netc ignores {key} here", key)
-            del read.entries[key]
-        if self is SPURSLIPU and read.flag("pad") and read.count("size") % 2 == 0:
-            read.entries["padding"] = Entry(str(read.count("size") // 2 - 1), read.entries.pop("pad").where)
         return read
 
-    def _means_something_else(self, section: Section, key: str) -> bool:
-        """Weighted shortcuts are not Darknet's, and any `groups` makes SpursLipu's route a second half."""
-        takes_half = (section.integer("groups", 1), section.integer("group_id", 0)) == (2, 1)
-        return key == "weights_type" or (
-            self is SPURSLIPU and section.kind == "route" and key == "groups" and not takes_half
-        )
+
+def _as_spurslipu_means_it(section: Section) -> Section:
+    """In Darknet's keys. Its `pad` is (size - 1) / 2.
+
+    With `groups`, a route from one layer gives the second half of the layer before, whichever it names.
+    """
+    entries = {key: entry for key, entry in section.entries.items() if key not in ("padding", "group_id")}
+    if section.flag("pad"):
+        entries["padding"] = Entry(str((section.count("size") - 1) // 2), entries.pop("pad").where)
+    if (
+        section.kind == "route"
+        and (groups := entries.pop("groups", None))
+        and len(section.integers("layers")) == 1
+    ):
+        meant = {"layers": "-1", "groups": "2", "group_id": "1"}
+        entries |= {key: Entry(text, groups.where) for key, text in meant.items()}
+    return replace(section, entries=entries)
 
 
 # WongKinYiu's YOLOR and PyTorch_YOLOv4.
@@ -74,7 +83,8 @@ SPURSLIPU = Port(
     "spurslipu",
     marks="depthwise se",
     keys=_SHARED
-    | {"depthwise": "filters size stride pad batch_normalize activation", "se": "filters reduction"},
+    | dict.fromkeys(["convolutional", "depthwise"], _SHARED["convolutional"] + " padding")
+    | {"route": "layers groups group_id", "se": "filters reduction"},
     activations="h_swish leaky mish relu relu6",
 )
 PORTS = {port.name: port for port in (YOLOR, SPURSLIPU)}

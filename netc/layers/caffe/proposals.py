@@ -13,8 +13,10 @@ from netc.layers.caffe.nms import survivors
 from netc.layers.caffe.pooling import LOWEST
 from netc.layers.layer import Layer
 from netc.layers.registry import lowers
+from netc.proto.schema import ProposalParameter
 
 _RATIOS, _SCALES = (0.5, 1.0, 2.0), (8.0, 16.0, 32.0)
+_PVANETS_FIELDS = {"base_size", "min_size", "nms_thresh", "post_nms_topn", "ratio", "scale"}
 _TEXT_HEIGHTS = 11, 16, 23, 33, 48, 68, 97, 139, 198, 283
 
 
@@ -107,32 +109,34 @@ def python_proposal(layer: Layer, scores: Value, offsets: Value, image: Value) -
     return _proposed(layer, settings, scores, offsets, image)
 
 
+def _pvanets(param: ProposalParameter) -> _Settings:
+    """It keeps a box that is too small, with a score of 0."""
+    anchors = param.feat_stride, param.ratio, param.scale, param.base_size
+    return _Settings(*anchors, param.min_size, 0.0, param.pre_nms_topn, param.nms_thresh, param.post_nms_topn)
+
+
+def _synopsyss(param: ProposalParameter) -> _Settings:
+    """It counts its ratios and scales, and knows three of each or one."""
+    ratios = _RATIOS if param.anchor_ratio == 3 else [1.0]
+    scales = _SCALES if param.anchor_scale == 3 else [32.0]
+    anchors = param.feat_stride, ratios, scales, param.anchor_base_size
+    return _Settings(
+        *anchors, param.rpn_min_size, LOWEST, param.pre_nms_topn, param.rpn_nms_thresh, param.max_rois
+    )
+
+
 @lowers("Proposal")
 def proposal(layer: Layer, scores: Value, offsets: Value, image: Value) -> list[Value]:
     """Faster R-CNN's proposals in C++: PVANet's with a `ratio` and a `scale`, and else Synopsys's."""
     param, listed = layer.proto.proposal_param, bool(layer.proto.proposal_param.ratio)
-    own = ("base_size", "min_size", "nms_thresh", "post_nms_topn")
-    synopsys = ("anchor_base_size", "rpn_min_size", "rpn_nms_thresh", "max_rois")
-    foreign = {*synopsys, "anchor_ratio", "anchor_scale"} if listed else {*own, "scale"}
-    if mixed := foreign & {field.name for field, _ in param.ListFields()}:
+    written = {field.name for field, _ in param.ListFields()} - {"feat_stride", "pre_nms_topn"}
+    if mixed := written - _PVANETS_FIELDS if listed else written & _PVANETS_FIELDS:
         cause = f"can have {min(mixed)} only {'without' if listed else 'with'} a list of each ratio and scale"
         raise layer.error(cause, f"proposal_param.{min(mixed)}")
-    base, smallest, overlap, after = (getattr(param, key) for key in (own if listed else synopsys))
-    if listed:
-        ratios, scales = list(param.ratio), list(param.scale)
-    else:
-        ratios, scales = (
-            [*_RATIOS] if param.anchor_ratio == 3 else [1.0],
-            [*_SCALES] if param.anchor_scale == 3 else [32.0],
-        )
-    numbers = (*ratios, *scales, base, after, param.feat_stride, param.pre_nms_topn)
-    if not (scales and all(0 < n < np.inf for n in numbers)):
+    settings = (_pvanets if listed else _synopsyss)(param)
+    counts = settings.stride, settings.base, settings.before, settings.after
+    if not (settings.scales and all(0 < n < np.inf for n in (*settings.ratios, *settings.scales, *counts))):
         raise layer.error("needs a scale beside its ratio, and positive sizes and counts", "proposal_param")
-    # PVANet's keeps a box that is too small, with a score of 0.
-    too_small = 0.0 if listed else LOWEST
-    settings = _Settings(
-        param.feat_stride, ratios, scales, base, smallest, too_small, param.pre_nms_topn, overlap, after
-    )
     regions, scores = _proposed(layer, settings, scores, offsets, image)
     return [regions, scores.reshape(scores.shape[0]) if listed else scores]
 

@@ -80,6 +80,13 @@ def test_spurslipus_depthwise_and_squeeze_and_excite(key, width):
     assert_close(run(words, bias, w, squeeze, excite), y * gates[..., None, None])
 
 
+def test_spurslipus_route_and_even_padding():
+    assert_close(run("[upsample] stride=1 [route] layers=-1 groups=4", dialect="spurslipu"), X[:, 2:])
+    w = np.eye(64)[:1] * 2
+    y = run("[convolutional] size=4 pad=1 activation=linear", [0], w, dialect="spurslipu")
+    assert_close(y, np.pad(X[:, :1, :-2, :-2] * 2, [(0, 0), (0, 0), (1, 0), (1, 0)]))
+
+
 def test_depthwise_convolutional_has_a_filter_for_each_channel():
     bias, w = noise(4, 1, 1), noise(4, 3, 3)
     assert_close(run("[depthwise_convolutional] size=3 pad=1 activation=linear", bias, w), depthwise(w, bias))
