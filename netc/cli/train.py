@@ -49,13 +49,14 @@ def run(args: Namespace) -> None:
 def _train_job(args: Namespace, job: Job) -> None:
     from netc.train.darknet import DarknetSolver, backups
 
-    followed = "clear map mAP_epochs iou_thresh seed overwrite sigint_effect sighup_effect"
+    followed = "clear map mAP_epochs iou_thresh seed overwrite sigint_effect sighup_effect save_weights"
     darknet.refuse_other_flags(args, "a job", followed)
     if args.clear or args.weights or not backups.is_finished(job):
         weights = args.weights or (None if args.clear else backups.latest_weights(job)) or job.start
         keywords = {x: getattr(args, x) for x in ("dialect", "clear", "seed", "iou_thresh", "patience")}
-        keywords |= {"data": job.folder, "test_epochs": args.mAP_epochs, "sheets": f"{job.folder}/"}
-        training.train(args, partial(DarknetSolver, job.cfg, weights, **keywords))
+        keywords |= {"test_epochs": args.mAP_epochs, "save_every": args.save_weights}
+        make = partial(DarknetSolver, job.cfg, weights, data=job.folder, sheets=f"{job.folder}/", **keywords)
+        training.train(args, make)
     else:
         say(f"This job has made all its updates. To go on, raise max_batches in {job.cfg}.")
     say(f"For its scores, and a report: netc test {job.folder} -o report.html")

@@ -1,5 +1,6 @@
 """What a job takes from its data set and from the published net."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -60,6 +61,13 @@ def test_the_sources_splits_count(given, counts):
     pictures = Splits.of(dataset([0] * 10, splits=given)).pictures
 
     assert {split: len(each) for split, each in pictures.items()} == counts
+
+
+def test_a_split_without_labels_scores_nothing():
+    data = dataset([0] * 7, splits=["train"] * 5 + ["test"] * 2)
+    data.pictures[5:] = [replace(x, boxes=x.boxes[:0], difficult=x.difficult[:0]) for x in data.pictures[5:]]
+
+    assert Splits.of(data).counts("valid").tolist() == [1]
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ def _options(net: Published, recipe: Recipe) -> Keys:
         "power": 1,
         "hue": 0.02,  # More would make one class of those that differ by their colour.
         "saturation": 1.5,
-        "exposure": 1.5,
+        "exposure": 1.25,
     }
     if net.network.model.dialect == "alexeyab":
         keys |= {"flip": int(recipe.flip), "mosaic": 1, "mosaic_bound": 1}
@@ -55,7 +55,7 @@ def _heads(net: Published, recipe: Recipe) -> Iterator[tuple[int, Keys]]:
             "mask": None if in_cells else ",".join(map(str, mask)),
             "anchors": ", ".join(f"{w:.4g},{h:.4g}" for w, h in anchors),
             "max": max(recipe.most, _LEAST_MOST),
-            "jitter": 0.2,
+            "jitter": 0.1,
             "random": 0,
         }
         yield head.section.where.line, keys | dict.fromkeys(["counters_per_class", "map", "tree"])

@@ -34,6 +34,9 @@ class Splits:
         for picture in dataset.pictures:
             boxes = np.c_[picture.boxes[:, :4], np.searchsorted(used, picture.boxes[:, 4])]
             splits[picture.split].append(replace(picture, boxes=boxes))
+        for split in "valid", "test":  # A competition keeps their labels to itself.
+            if not any(len(picture.boxes) for picture in splits.get(split, ())):
+                splits.pop(split, None)
         # A source without "train" trains on its other pictures or, with none, on its only split.
         train = splits.pop("train", None) or splits.pop(None, None) or splits.pop(next(iter(splits)))
         valid = splits.pop("valid", None) or splits.pop("test", None)
