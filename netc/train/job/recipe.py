@@ -15,7 +15,7 @@ from netc.train.job.splits import Splits
 from netc.vision.boxes import shape_iou
 
 BATCH = 16
-LEAST_UPDATES, PASSES = 2000, 50
+LEAST_UPDATES, PASSES = 1500, 50
 FROM_SCRATCH = 3  # How many times as long a net takes without weights.
 TINY_BOX = 8  # Pixels of the input. Few detectors find what is smaller.
 
