@@ -54,7 +54,7 @@ def _train_job(args: Namespace, job: Job) -> None:
     if args.clear or args.weights or not backups.is_finished(job):
         weights = args.weights or (None if args.clear else backups.latest_weights(job)) or job.start
         keywords = {x: getattr(args, x) for x in ("dialect", "clear", "seed", "iou_thresh", "patience")}
-        keywords |= {"test_epochs": args.mAP_epochs, "save_every": args.save_weights}
+        keywords |= {"test_epochs": args.mAP_epochs, "save_every": args.save_weights, "new_data": True}
         make = partial(DarknetSolver, job.cfg, weights, data=job.folder, sheets=f"{job.folder}/", **keywords)
         training.train(args, make)
     else:

@@ -2,12 +2,18 @@
 
 from dataclasses import replace
 
+from netc import passes
 from netc.graph import Graph, Shape
 from netc.ir import Model
 from netc.layers import Lowered, lower
 from netc.layers.parameters import Blobs
 
 OBJECTIVE = "solver objective"
+
+
+def in_phase(model: Model, phase: str) -> Model:
+    """After the passes, with no stage and no level."""
+    return passes.prepare(model, passes.net_state(model, phase, (), 0))
 
 
 def lower_sharing(

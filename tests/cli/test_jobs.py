@@ -125,6 +125,21 @@ def test_a_job_resumes_by_itself_and_stops_when_its_score_does(job, netc):
     assert 800 < seen(f"{job}/backup/job_last.weights") // 4 <= 1200
 
 
+def test_a_short_job_has_the_statistics_of_its_own_pictures(netc):
+    netc(*new(exports.darknet("set"), "--updates", 4))
+    cfg = Path("job/job.cfg")
+    cfg.write_text(cfg.read_text().replace("filters=8", "filters=8\nlearning_rate=0", 1))
+
+    netc("train", "job", *QUIET)
+
+    solver = library.solver(cfg, "job/backup/job_best.weights", data="job", backend="onnxruntime", threads=1)
+    variances = solver.blobs["layer0/batch_norm"][1]
+    before = variances.copy()
+    solver.step()
+    of_a_batch = variances - 0.99 * before
+    assert np.median(before / 100 / of_a_batch) == pytest.approx(1, abs=0.4)  # Darknet's rule gives 0.04.
+
+
 def test_real_darknet_trains_a_job(darknet, netc):
     exports.darknet("raw images")
     Path("raw images/photo 00.jpg").rename("raw images/straw.images.jpeg")

@@ -13,7 +13,6 @@ from pathlib import Path
 
 import numpy as np
 
-from netc import passes
 from netc.data import Batch
 from netc.data.darknet import ClassificationLoader, DataFile, DetectionLoader, Loader
 from netc.data.darknet.sheets import batch_sheet, label_sheet
@@ -22,10 +21,10 @@ from netc.errors import Error, Location, warn
 from netc.eval.evaluator import Evaluator
 from netc.files import AnyPath, Contents
 from netc.frontends import darknet, model_source, weights_source
-from netc.frontends.darknet.weights import Fit
+from netc.frontends.darknet.weights import ROLLING_FACTOR, Fit, Form
 from netc.graph import Array, Graph
 from netc.graph.family import Family
-from netc.ir import Model, Weights
+from netc.ir import Weights
 from netc.layers import Lowered, lower
 from netc.layers.parameters import Blobs, Loading
 from netc.net import Net
@@ -34,12 +33,13 @@ from netc.train.darknet import momentum
 from netc.train.darknet.average import MovingAverage
 from netc.train.darknet.backups import Backups
 from netc.train.darknet.inputs import Inputs
+from netc.train.darknet.progress import Progress
 from netc.train.darknet.settings import Settings
 from netc.train.darknet.validation import Validation
 from netc.train.engine import Engine
 from netc.train.log import log
 from netc.train.loop import Solver, report_loading
-from netc.train.lowering import OBJECTIVE, lower_sharing
+from netc.train.lowering import OBJECTIVE, in_phase, lower_sharing
 from netc.train.optimizer import Optimizer
 from netc.train.step import Step, update
 from netc.vision.media import write_picture
@@ -53,6 +53,7 @@ class DarknetSolver(Solver):
     patience: stop after so many scores without a better one.
     save_every: the updates between numbered backups.
     sheets: the start of the names of "labels.jpg" and "batches.jpg", which show the data.
+    new_data: at update 0, batch norm's statistics count as one update's, and not as a hundred's.
 
     `seen` counts the pictures so far.
     """
@@ -74,12 +75,13 @@ class DarknetSolver(Solver):
         patience: int | None = None,
         save_every: int | None = None,
         sheets: str | None = None,
+        new_data: bool = False,
     ) -> None:
         keys = None if data is None else DataFile(data)
         stored = None if weights is None else weights_source(weights)
         network = darknet.load(model_source(cfg), stored, dialect, partial=True)
         self._network = replace(network, model=replace(network.model, weights=None))
-        self._model = _in_phase(self._network.model, "train")
+        self._model = in_phase(self._network.model, "train")
         self._seed = engine.ranks.broadcast(secrets.randbits(62) if seed is None else seed)
         self._inputs = Inputs.of(self._model)
         self._subdivisions = network.options.count("subdivisions")
@@ -96,8 +98,10 @@ class DarknetSolver(Solver):
         super().__init__(engine, backups, self.seen // self.settings.batch, self.settings.max_batches)
         self._start, self._sheets = self.iteration, sheets
         self._validation = Validation(test_epochs, iou_thresh, patience, self._start) if test_epochs else None
-        self._average = self._began = self._pace = 0.0
+        self._progress, self._began = Progress(self.settings), 0.0
         self._start_from(network.model.weights)
+        if new_data and not self._start:
+            self._loosen_statistics()
         self._age = self._resume_momentum()
         self._ema = MovingAverage(network.slots, self.settings.ema_alpha, self.max_iter)
         if self._start and self._ema.has_begun(self._start):
@@ -165,13 +169,14 @@ class DarknetSolver(Solver):
         self._began = self._clock()
 
     def after_step(self, loss: float) -> bool:
-        t = self.iteration
-        self._log_update(loss, self._clock() - self._began)
-        self.record({"train/loss": self._average, "train/rate": self.rate})
-        if self._validation and self.settings.burn_in <= t < self.max_iter:
-            epoch = len(self._data_set.listing) / (self.settings.batch * self.engine.ranks.size)
-            if self._validation.is_due(t, epoch):
-                self._test(self._validation)
+        t, ranks, pictures = self.iteration, self.engine.ranks.size, len(self._data_set.listing)
+        self._progress.log(
+            t, loss, self._clock() - self._began, self.seen * ranks, self.seen * ranks / pictures
+        )
+        self.record({"train/loss": self._progress.loss, "train/rate": self.rate})
+        validation, epoch = self._validation, pictures / (self.settings.batch * ranks)
+        if validation and self.settings.burn_in <= t < self.max_iter and validation.is_due(t, epoch):
+            self._test(validation)
         return self.snapshots.is_due(t)
 
     def write_snapshot(self) -> str:
@@ -195,7 +200,7 @@ class DarknetSolver(Solver):
 
     def _net_with(self, weights: Weights) -> Net:
         model = replace(self._network.model, weights=weights)
-        return Net(_in_phase(model, "test"), model)
+        return Net(in_phase(model, "test"), model)
 
     def _back_up(self, path: str, blobs: Blobs) -> None:
         log.info("Saving weights to %s", path)
@@ -211,6 +216,12 @@ class DarknetSolver(Solver):
                 return weights, seen
         log.warning('"%s" is damaged, and will be replaced.', path)
         return None
+
+    def _loosen_statistics(self) -> None:
+        """They are sums over a factor. Darknet's lag behind new data by some hundreds of updates."""
+        for slot in self._network.slots:
+            if slot.form in (Form.MEAN, Form.VARIANCE, Form.CPU_VARIANCE, Form.FACTOR):
+                self._blobs[slot.layer][slot.index] /= ROLLING_FACTOR
 
     @property
     def _histories(self) -> list[Array]:
@@ -247,24 +258,6 @@ class DarknetSolver(Solver):
     def _clock(self) -> float:
         """It stands still while netc compiles, which says nothing of the updates to come."""
         return time.perf_counter() - self.engine.migration.seconds_compiling
-
-    def _log_update(self, loss: float, seconds: float) -> None:
-        t, done = self.iteration, self.iteration - self._start
-        self._average = 0.9 * self._average + 0.1 * loss if done > 1 else loss
-        self._pace += (seconds - self._pace) / min(
-            max(done - 1, 1), 100
-        )  # The first update is slow to start.
-        images, hours = self.seen * self.engine.ranks.size, self._pace * (self.max_iter - t) / 3600
-        figures = loss, self._average, self.rate, seconds, images
-        if not self.settings.head:
-            line = "%d, %.3f: %f, %f avg, %f rate, %f seconds, %d images, %f hours left"
-            log.info(line, t, images / len(self._data_set.listing), *figures, hours)
-        elif self.settings.pjreddie:
-            log.info("%d: %f, %f avg, %f rate, %f seconds, %d images", t, *figures)
-        else:
-            log.info(
-                " %d: %f, %f avg loss, %f rate, %f seconds, %d images, %f hours left", t, *figures, hours
-            )
 
     def _test(self, validation: Validation) -> None:
         validation.last = self.iteration
@@ -328,7 +321,7 @@ class DarknetSolver(Solver):
         self._step_for = ShapeCache(self._compile)
 
     def _compile(self, shapes: ShapeKey, stop: int) -> tuple[Step, Graph]:
-        model = self._model if stop < 0 else _in_phase(self._network.stopped_at(stop), "train")
+        model = self._model if stop < 0 else in_phase(self._network.stopped_at(stop), "train")
         seed = self._seed + self.iteration + (self.engine.ranks.rank << 64)
         lowered = self._family.lower(partial(lower_sharing, model, self._blobs, seed=seed), dict(shapes))
         for parameter, owner in zip(lowered.parameters, self._optimizer.parameters, strict=True):
@@ -358,10 +351,6 @@ def _telling_new_warnings(network: darknet.Network) -> Iterator[None]:
     for section, start in told:
         for warning in section.warnings[start:]:
             warnings.warn(warning, stacklevel=2)
-
-
-def _in_phase(model: Model, phase: str) -> Model:
-    return passes.prepare(model, passes.net_state(model, phase, (), 0))
 
 
 def _by_section(lowered: Lowered) -> Lowered:

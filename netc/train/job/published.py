@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from netc import passes
 from netc.errors import Error, Location
 from netc.files import AnyPath
 from netc.frontends import darknet, is_darknet, model_source, weights_source
@@ -12,6 +11,7 @@ from netc.graph import Array, Shape
 from netc.ir import Source
 from netc.layers import lower
 from netc.pictures import Size
+from netc.train.lowering import in_phase
 
 _HEADS = "yolo", "Gaussian_yolo", "region"
 
@@ -62,8 +62,7 @@ class Published:
     @cached_property
     def maps(self) -> dict[int, Shape]:
         """The channels, height and width of each section's output, if that is a map."""
-        model = self.network.model
-        layers = lower(passes.prepare(model, passes.net_state(model, "test", (), 0)), blank=True).layers
+        layers = lower(in_phase(self.network.model, "test"), blank=True).layers
         shapes = ((x.origin.section, x.tops[0].shape[1:]) for x in layers if x.tops)
         return {section.index: shape for section, shape in shapes if section and len(shape) == 3}
 

@@ -2,12 +2,12 @@
 
 from math import log
 
-from netc import passes
 from netc.data.darknet.job import Job
 from netc.frontends import darknet, model_source
 from netc.graph import Array
 from netc.layers import lower
 from netc.train.job.published import Published, YoloHead
+from netc.train.lowering import in_phase
 
 _OBJECTS = 0.01  # The share of its predictions in which a new head sees an object.
 
@@ -15,8 +15,7 @@ _OBJECTS = 0.01  # The share of its predictions in which a new head sees an obje
 def write_start(job: Job, net: Published) -> None:
     """A whole file that has seen no pictures. Layers that the published one lacks get initial values."""
     network = darknet.load(model_source(job.cfg), partial=True)
-    model = passes.prepare(network.model, passes.net_state(network.model, "train", (), 0))
-    blobs = lower(model, trainable=True, partial=True).blobs
+    blobs = lower(in_phase(network.model, "train"), trainable=True, partial=True).blobs
     of_heads = {head.layer for head in net.heads}
     blobs |= {name: arrays for name, arrays in net.blobs.items() if name.partition("/")[0] not in of_heads}
     for head in net.heads:
