@@ -25,7 +25,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--format", help="darknet, voc, coco, labelme or ultralytics, if SOURCE has several")
     parser.add_argument("--skip-bad", action="store_true", help="leave out the pictures with bad labels")
     parser.add_argument("--updates", type=positive, metavar="N", help="default: by the number of pictures")
-    help = "of the net's input (default: the cfg's, in the pictures' proportions)"
+    help = "of the net's input (default: the cfg's area, in the pictures' proportions)"
     parser.add_argument("--size", type=positive, nargs=2, metavar=("W", "H"), help=help)
 
 

@@ -73,8 +73,8 @@ def test_a_split_without_labels_scores_nothing():
 @pytest.mark.parametrize(
     ("size", "side", "chosen"),
     [
-        ((3000, 4000), 0.2, (192, 256)),
-        ((960, 480), 0.2, (256, 128)),
+        ((3000, 4000), 0.2, (224, 288)),
+        ((960, 480), 0.2, (352, 192)),
         ((64, 64), 0.5, (64, 64)),
         ((64, 64), 0.25, (128, 128)),
     ],
@@ -98,7 +98,7 @@ def test_the_finest_head_gets_the_smallest_anchors_and_none_is_left_over():
     assert (fine.integers("mask"), coarse.integers("mask"), fine.integer("num")) == ([0], [1, 2], 3)
     assert [sections[i].integer("filters") for i in (3, 7)] == [14, 7] and "steps" not in options
     areas = np.reshape(fine.reals("anchors"), (3, 2)).prod(axis=1)
-    assert areas[0] < 0.2 * 256 * 0.2 * 192 < areas[2]
+    assert areas[0] < 0.2 * 288 * 0.2 * 224 < areas[2]
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from math import ceil, lcm, prod
+from math import ceil, lcm, prod, sqrt
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from netc.train.job.splits import Splits
 from netc.vision.boxes import shape_iou
 
 BATCH = 16
-LEAST_UPDATES, PASSES = 1500, 50
+LEAST_UPDATES, PASSES = 1200, 50
 FROM_SCRATCH = 3  # How many times as long a net takes without weights.
 TINY_BOX = 8  # Pixels of the input. Few detectors find what is smaller.
 
@@ -74,17 +74,17 @@ class Recipe:
 
 
 def _size(net: Published, pictures: Array, boxes: Array) -> Size:
-    """The pictures' mean proportions, within the cfg's longer side.
+    """The pictures' mean proportions, with about as many pixels as the cfg has, and so at its cost.
 
     Small pictures are enlarged only as far as their small boxes need.
     """
-    typical = np.exp(np.log(pictures).mean(axis=0))
+    typical = np.exp(np.log(pictures).mean(axis=0)).round()
     small_box = np.quantile(np.sqrt((boxes * typical[::-1]).prod(axis=1)), 0.1)
-    zoom = min(max(net.size) / typical.max(), max(_AMPLE_BOX / small_box, 1))
     if net.network.model.dialect != "alexeyab":  # pjreddie's augmentation takes the input to be square.
         typical = np.full(2, typical.max())
+    zoom = min(sqrt(prod(net.size) / typical.prod()), max(_AMPLE_BOX / small_box, 1))
     step = lcm(net.stride, 32) if not any(side % 32 for side in net.size) else net.stride  # As Darknet asks.
-    height, width = (max(int(side * zoom / step + 0.6), 1) * step for side in typical)
+    height, width = (max(int(side * zoom / step + 0.5), 1) * step for side in typical)
     return height, width
 
 
