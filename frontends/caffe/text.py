@@ -39,7 +39,9 @@ HARMLESS = frozenset(
         "mem_param",
         "multinode",
         "net_quantization_param",
+        "parser_threads",
         "reduce_buckets",
+        "threads",
         "strict_dim",
     }
 )

@@ -275,3 +275,11 @@ def test_a_damaged_record_is_read_or_refused():
         except netc.Error as error:
             refused += error.where.file in str(error)
     assert 0 < refused < 1000
+
+
+def test_a_constraint_on_a_second_measure_is_said_to_have_no_effect():
+    write_voc(1), make()
+    sampler = "batch_sampler { sample_constraint { max_jaccard_overlap: 1 min_object_coverage: 2 } }"
+
+    with pytest.warns(netc.InputWarning, match="min_object_coverage has no effect here"):
+        batch_of("", sampler)

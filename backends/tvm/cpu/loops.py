@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from netc.backends.tvm.ir.elementwise import Elementwise, Read
-from netc.backends.tvm.ir.kernel_list import KernelList, Step
+from netc.backends.tvm.ir.kernel_list import KernelList
 from netc.backends.tvm.ir.math import arithmetic
 from netc.backends.tvm.ir.tensor import Index, Tensor, is_always
 from netc.graph import Primitive, Shape, ops
@@ -161,17 +161,16 @@ class RowSums:
 
 
 def _sum_rows(kernels: KernelList, body: Elementwise) -> None:
-    """Join a recent sweep over one of the same maps, if all of the body's operands were ready by then."""
+    """Join the last sweep, if that reads one of the same maps, and all the operands were ready by then."""
     read = {x.storage for x in body.operands}
     maps = {x.storage for x in body.operands if all(x.strides)}
     for number in reversed(range(len(kernels.steps))):
-        match step := kernels.steps[number]:
-            case Step(Map(other) | Reduce(_, other)) if other.out.storage not in read:
+        match (step := kernels.steps[number]).work:
+            case Map(other) | Reduce(_, other) if other.out.storage not in read:
                 continue
-            case Step(RowSums(others)) if others[0].shape == body.shape and read.isdisjoint(
-                x.out.storage for x in others
-            ):
-                if not maps.isdisjoint(x.storage for x in step.tensors):
+            case RowSums(others) if others[0].shape == body.shape:
+                ready = read.isdisjoint(other.out.storage for other in others)
+                if ready and not maps.isdisjoint(x.storage for x in step.tensors):
                     kernels.steps[number] = replace(step, work=RowSums((*others, body)))
                     return
         break

@@ -73,10 +73,8 @@ class PackedGradientGemm:
         tiles, panels, sums = map(code.thread_local, (self.tiles, self.panels, self.sums))
         grid = parts, *taps, _stretches(channels, tiles), _stretches(filters, panels)
         for part, *tap, down, across in code.parallel_for(grid):
-            rows, columns = (
-                _Stretch.of(code, tiles, down, channels),
-                _Stretch.of(code, panels, across, filters),
-            )
+            rows = _Stretch.of(code, tiles, down, channels)
+            columns = _Stretch.of(code, panels, across, filters)
             for i in code.range(sums.size // code.lanes):
                 code.store(sums.at() + i * code.lanes, code.number(0.0, code.lanes))
             first, last = code.partition(part, parts, prod(pixels))

@@ -25,20 +25,16 @@ from netc.vision.corners import area, coverage, within
 
 # Objects are rows of (item, label, instance, x1, y1, x2, y2, difficult), with corners in fractions.
 _CORNERS = slice(3, 7)
-_ROOM = (
-    64  # The rows for each picture of a batch, until one needs more. A new count is a new shape to compile.
-)
+# The rows for each picture of a batch, until one needs more. A new count is a new shape to compile.
+_ROOM = 64
 _LARGEST_EXPANSION = 16
 
 
 def annotated_data(layer: DataLayer) -> Reader:
     path = database(layer)
     transform = Transform(layer, *SSD_FIELDS, "distort_param", "expand_param", "emit_constraint")
-    augmentation, damage, room = (
-        _Augmentation(layer, transform),
-        Damage(partial(databases.length, path)),
-        _ROOM,
-    )
+    augmentation, room = _Augmentation(layer, transform), _ROOM
+    damage = Damage(partial(databases.length, path))
 
     def item(record: databases.Record, seed: int) -> tuple[Array, Array] | None:
         unpacked = damage.attempt(record[0], partial(_unpack, path, record, transform.color))
@@ -47,10 +43,8 @@ def annotated_data(layer: DataLayer) -> Reader:
     def stack(pixels: Sequence[Array], objects: Sequence[Array]) -> tuple[Array, Array]:
         nonlocal room
         room = max(room, 1 << (max(map(len, objects)) - 1).bit_length())
-        cuts, table = (
-            [transform.cut(x.shape) for x in pixels],
-            np.full((len(pixels), room, 8), -1, np.float32),
-        )
+        cuts = [transform.cut(picture.shape) for picture in pixels]
+        table = np.full((len(pixels), room, 8), -1, np.float32)
         for rows, each, cut, picture in zip(table, objects, cuts, pixels, strict=True):
             kept = augmentation.after_cut(each, cut, *picture.shape[1:])
             rows[: len(kept)] = kept
@@ -60,9 +54,8 @@ def annotated_data(layer: DataLayer) -> Reader:
         pool = decoders()
         for records in layer.dealt(databases.records(path, endless=True), layer.proto.data_param.batch_size):
             # Each picture has a generator of its own, so that the threads' order changes nothing.
-            yield Rows.of(
-                list(pool.map(item, records, layer.rng.integers(1 << 62, size=len(records)))), stack
-            )
+            seeds = layer.rng.integers(1 << 62, size=len(records))
+            yield Rows.of(list(pool.map(item, records, seeds)), stack)
 
     def peek(top: int) -> Iterator[tuple[Array, Location]]:
         for record in chain.from_iterable(first_records(path) if top == 1 else ()):
@@ -112,27 +105,22 @@ class _Augmentation:
         self._distortion = Distortion(layer) if settings.HasField("distort_param") else None
         layer.within("transform_param.expand_param", "max_expand_ratio", 1, _LARGEST_EXPANSION)
         if settings.mean_file and settings.expand_param.max_expand_ratio > 1:
-            raise layer.error(
-                "cannot fill a canvas with a mean_file", "transform_param.mean_file", "Give mean_value."
-            )
+            cause = "cannot fill a canvas with a mean_file"
+            raise layer.error(cause, "transform_param.mean_file", "Give mean_value.")
 
     def __call__(self, picture: Array, objects: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         """A picture of [channel, height, width] that only lacks transform_param's cut, and its objects."""
         size, expansion = np.array(picture.shape[1::-1]), self._settings.expand_param
-        corner, extent = (
-            np.zeros(2, int),
-            size,
-        )  # The part to take, in pixels of the picture. It may stick out.
+        # The part to take, in pixels of the picture. It may stick out.
+        corner, extent = np.zeros(2, int), size
         if expansion.max_expand_ratio > 1 and rng.random() < expansion.prob:
             extent = (size * rng.uniform(1, expansion.max_expand_ratio)).astype(int)
             corner = -(rng.random(2) * (extent - size)).astype(int)
             objects = self._framed(objects, np.ravel([corner, corner + extent] / size))
         if (crop := self._samplers.choose(objects[:, _CORNERS], rng)) is not None:
             objects = self._framed(objects, crop)
-            corner, extent = (
-                corner + (crop[:2] * extent).astype(int),
-                ((crop[2:] - crop[:2]) * extent).astype(int).clip(1),
-            )
+            corner = corner + (crop[:2] * extent).astype(int)
+            extent = ((crop[2:] - crop[:2]) * extent).astype(int).clip(1)
         picture = self._taken(picture, corner, extent, rng)
         if resize := self._transform.resize:
             objects[:, _CORNERS] = within(resize.frame(*picture.shape[:2]), objects[:, _CORNERS])

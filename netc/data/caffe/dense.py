@@ -34,10 +34,8 @@ def dense_image_data(layer: DataLayer) -> Reader:
     damage, size = Damage(len(pairs)), (settings.new_height, settings.new_width)
 
     def read(picture_file: str, labels_file: str) -> tuple[Array, Array]:
-        picture, labels = (
-            pictures.read(picture_file, settings.is_color, *size),
-            pictures.read(labels_file, False),
-        )
+        picture = pictures.read(picture_file, settings.is_color, *size)
+        labels = pictures.read(labels_file, color=False)
         labels = pictures.resized(labels, *size, nearest=True) if all(size) else labels
         if labels.shape[1:] != picture.shape[1:]:
             cause = (

@@ -43,10 +43,8 @@ def multibox_loss(layer: Layer, offsets: Value, scores: Value, priors: Value, tr
     candidates = x.priors if param.use_prior_for_matching else predicted
 
     matches, per_prior = _matches(layer, x, candidates, truths), (*x.scores.shape[:2], 1)
-    labels, boxes = (
-        ops.slice(matches, axis=3, start=0, length=1),
-        ops.slice(matches, axis=3, start=1, length=4),
-    )
+    labels = ops.slice(matches, axis=3, start=0, length=1)
+    boxes = ops.slice(matches, axis=3, start=1, length=4)
     matched = labels > matching.UNMATCHED
     learned = matched * (1 - (candidates < 0) - (candidates > 1)) if param.bp_inside else matched
     box_losses = ops.reduce_sum(_box_losses(param, x, boxes, learned), axes=(2, 3)).reshape(*per_prior)

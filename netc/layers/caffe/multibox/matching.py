@@ -13,7 +13,7 @@ from netc.vision.corners import area, iou
 # In place of a truth's label: a prior that may serve as background, and one that mining must not take.
 UNMATCHED, EXCLUDED = -1, -2
 
-_LEAST_OVERLAP = np.float32(1e-6)
+_LEAST_OVERLAP = 1e-6
 _LEAST_AREA_IN_NMS = 1e-5
 
 
@@ -54,10 +54,8 @@ def _pairs(param: MultiBoxLossParameter, overlaps: Array) -> tuple[Array, Array]
     """
     rows = np.full(overlaps.shape[1], UNMATCHED)
     if param.match_type == param.PER_PREDICTION:
-        best = overlaps.max(axis=0)
-        rows = np.where(
-            (best >= param.overlap_threshold) & (best > _LEAST_OVERLAP), overlaps.argmax(axis=0), rows
-        )
+        near = overlaps.max(axis=0) >= max(param.overlap_threshold, _LEAST_OVERLAP)
+        rows[near] = overlaps[:, near].argmax(axis=0)
     left = overlaps.T.copy()  # Of equal pairs, the first prior's wins.
     for _ in overlaps:
         prior, row = divmod(left.argmax(), len(overlaps))
@@ -91,6 +89,5 @@ def _apart(nms: NonMaximumSuppressionParameter, priors: Array, boxes: Array) -> 
     priors = priors[: nms.top_k if nms.top_k > 0 else None]
     priors = priors[area(boxes[priors]) >= _LEAST_AREA_IN_NMS]
     boxes = boxes[priors]
-    return np.asarray(
-        priors[greedy_nms(range(len(boxes)), lambda i: bit_set(iou(boxes[i], boxes) > nms.nms_threshold))]
-    )
+    kept = greedy_nms(range(len(boxes)), lambda i: bit_set(iou(boxes[i], boxes) > nms.nms_threshold))
+    return priors[kept]

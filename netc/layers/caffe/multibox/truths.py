@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -43,13 +43,10 @@ class Classes:
 
     @classmethod
     def of(cls, layer: Layer) -> Classes:
-        field = (
-            "detection_evaluate_param" if layer.proto.type == "DetectionEvaluate" else "multibox_loss_param"
-        )
-        count, background = (
-            layer.positive(f"{field}.num_classes"),
-            getattr(layer.proto, field).background_label_id,
-        )
+        evaluates = layer.proto.type == "DetectionEvaluate"
+        field = "detection_evaluate_param" if evaluates else "multibox_loss_param"
+        count = layer.positive(f"{field}.num_classes")
+        background = getattr(layer.proto, field).background_label_id
         agnostic = layer.proto.multibox_loss_param.map_object_to_agnostic
         return cls(str(layer), layer.origin.of(f"{field}.num_classes"), count, background, agnostic)
 
@@ -60,14 +57,11 @@ class Classes:
             cause = f"a box has the label {self.background}, which is the background of {self.layer}"
             raise Error(cause, where or self.where, "Number the classes from 1, and make the database again.")
         if self.agnostic:
-            return Truths(
-                truths.items, np.full_like(truths.labels, self.background + 1), truths.boxes, truths.difficult
-            )
+            return replace(truths, labels=np.full_like(truths.labels, self.background + 1))
         if (wrong := truths.labels[(truths.labels < 0) | (truths.labels >= self.count)]).size:
             cause = f"a box has the label {wrong[0]}, but {self.layer} has {self.count} classes"
-            raise Error(
-                cause, where or self.where, "num_classes counts the background too. Mend it, or the data."
-            )
+            remedy = "num_classes counts the background too. Mend it, or the data."
+            raise Error(cause, where or self.where, remedy)
         return truths
 
 
