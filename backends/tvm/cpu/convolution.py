@@ -15,6 +15,7 @@ from netc.backends.tvm.cpu.gemm import FastInnerProductGemm, Gemm, borders_of, p
 from netc.backends.tvm.cpu.integer import gemm as integer_gemm
 from netc.backends.tvm.cpu.integer.gradient import GradientGemm
 from netc.backends.tvm.cpu.microkernel import MAX_BORDERED_ROWS, MAX_ROWS
+from netc.backends.tvm.cpu.narrow_gemm import add_narrow_gemm, terms_for
 from netc.backends.tvm.cpu.pooling import slide
 from netc.backends.tvm.cpu.products import FLOATS, PAIRED, Integers, products_for
 from netc.backends.tvm.cpu.winograd import kernel as winograd
@@ -164,6 +165,12 @@ def _direct(
         a = a.transpose(*range(2 + spatial), *(2 + spatial + axis for axis in order))
         b = b.transpose(0, *(1 + axis for axis in order), b.rank - 1)
     epilogue = epilogue.view(lambda tensor: by_group(tensor, groups))
+    is_plain = prod(kernel) == pool == 1 and x.is_dense_along(1) and not (borders or equilibrated)
+    if is_plain and w.storage.constant and (terms := terms_for(kernels.machine.lanes, *b.shape[-2:])) > 1:
+        a, b = a.transpose(*range(2 + spatial), a.rank - 1), b.transpose(0, b.rank - 2, b.rank - 1)
+        a, *tensors = coalesce([a, *epilogue.tensors], 1, 2 + spatial)
+        add_narrow_gemm(kernels, epilogue.on(tensors), a, b, terms)
+        return
     sizes = x.shape[0] * prod(positions), prod(w.shape[1:]), b.shape[-1]
     if sizes[1] < MIN_SPANNING_DEPTH and max(kernel, default=1) > 1:
         sizes = positions[-1] * pool ** (spatial - 1), *sizes[1:]
