@@ -1,7 +1,7 @@
 """Nets written as Python expressions: `n.conv = layers.Convolution(n.data, kernel_size=3, num_output=8)`."""
 
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from netc.proto import schema
@@ -102,7 +102,7 @@ class _Writer:
         return layer
 
 
-def _net(ends: Any, names: dict[Top | Function, str]) -> NetParameter:
+def _net(ends: Iterable[Top | Function], names: dict[Top | Function, str]) -> NetParameter:
     writer = _Writer(names)
     for end in ends:
         writer.add(end)
@@ -138,12 +138,20 @@ class NetSpec:
 
     __setattr__ = __setitem__
 
-    def keys(self) -> list[str]:
-        """The SSD fork's scripts take the last with `keys()[-1]`."""
-        return list(self.tops)
-
     def to_proto(self) -> NetParameter:
         return _net(self.tops.values(), {top: name for name, top in self.tops.items()})
+
+    # The SSD fork's additions.
+
+    def keys(self) -> list[str]:
+        return list(self.tops)
+
+    def vals(self) -> list[Any]:
+        return list(self.tops.values())
+
+    def update(self, name: str, params: Mapping[str, Any]) -> None:
+        """Add to the settings of the layer that has this top."""
+        getattr(self.tops[name], "fn", self.tops[name]).params.update(params)
 
 
 class Layers:

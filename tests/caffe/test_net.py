@@ -180,6 +180,14 @@ def test_another_runs_snapshot_is_kept():
     assert (caffe.Net("net.prototxt", saved, caffe.TEST).params["first"][0].data == 7).all()
 
 
+def test_the_ssd_forks_way_to_change_a_layer():
+    n = caffe.NetSpec()
+    n.data = L.Input()
+    n.priors = L.PriorBox(n[n.keys()[-1]], min_size=30)
+    n.update("priors", {"max_size": 60})
+    assert n.to_proto().layer[1].prior_box_param.max_size == [60]
+
+
 def test_a_drawing_shows_names_as_text_and_one_phase():
     n = caffe.NetSpec()
     n["<b>&"] = L.Input(include={"phase": caffe.TRAIN})
