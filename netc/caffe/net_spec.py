@@ -29,13 +29,18 @@ def assign_proto(proto: Any, name: str, val: Any) -> None:
         if isinstance(val, dict):
             _assign_all(field, val)
         else:
-            setattr(proto, name, val)
+            setattr(proto, name, _whole(val))
         return
     for item in val if isinstance(val, list | tuple) else [val]:
         if isinstance(item, dict):
             _assign_all(field.add(), item)
         else:
-            field.append(item)
+            field.append(_whole(item))
+
+
+def _whole(value: Any) -> Any:
+    """Python 2's scripts divide sizes with "/", and a field of floats takes an int as well."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _assign_all(message: Any, fields: Mapping[str, Any]) -> None:

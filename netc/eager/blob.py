@@ -52,9 +52,9 @@ class Blob:
         """A blob that outgrows its memory starts again from zeros, and leaves its older arrays behind."""
         shape = tuple(map(int, sizes))
         count = prod(shape)
-        if min(shape, default=0) < 0 or count > LARGEST_BLOB:
-            remedy = f"Its sizes cannot be negative, and it holds up to {LARGEST_BLOB} values."
-            raise Error(f"a blob cannot have the shape {list(shape)}", remedy=remedy)
+        if shape != sizes or min(shape, default=0) < 0 or count > LARGEST_BLOB:
+            remedy = f"Its sizes are whole numbers from 0, and it holds up to {LARGEST_BLOB} values."
+            raise Error(f"a blob cannot have the shape {list(sizes)}", remedy=remedy)
         self._shape = shape
         self.values.reserve(count)
         self.gradient.reserve(count)

@@ -144,6 +144,7 @@ def test_a_machine_without_a_gpu_runs_on_the_cpu(monkeypatch):
         (lambda net: net.forward(end="secnd"), ValueError, 'Did you mean "second"'),
         (lambda net: net.forward(picture=np.ones(1)), netc.Error, r"takes the data of \['data'\]"),
         (lambda net: net.forward(data=np.ones((2, 2, 5, 5))), netc.Error, "not batch sized"),
+        (lambda net: net.blobs["data"].reshape(2.5), netc.Error, "cannot have the shape"),
         (lambda net: net.blobs["data"].reshape(-1, 2), netc.Error, "cannot have the shape"),
         (
             lambda net: (net.blobs["data"].reshape(1, 4, 5, 5), net.reshape()),
@@ -184,8 +185,9 @@ def test_the_ssd_forks_way_to_change_a_layer():
     n = caffe.NetSpec()
     n.data = L.Input()
     n.priors = L.PriorBox(n[n.keys()[-1]], min_size=30)
-    n.update("priors", {"max_size": 60})
+    n.update("priors", {"max_size": 60, "img_size": 600 / 2})
     assert n.to_proto().layer[1].prior_box_param.max_size == [60]
+    assert n.to_proto().layer[1].prior_box_param.img_size == 300
 
 
 def test_a_drawing_shows_names_as_text_and_one_phase():
