@@ -4,9 +4,12 @@ import importlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Protocol
+
+import numpy as np
 
 from netc.backends.device_state import DeviceState
 from netc.errors import Error, check_choice
@@ -15,6 +18,7 @@ from netc.graph import Array, Graph, ops
 
 CPU_PRECISIONS, GPU_PRECISIONS = ("fp32", "half", "int8"), ("fp32", "tf32", "fp16")
 PRECISIONS = tuple(dict.fromkeys(CPU_PRECISIONS + GPU_PRECISIONS))
+TENSORRT_TOP_K = 3840  # The most that one of its TopK layers takes.
 _DLPACK_CUDA = 2
 
 
@@ -37,6 +41,7 @@ def on_gpu(tensor: object) -> bool:
 class Backend:
     """A row of `BACKENDS`. Its `module` has `build(graph, target, state)` and `load(path, target)`.
 
+    It computes in the given precisions on the `cpu` and on a `gpu`.
     `suffix` ends the name of its compiled files. With `dynamic`, it takes graphs that have dynamic sizes.
     With `profiles`, it can time each of its kernels on the CPU.
     """
@@ -44,7 +49,8 @@ class Backend:
     name: str
     title: str
     suffix: str
-    precisions: tuple[str, ...]
+    cpu: tuple[str, ...]
+    gpu: tuple[str, ...]
     dynamic: bool = False
     profiles: bool = False
 
@@ -53,9 +59,10 @@ class Backend:
         return importlib.import_module(f"{__name__}.{self.name}")
 
 
-TVM = Backend("tvm", "TVM", ".so", PRECISIONS, profiles=True)
-ONNX_RUNTIME = Backend("onnxruntime", "ONNX Runtime", ".onnx", ("fp32", "tf32", "int8"), dynamic=True)
-BACKENDS = {backend.name: backend for backend in (TVM, ONNX_RUNTIME)}
+TVM = Backend("tvm", "TVM", ".so", CPU_PRECISIONS, GPU_PRECISIONS, profiles=True)
+ONNX_RUNTIME = Backend("onnxruntime", "ONNX Runtime", ".onnx", ("fp32", "int8"), GPU_PRECISIONS, dynamic=True)
+TENSORRT = Backend("tensorrt", "TensorRT", ".onnx", (), (*GPU_PRECISIONS, "int8"))
+BACKENDS = {backend.name: backend for backend in (TVM, ONNX_RUNTIME, TENSORRT)}
 
 
 def backend_of(path: AnyPath) -> Backend | None:
@@ -96,14 +103,18 @@ class Target:
         if self.gpu is None and self.precision not in CPU_PRECISIONS:
             cause = f"the CPU computes in fp32, half or int8, not {self.precision}"
             raise Error(cause, remedy="Use --precision half, or --device cuda.")
-        if self.gpu is not None and self.precision == "int8":
-            remedy = "Use --precision half, or write an .onnx with netc compile --for tensorrt."
-            raise Error("netc computes in int8 only on the CPU", remedy=remedy)
+        if self.gpu is not None and self.precision == "int8" and self.backend != TENSORRT.name:
+            raise Error(
+                "on a GPU only TensorRT computes in int8",
+                remedy="Use --backend tensorrt, or --precision half.",
+            )
         if self.gpu is not None and self.precision == "half":
             object.__setattr__(self, "precision", "fp16")
-        if self.backend and self.precision not in (row := BACKENDS[self.backend]).precisions:
+        if self.backend and self.gpu is None and self.precision not in (row := BACKENDS[self.backend]).cpu:
+            if not row.cpu:
+                raise Error(f"{row.title} runs only on a GPU", remedy="Add --device cuda.")
             remedy = f"Use --backend tvm, or run a file from netc compile --precision {self.precision}."
-            raise Error(f"{row.title} does not compute a float32 graph in {self.precision}", remedy=remedy)
+            raise Error(f"{row.title} does not compute in {self.precision} on the CPU", remedy=remedy)
 
     @property
     def gpu(self) -> int | None:
@@ -114,13 +125,12 @@ class Target:
     def resolved(self) -> "Target":
         """With a back end: the one that was asked for, or else the faster once it has compiled.
 
-        TVM's kernels for GPUs have yet to run on hardware, so nobody gets them unasked.
+        TVM's kernels for GPUs have yet to run on hardware, so only a card that ONNX Runtime lacks gets them.
         """
         if self.backend:
             return self
-        return replace(
-            self, backend=(TVM if self.gpu is None and TVM.module.available() else ONNX_RUNTIME).name
-        )
+        wants_tvm = self.gpu is None or lacks_kernels(self.gpu)
+        return replace(self, backend=(TVM if wants_tvm and TVM.module.available() else ONNX_RUNTIME).name)
 
     @property
     def runner(self) -> Backend:
@@ -144,4 +154,14 @@ def probe(target: Target) -> None:
     """Refuse a GPU that the back end cannot compute on, before there is a graph for it."""
     if target.gpu is not None:
         x = ops.input(name="x", shape=(1,))
-        build(Graph({"x": x}, {"y": x + x}), target)
+        build(Graph({"x": x}, {"y": x + x}), target).run({"x": np.zeros(1, np.float32)})
+
+
+@cache
+def lacks_kernels(gpu: int) -> bool:
+    """Whether ONNX Runtime's package has no code for this GPU. Other faults are left to the job."""
+    try:
+        probe(Target(ONNX_RUNTIME.name, f"cuda:{gpu}"))
+    except Exception as error:  # ONNX Runtime's own have no narrower base.
+        return "no kernel image" in str(error)
+    return False

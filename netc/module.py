@@ -123,13 +123,22 @@ def dynamic_program(
 
 
 def load_compiled(
-    path: AnyPath, device: str | None = None, threads: int | None = None, precision: str = "fp32"
+    path: AnyPath,
+    device: str | None = None,
+    threads: int | None = None,
+    precision: str = "fp32",
+    backend: str | None = None,
 ) -> Module:
     """A .so or an .onnx that netc wrote. A .so is machine code: load only one that you trust."""
-    backend = backends.backend_of(path) or backends.ONNX_RUNTIME
-    if backend is backends.TVM and precision != "fp32":
+    own = backends.backend_of(path) or backends.ONNX_RUNTIME
+    target = Target(backend or own.name, device, threads, precision)
+    if target.runner.suffix != own.suffix:
+        raise Error(
+            f"this file runs on {own.name}, and not on {backend}", Location(str(path)), "Leave out --backend."
+        )
+    if own is backends.TVM and precision != "fp32":
         raise Error("a .so has its own precision", Location(str(path)), "Give --precision to netc compile.")
-    loaded = backend.module.load(path, Target(backend.name, device, threads, precision))
+    loaded = target.runner.module.load(path, target)
     module = Module(loaded.inputs, loaded.run, loaded.device != "cpu")
     module.file, module.metadata = str(path), loaded.metadata
     return module

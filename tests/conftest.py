@@ -65,7 +65,7 @@ def repeatable_seeds(monkeypatch):
     monkeypatch.setattr(secrets, "randbits", random.Random(0).getrandbits)
 
 
-@pytest.fixture(params=BACKENDS)
+@pytest.fixture(params=[name for name, backend in BACKENDS.items() if backend.cpu])
 def backend(request):
     return request.param
 

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from netc.backends import Target, on_gpu
+from netc.backends import TENSORRT, TENSORRT_TOP_K, Target, on_gpu
 from netc.backends.device_state import DeviceState, Mirror
 from netc.backends.onnxruntime.binding import Slot, Tensor, on_device, on_host, taken
 from netc.backends.onnxruntime.session import Session
@@ -86,7 +86,8 @@ class BoundProgram:
 
 def build(graph: Graph, target: Target, state: DeviceState | None = None) -> Program | BoundProgram:
     """With a GPU or a `state`, the program uses IO binding."""
-    graph = quantize(graph, every_map=True) if target.precision == "int8" else graph
+    if target.precision == "int8":
+        graph = quantize(graph, every_map=target.gpu is None, symmetric=target.gpu is not None)
     graph, bound = simplify(untraced(graph)), target.gpu is not None or state is not None
     rounds = _rounds(graph)
     members: dict[int, list[Value]] = defaultdict(list)
@@ -155,7 +156,10 @@ def _session(graph: Graph, target: Target) -> Session:
     from netc.backends.onnx import Style, convert  # Slow to import, and a finished file does without.
 
     # The weights go in as arrays, which saves encoding them and has no limit of 2 GB.
-    file = convert(graph, Style(OPSET, prelu=target.gpu is not None))
+    style = Style(OPSET, prelu=target.gpu is not None, half=target.precision == "fp16")
+    if target.backend == TENSORRT.name:
+        style = replace(style, mish="softplus", portable=True, signed=True, top_k_limit=TENSORRT_TOP_K)
+    file = convert(graph, style)
     weights = {name: file.array(name) for name in file.large}
     model = file.proto({name: {"location": "memory"} for name in weights})
     return Session(model.SerializeToString(), target, weights)

@@ -1,11 +1,9 @@
 """One ONNX model in ONNX Runtime, on the device that was asked for or not at all."""
 
-import io
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
-from importlib import metadata
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +11,11 @@ import numpy as np
 from netc.backends import DEFAULT_TARGET, Target, on_gpu
 from netc.backends.cores import usable_cores
 from netc.backends.onnxruntime.binding import Tensor, location, taken
+from netc.backends.onnxruntime.providers import providers_for, unusable
 from netc.errors import Error, Location, require, warn
 from netc.files import AnyPath, reading
 from netc.graph import Array
 
-CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 ONLY_FATAL = 4  # All other faults are raised as well as logged.
 
 
@@ -28,7 +26,7 @@ class Session:
         self, model: str | bytes, target: Target, weights: Mapping[str, Array] | None = None
     ) -> None:
         runtime = require("onnxruntime")
-        self._target, providers = target, _providers(target)
+        self._target, providers = target, providers_for(target, model, weights or {})
         self.device = location(target)[0]
         options = runtime.SessionOptions()
         options.log_severity_level = ONLY_FATAL
@@ -41,10 +39,10 @@ class Session:
             options.add_external_initializers([*weights], tensors)
         # Older versions fold a Pad into the pooling after it, whose own padding counts differently.
         self._session = runtime.InferenceSession(
-            model, options, providers, enable_fallback=False, disabled_optimizers=["Pad_Fusion"]
+            model, options, [*providers.items()], enable_fallback=False, disabled_optimizers=["Pad_Fusion"]
         )
-        if target.gpu is not None and CUDA not in self._session.get_providers():
-            raise _no_cuda("its CUDA provider did not start")
+        if missing := [name for name in providers if name not in self._session.get_providers()]:
+            raise unusable(missing[0], "its provider did not start")
         self.inputs: dict[str, tuple[int | str, ...]] = {
             x.name: tuple(f"{x.name}{axis}" if size is None else size for axis, size in enumerate(x.shape))
             for x in self._session.get_inputs()
@@ -112,31 +110,6 @@ def load(path: AnyPath, target: Target = DEFAULT_TARGET) -> Session:
     if session.metadata.get("weights") == "untrained":
         warn("this model is untrained", Location(str(path)), "Give netc compile its weights, with -w.")
     return session
-
-
-def _providers(target: Target) -> list[object]:
-    if target.gpu is None:
-        return [CPU]
-    runtime = require("onnxruntime")
-    if CUDA not in runtime.get_available_providers():
-        both = {"onnxruntime", "onnxruntime-gpu"} <= {each.name for each in metadata.distributions()}
-        raise _no_cuda(
-            "the onnxruntime package has overwritten onnxruntime-gpu"
-            if both
-            else "the installed package is built for the CPU alone"
-        )
-    with redirect_stdout(io.StringIO()):  # It prints what it cannot find.
-        runtime.preload_dlls()
-    # Left alone it would use TF32, whose 10 bits of each number do not give the original's results.
-    return [(CUDA, {"device_id": target.gpu, "use_tf32": int(target.precision == "tf32")}), CPU]
-
-
-def _no_cuda(reason: str) -> Error:
-    return Error(
-        f"ONNX Runtime cannot use CUDA: {reason}",
-        remedy='It needs an NVIDIA GPU and driver, and netc\'s "gpu" extra in place of "cpu". '
-        "Or use --device cpu.",
-    )
 
 
 def _reason(error: Exception) -> str:

@@ -22,6 +22,6 @@ _optional = {name for module in _modules for name in _required_by(module)}
 hiddenimports = _modules + sorted(name for name in _optional if find_spec(name.partition(".")[0]))
 datas = collect_data_files("netc.proto", includes=["*.binpb"]) + copy_metadata("netc")
 datas += collect_data_files("netc.report", includes=["*.html"])
-datas += collect_data_files("netc.backends.tvm.cpu", includes=["*.c"])
+datas += collect_data_files("netc.backends.tvm", includes=["**/*.c"])
 # The command line lists its commands' files, and the cache's key is a digest of the kernels' generators.
 module_collection_mode = "py"

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import TYPE_CHECKING, Literal
 
+from netc.backends import TENSORRT_TOP_K
 from netc.errors import Error
 from netc.export import layouts
 from netc.graph import ops
@@ -52,7 +53,6 @@ class Consumer:
                 )
 
 
-_TENSORRT_TOP_K = 3840
 _STEPS_OF_A_PIPELINE = "nms", "preprocess", "mean", "mean_file"
 
 
@@ -62,7 +62,7 @@ CONSUMERS = {
         Consumer("onnxruntime", mish="sigmoid", portable=False),
         Consumer("openvino", portable=False, int8="inputs"),
         Consumer("opencv", layouts.opencv),
-        Consumer("tensorrt", top_k_limit=_TENSORRT_TOP_K, int8="signed"),
+        Consumer("tensorrt", top_k_limit=TENSORRT_TOP_K, int8="signed"),
         Consumer(
             "deepstream",
             layouts.deepstream,

@@ -13,7 +13,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from netc.backends.tvm.codegen.cache import Cache
+from netc.backends.cache import cache_folder
 from netc.backends.tvm.codegen.unit import Unit, announce, missing, objects_for
 from netc.backends.tvm.ir.tensor import Storage
 from netc.graph import Primitive, ops
@@ -95,7 +95,7 @@ class Compilation:
 def compile_apart(units: Sequence[Unit]) -> None:
     """Wait for a child to put units into the cache, if one can. TVM's compiler would take 200 MB here."""
     if units and "tvm" not in sys.modules and _can_use_child():
-        announce(units)
+        announce(len(units))
         compilation = Compilation(units, keep=lambda _: None, urgent=True)
         try:
             compilation.wait()
@@ -106,7 +106,7 @@ def compile_apart(units: Sequence[Unit]) -> None:
 def _can_use_child() -> bool:
     """In a frozen app, or one that embeds Python, `sys.executable` would start the app again."""
     is_python = not hasattr(sys, "frozen") and Path(sys.executable or "").name.lower().startswith("python")
-    return is_python and Cache().is_usable
+    return is_python and cache_folder() is not None
 
 
 class _Pickler(pickle.Pickler):

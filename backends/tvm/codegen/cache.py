@@ -5,14 +5,13 @@ The cache only saves time: a damaged entry or a full disk costs a compilation.
 
 import hashlib
 import os
-import sys
 from collections import Counter
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-from netc.errors import require
+from netc.backends.cache import cache_folder
 
 MAX_BYTES = 1 << 28
 _SUFFIX = ".module"
@@ -37,14 +36,10 @@ class Cache:
     """The user's cache. An entry is a checksum and the code, so one that is half written counts as none."""
 
     def __init__(self) -> None:
-        self.folder = Path(os.environ.get("NETC_CACHE") or require("platformdirs").user_cache_dir("netc"))
-        self.is_usable = False
-        with suppress(OSError):
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.is_usable = _is_private(self.folder)
+        self.folder = cache_folder()
 
     def read(self, name: str) -> bytes | None:
-        if self.is_usable:
+        if self.folder:
             with suppress(OSError):
                 stored = (entry := self.folder / f"{name}{_SUFFIX}").read_bytes()
                 if stored[:32] == _checksum(name, stored[32:]):
@@ -54,31 +49,23 @@ class Cache:
         return None
 
     def write(self, name: str, code: bytes) -> None:
-        if self.is_usable:
+        if self.folder:
             with suppress(OSError):
                 (self.folder / f"{name}{_SUFFIX}").write_bytes(_checksum(name, code) + code)
                 _room[self.folder] -= len(code)
                 if _room[self.folder] < 0:
                     _room[self.folder] = MAX_BYTES // 16
-                    self._evict()
+                    _evict(self.folder)
 
-    def _evict(self) -> None:
-        """Drop the entries that were used longest ago."""
-        entries, total = [entry for entry in os.scandir(self.folder) if entry.name.endswith(_SUFFIX)], 0
-        for entry in sorted(entries, key=lambda entry: -entry.stat().st_mtime):
-            total += entry.stat().st_size
-            if total > MAX_BYTES:
-                Path(entry).unlink(missing_ok=True)
+
+def _evict(folder: Path) -> None:
+    """Drop the entries that were used longest ago."""
+    entries, total = [entry for entry in os.scandir(folder) if entry.name.endswith(_SUFFIX)], 0
+    for entry in sorted(entries, key=lambda entry: -entry.stat().st_mtime):
+        total += entry.stat().st_size
+        if total > MAX_BYTES:
+            Path(entry).unlink(missing_ok=True)
 
 
 def _checksum(name: str, code: bytes) -> bytes:
     return hashlib.sha256(name.encode() + code).digest()
-
-
-def _is_private(folder: Path) -> bool:
-    """Entries are code that this process will run, so nobody else may have been able to write them.
-
-    Windows has no such bits. There a folder of mode 0o700, like the user's own profile, has a private ACL.
-    """
-    status = folder.stat()
-    return sys.platform == "win32" or (status.st_uid == os.getuid() and not status.st_mode & 0o022)

@@ -80,22 +80,22 @@ def calibrated(args: Namespace, net: Net) -> Net:
 
 def load_compiled(args: Namespace) -> Module:
     """The compiled file that stands in place of the model. It has settled most of the options."""
-    from netc import backends, module
+    from netc import module
 
-    where, own = Location(args.model), backends.backend_of(args.model)
+    where = Location(args.model)
     shaping = "weights", "shape", "blob", "stage", "level", "dialect", "plugin", "calibrate"
     if given := [name for name in shaping if getattr(args, name)] + ["phase"] * (args.phase != "test"):
         raise Error(f"--{given[0]} cannot change a compiled file", where, "Give it to netc compile.")
-    if own and args.backend not in (None, own.name):
-        raise Error(f"this file runs on {own.name}, and not on {args.backend}", where, "Leave out --backend.")
     _check_precision(args)
-    return module.load_compiled(args.model, args.device, args.threads, args.precision)
+    return module.load_compiled(args.model, args.device, args.threads, args.precision, args.backend)
 
 
 def add_backend(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("computing")
     group.add_argument(
-        "--backend", choices=("tvm", "onnxruntime"), help="default: onnxruntime, then tvm if it pays"
+        "--backend",
+        choices=("tvm", "onnxruntime", "tensorrt"),
+        help="default: onnxruntime, then tvm if it pays",
     )
     group.add_argument("--device", default="cpu", help="cpu (the default) or cuda")
     group.add_argument("--threads", type=int, help="default: all cores")
