@@ -6,6 +6,7 @@ know no device. `cpu` and `cuda` each give a `Device`, and this module chooses b
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.util import find_spec
 
 from netc.backends import DEFAULT_TARGET, Target
@@ -21,14 +22,18 @@ from netc.backends.tvm.cpu.bands import fuse_bands
 from netc.backends.tvm.cpu.family import TracedExecutable
 from netc.backends.tvm.cpu.table import load_units, loaded
 from netc.backends.tvm.cpu.units import units_of
+from netc.backends.tvm.cuda import launcher
 from netc.backends.tvm.cuda.device import CudaDevice
+from netc.backends.tvm.cuda.plan import by_cost_model, settle
 from netc.backends.tvm.cuda.runtime import CudaLibrary
-from netc.backends.tvm.cuda.units import CudaUnit
+from netc.backends.tvm.cuda.tuning import by_timing
+from netc.backends.tvm.cuda.units import images_for
 from netc.backends.tvm.lowering.executable import Executable
 from netc.backends.tvm.lowering.lower import lower
 from netc.backends.tvm.passes.static_bounds import pad_to_upper_bound, untrimmed
 from netc.backends.tvm.runtime import archive
-from netc.backends.tvm.runtime.loader import load_library, load_object
+from netc.backends.tvm.runtime.library import compiled_driver
+from netc.backends.tvm.runtime.loader import load_library
 from netc.backends.tvm.runtime.program import Program
 from netc.backends.tvm.target import machine_for, machine_with_gpu
 from netc.errors import Error, Location
@@ -47,7 +52,6 @@ __all__ = [
     "export",
     "has_c_interface",
     "load",
-    "precompile",
     "prepare",
     "start",
 ]
@@ -76,12 +80,8 @@ def prepare(graph: Graph, target: Target = DEFAULT_TARGET) -> Executable:
             return TracedExecutable(graph, trace, machine, cpu)
         return Executable(fuse_bands(lower(graph, machine, cpu)))
     machine = machine_with_gpu(target.arch or CudaDevice(target.gpu).arch, target.precision)
-    return Executable(lower(untraced(graph), machine, cuda))
-
-
-def _units(executable: Executable) -> list[Unit]:
-    key = executable.key
-    return [CudaUnit(key.machine, key)] if key.machine.gpu else units_of(key)
+    choose = by_cost_model if target.arch else partial(by_timing, CudaDevice(target.gpu), machine)
+    return Executable(settle(lower(untraced(graph), machine, cuda), choose))
 
 
 @dataclass(frozen=True)
@@ -93,40 +93,35 @@ class Cost:
 
 
 def _missing(executable: Executable) -> list[Unit]:
-    return missing(unit for unit in _units(executable) if not loaded(unit))
+    return missing(unit for unit in units_of(executable.key) if not loaded(unit))
 
 
 def cost(executable: Executable) -> Cost:
-    """What `start` would have to compile. Finding out needs none of TVM."""
+    """What `start` would have to compile for the CPU. Finding out needs none of TVM."""
     units = _missing(executable)
     return Cost(len(units), seconds_to_compile(units))
 
 
 def compile_in_background(executable: Executable, urgent: bool = False) -> Compilation:
-    """Begin on what `start` would have to compile: at a low priority, unless it is `urgent`."""
-    return Compilation(
-        _missing(executable), objects_for if executable.key.machine.gpu else load_units, urgent
-    )
-
-
-def precompile(executable: Executable) -> list[bytes]:
-    """Put a plan's code into the cache, and give its object files. This needs no device to run them."""
-    return objects_for(_units(executable))
+    """Begin on what `start` would have to compile for the CPU: at a low priority, unless it is `urgent`."""
+    return Compilation(_missing(executable), load_units, urgent)
 
 
 def start(
     executable: Executable, target: Target = DEFAULT_TARGET, state: DeviceState | None = None
 ) -> Program:
     """Load a plan, and compile what the cache lacks of it."""
+    key = executable.key
+    if key.machine.gpu:
+        gpu = CudaDevice(target.gpu or 0).running(key.machine.gpu.arch)
+        driver = launcher.driver_for(gpu, images_for(key.machine, key.kernels), key.calls)
+        parts = driver, executable.signature, executable.arrays, executable.weights
+        return Program(executable, CudaLibrary(*parts, gpu, executable.variables, executable.updated, state))
     if sum(array.size for array in executable.weights.values()) > LARGE_WEIGHTS:
         compile_apart(_missing(executable))
     if isinstance(executable, TracedExecutable):
         return executable.start()
-    if not (planned := executable.key.machine.gpu):
-        return Program(executable, cpu_runtime.start(executable))
-    gpu, (code,) = CudaDevice(target.gpu or 0).running(planned.arch), precompile(executable)
-    parts = load_object(code), executable.signature, executable.arrays, executable.weights
-    return Program(executable, CudaLibrary(*parts, gpu, executable.variables, executable.updated, state))
+    return Program(executable, cpu_runtime.start(executable))
 
 
 def build(graph: Graph, target: Target = DEFAULT_TARGET, state: DeviceState | None = None) -> Program:
@@ -153,12 +148,14 @@ def export(
     graph, counts = untrimmed(pad_to_upper_bound(canonicalize(graph), counters))
     executable = prepare(graph, replace(target, threads=threads))
     archive.check_savable(executable)
-    key, table, source = executable.key, None, ""
-    if not key.machine.gpu:
-        table = archive.Table([unit.symbol for unit in units_of(key)[1:]], key.calls, key.private)
-    if table and interface:
-        source = c_interface.source(interface, executable, table, counts, target.threads)
-    library = link(linker(key.machine), precompile(executable), key.machine, source)
+    key, command = executable.key, linker(executable.key.machine)
+    if key.machine.gpu:
+        table, units, source = None, [], launcher.c_source(images_for(key.machine, key.kernels), key.calls)
+    else:
+        units = units_of(key)
+        table = archive.Table([unit.symbol for unit in units[1:]], key.calls, key.private)
+        source = c_interface.source(interface, executable, table, counts, target.threads) if interface else ""
+    library = link(command, objects_for(units), key.machine, source)
     archive.save(executable, library, path, trained, target.threads, table, counts, metadata or {})
 
 
@@ -168,8 +165,8 @@ def load(path: AnyPath, target: Target = DEFAULT_TARGET) -> archive.LoadedModule
     arch = saved.gpu_arch
     device, number = target.device, 0 if arch and not target.device else target.gpu
     if arch and number is not None:
-        gpu = CudaDevice(number).running(arch, where)
-        parts = load_library(saved.library), saved.signature, saved.arrays, saved.weights
+        gpu = CudaDevice(number).running(arch, where, has_ptx=saved.format > 1)
+        parts = compiled_driver(load_library(saved.library)), saved.signature, saved.arrays, saved.weights
         return archive.LoadedModule(saved, CudaLibrary(*parts, gpu))
     if not arch and number is None:
         return archive.LoadedModule(saved, cpu_runtime.load(saved, target.threads))

@@ -18,7 +18,7 @@ from netc.errors import Error
 
 @dataclass(frozen=True)
 class Gpu:
-    """GEMMs round their operands to the `precision`. Their accumulators, and all else, are float32."""
+    """GEMMs round their operands to the `precision`. All other arithmetic is in float32."""
 
     arch: str
     precision: str
@@ -27,6 +27,10 @@ class Gpu:
     def sm_count(self) -> int:
         """As many as the usual large GPU of this architecture has. Only the choice of tiles depends on it."""
         return {"sm_75": 40, "sm_80": 108, "sm_86": 82, "sm_87": 16, "sm_89": 128}.get(self.arch, 132)
+
+    @property
+    def has_cp_async(self) -> bool:
+        return self.arch != "sm_75"
 
 
 @dataclass(frozen=True)

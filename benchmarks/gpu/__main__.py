@@ -1,70 +1,92 @@
 """Build a bundle for a machine with a GPU. Run it there as `python BUNDLE.zip`.
 
-That machine needs the same version of Python, NumPy and, for the comparison, PyTorch. It needs no network,
-no TVM compiler and no CUDA toolkit.
+That machine needs NumPy, onnx, ONNX Runtime, rich, cuda-bindings and NVRTC; for the training cases, h5py,
+filelock and OpenCV; and for the comparison, PyTorch. It needs no network, no TVM and no CUDA toolkit.
 """
 
 import importlib.util
 import json
 import os
+import platform
 import shutil
+import subprocess
 import sys
 import tempfile
-from contextlib import suppress
+from collections.abc import Sequence
+from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+from unittest import mock
 
-from benchmarks.gpu.jobs import BundleEngine, Job
+from benchmarks.gpu.jobs import Job, on_gpu
 from benchmarks.nets import Model, parser_for
-from netc.backends import GPU_PRECISIONS, Target, tvm
-from netc.backends.tvm.cuda.device import toolkit_folders
-from netc.backends.tvm.lowering.executable import Executable
-from netc.backends.tvm.target import native_architectures
+from netc.backends import GPU_PRECISIONS, Target, onnxruntime, tvm
+from netc.backends.tvm import cuda
+from netc.backends.tvm.codegen.cache import Cache
+from netc.backends.tvm.cuda.device import cudart_files
+from netc.backends.tvm.cuda.plan import Way, by_cost_model, settle
+from netc.backends.tvm.cuda.units import source_for
+from netc.backends.tvm.ir.kernel_list import HostOp
+from netc.backends.tvm.lowering.lower import lower
+from netc.backends.tvm.target import machine_with_gpu
+from netc.graph import Graph
+from netc.graph.family import untraced
+from tests.backends.tvm.cuda.cases import FOLDERS, check_case
 
-PACKAGES = (
-    "netc",
-    "netc.proto",
-    "netc.frontends",
-    "netc.backends",
-    "benchmarks",
-    "tvm_ffi",
-    "tvm_ffi_orcjit",
-    "google",
-)
+PACKAGES = "netc", "netc.proto", "netc.frontends", "netc.backends", "benchmarks", "tests"
+WHEELS = "apache-tvm-ffi", "lmdb"  # They hold code for one Python, and machines for GPUs seldom have them.
 
 # Libraries cannot be loaded from a zip. Without a package called tvm, netc looks for the runtime by name.
 MAIN = """\
-import os, subprocess, sys, tempfile, zipfile
+import os, shutil, subprocess, sys, tempfile
 
+if "{python}" != "%d.%d" % sys.version_info[:2]:
+    sys.exit("This bundle is for Python {python}. Build it again, with --python.")
 with tempfile.TemporaryDirectory() as folder:
-    zipfile.ZipFile(sys.argv[0]).extractall(folder)
-    os.chmod(f"{folder}/cache", 0o700)
-    paths = os.pathsep.join(filter(None, [f"{folder}/lib", os.environ.get("LD_LIBRARY_PATH")]))
-    environment = {**os.environ, "NETC_CACHE": f"{folder}/cache", "LD_LIBRARY_PATH": paths}
-    environment["TVM_FFI_DISABLE_TORCH_C_DLPACK"] = "1"  # Beside PyTorch it would compile an extension.
-    command = [sys.executable, *["-S"] * sys.flags.no_site, "-m", "benchmarks.gpu.measure"]
+    shutil.unpack_archive(sys.argv[0], folder, "zip")
+    shutil.unpack_archive(folder + "/all.tar.xz", folder, filter="data")
+    os.chmod(folder + "/cache", 0o700)
+    environment = dict(os.environ, NETC_CACHE=folder + "/cache")
+    for name, path in ("LD_LIBRARY_PATH", folder + "/lib"), ("PYTHONPATH", folder):
+        environment[name] = os.pathsep.join(filter(None, [path, os.environ.get(name)]))
+    command = [sys.executable, "-m", "benchmarks.gpu.measure", *sys.argv[1:]]
     sys.exit(subprocess.run(command, cwd=folder, env=environment).returncode)
 """
 
 
-class Compiled(Exception):
-    """Ends a job at the point where it would need the device."""
+def rehearse(arch: str, graph: Graph, target: Target, *_: object) -> Any:
+    """In place of `tvm.build`: cache the source of every kernel that the GPU may want, and run on the CPU."""
+    machine, sources = machine_with_gpu(arch, target.precision), Cache()
+
+    def write_sources(contests: Sequence[Sequence[Way]]) -> list[Way]:
+        for work in {
+            step.work
+            for ways in contests
+            for way in ways
+            for step in way
+            if not isinstance(step.work, HostOp)
+        }:
+            source_for(machine, work, sources)
+        return by_cost_model(contests)
+
+    settle(lower(untraced(graph), machine, cuda), write_sources)
+    program = cache(partial(onnxruntime.build, graph, Target()))
+    return SimpleNamespace(run=lambda inputs: program().run(inputs))
 
 
-def compile_only(executable: Executable, *_: object) -> None:
-    tvm.precompile(executable)
-    raise Compiled
-
-
-def fill_cache(job: Job, engines: list[BundleEngine]) -> None:
-    graph, batch = job.graph(), job.model.shape[0]
-    for engine in engines:
-        print(
-            f"Compiling {job.name}, batch {batch}, for {engine.target.arch} in {engine.target.precision}",
-            file=sys.stderr,
-        )
-        with suppress(Compiled):
-            engine.build(graph) if graph else job.solver(engine).step(job.batch)
+def fill_cache(jobs: list[Job], cases: list[Path], precisions: list[str], arch: str) -> None:
+    with mock.patch.object(tvm, "build", partial(rehearse, arch)):
+        for job in jobs:
+            print(f"Writing the kernels of {job.name}, batch {job.model.shape[0]}", file=sys.stderr)
+            graph = job.graph()
+            for target in map(on_gpu, precisions):
+                tvm.build(graph, target) if graph else job.solver(target).step(job.batch)
+        print(f"Writing the kernels of {len(cases)} cases", file=sys.stderr)
+        for folder in cases:
+            for precision in precisions:
+                check_case(folder, precision)
 
 
 def place_of(name: str) -> Path:
@@ -73,22 +95,21 @@ def place_of(name: str) -> Path:
     return Path(next(iter(spec.submodule_search_locations or [spec.origin or ""])))
 
 
-def add_runtime(folder: Path) -> None:
-    unwanted = shutil.ignore_patterns("__pycache__", "include", "src", "3rdparty")
+def add_runtime(folder: Path, python: str) -> None:
+    unwanted = shutil.ignore_patterns("__pycache__", "test_*.py")
     for name in PACKAGES:
         shutil.copytree(place_of(name), folder / name.replace(".", "/"), ignore=unwanted, dirs_exist_ok=True)
-    shutil.copy(place_of("typing_extensions"), folder)
-    for name in "apache-tvm", "apache-tvm-ffi":  # The first one's version is part of the cache's keys.
-        source = metadata.distribution(name)
-        record = folder / f"{name.replace('-', '_')}-{source.version}.dist-info"
+    pins = [f"{name}=={metadata.version(name)}" for name in WHEELS]
+    options = f"--quiet --no-deps --no-compile --only-binary :all: --python-version {python} --target".split()
+    subprocess.run([sys.executable, "-m", "pip", "install", *options, folder, *pins], check=True)
+    for name in "apache-tvm", "netc":  # Their versions are part of the cache's keys, and of snapshots.
+        record = folder / f"{name.replace('-', '_')}-{metadata.version(name)}.dist-info"
         record.mkdir()
-        for file in "METADATA", "RECORD":
-            (record / file).write_text(source.read_text(file) or "")
-    (folder / "lib").mkdir()
-    libraries = [place_of("tvm") / "lib" / f"libtvm_runtime{part}.so" for part in ("", "_cuda")]
+        (record / "METADATA").write_text(f"Name: {name}\nVersion: {metadata.version(name)}\n")
+    (folder / "lib").mkdir(exist_ok=True)
     for library in (
-        *libraries,
-        *(path for each in toolkit_folders("lib") for path in each.glob("libcudart.so.*")),
+        *(place_of("tvm") / f"lib/libtvm_runtime{part}.so" for part in ("", "_cuda")),
+        *cudart_files(),
     ):
         shutil.copy(library, folder / "lib")
 
@@ -96,39 +117,43 @@ def add_runtime(folder: Path) -> None:
 def main(argv: list[str] | None = None) -> None:
     parser = parser_for(__doc__)
     parser.add_argument("bundle", type=Path, help="the .zip to write")
-    parser.add_argument("--arch", default="sm_90")
+    parser.add_argument("--arch", default="sm_90", help="that of the machine's GPU")
+    parser.add_argument(
+        "--python",
+        default=platform.python_version().rpartition(".")[0],
+        help="that of the machine, such as 3.12",
+    )
     parser.add_argument("--precision", nargs="+", choices=GPU_PRECISIONS, default=GPU_PRECISIONS)
     for option, help in ("--run", "time their forward passes"), ("--train", "time their updates"):
         parser.add_argument(option, nargs="+", type=Model.parse, default=[], metavar="MODEL", help=help)
     parser.add_argument("--batch", nargs="+", type=int, default=[1, 32], help="for --run")
+    parser.add_argument(
+        "--cases", default="*", metavar="GLOB", help="which recorded cases to check (default: all)"
+    )
     parser.add_argument("--tiny", action="store_true", help="narrow nets on small pictures, for the emulator")
     args = parser.parse_args(argv)
 
     jobs = [Job(str(model), model.with_batch(n), trains=False) for model in args.run for n in args.batch]
     jobs += [Job(f"{model}, update", model, trains=True) for model in args.train]
-    if not jobs:
-        parser.error("name a model with --run or --train")
-    cpu = next(arch for arch in native_architectures() if arch != "avx512")
-    engines = [BundleEngine(Target(arch=cpu), start=compile_only)]
-    engines += [
-        BundleEngine(Target(device="cuda", precision=each, arch=args.arch), start=compile_only)
-        for each in args.precision
-    ]
+    cases = [folder for folder in FOLDERS if args.cases and folder.match(args.cases)]
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        os.environ["NETC_CACHE"] = str(folder / "cache")
-        add_runtime(folder)
-        jobs = [job.copied_to(folder, args.tiny) for job in jobs]
-        for job in jobs:
-            fill_cache(job, engines)
-        rows = [(job.name, job.model.path.name, job.model.shape, job.trains) for job in jobs]
-        plan = {"cpu": cpu, "arch": args.arch, "precisions": args.precision, "jobs": rows}
-        (folder / "plan.json").write_text(json.dumps({**plan, "seconds": 0 if args.tiny else 1}))
-        (folder / "__main__.py").write_text(MAIN)
-        bundle = Path(shutil.make_archive(str(args.bundle.absolute().with_suffix("")), "zip", folder))
-    print(
-        f"Wrote {bundle}, of {bundle.stat().st_size / 2**20:.1f} MiB. Run it with Python {sys.version[:4]}."
-    )
+        inner, outer = Path(name, "inner"), Path(name, "outer")
+        add_runtime(inner, args.python)
+        jobs = [job.copied_to(inner, args.tiny) for job in jobs]
+        with mock.patch.dict(os.environ, NETC_CACHE=str(inner / "cache")):
+            fill_cache(jobs, cases, args.precision, args.arch)
+        plan = {
+            "arch": args.arch,
+            "precisions": args.precision,
+            "jobs": [(job.name, job.model.path.name, job.model.shape, job.trains) for job in jobs],
+            "cases": [f"{folder.parent.name}/{folder.name}" for folder in cases],
+            "seconds": 0 if args.tiny else 0.5,
+        }
+        (inner / "plan.json").write_text(json.dumps(plan))
+        shutil.make_archive(str(outer / "all"), "xztar", inner)  # The sources are much alike.
+        (outer / "__main__.py").write_text(MAIN.format(python=args.python))
+        bundle = Path(shutil.make_archive(str(args.bundle.absolute().with_suffix("")), "zip", outer))
+    print(f"Wrote {bundle}, of {bundle.stat().st_size / 2**20:.1f} MiB. Run it with Python {args.python}.")
 
 
 if __name__ == "__main__":

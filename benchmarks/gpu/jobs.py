@@ -1,36 +1,21 @@
-"""What the bundle runs. Its builder goes through the same steps, which leaves every module in the cache."""
+"""The nets that the bundle times. Its builder rehearses them, which leaves their sources in the cache."""
 
 import re
 import warnings
 import zlib
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import netc
 from benchmarks.nets import Model
-from netc.backends import Target, tvm
-from netc.backends.tvm.lowering.executable import Executable
+from netc.backends import Target
 from netc.graph import Graph
-from netc.train import Engine, Solver
-from netc.train.caffe import CaffeSolver
-from netc.train.darknet import DarknetSolver
-
-THREADS = 8  # Of the CPU's modules, which only give the expected results.
+from netc.train import Solver
 
 
-class BundleEngine(Engine):
-    """An engine on TVM. The builder has another way to `start` what it has planned."""
-
-    def __init__(self, target: Target, start: Callable[..., Any] = tvm.start) -> None:
-        super().__init__(replace(target, backend="tvm"))
-        self.start = start
-
-    def plan(self, graph: Graph) -> Executable:
-        return tvm.prepare(graph, replace(self.target, threads=THREADS))
-
-    def build(self, graph: Graph) -> Any:
-        return self.start(self.plan(graph), self.target, self.device_state)
+def on_gpu(precision: str) -> Target:
+    return Target("tvm", "cuda", precision=precision)
 
 
 @dataclass(frozen=True)
@@ -59,12 +44,19 @@ class Job:
         """That of a forward pass. A solver makes its own."""
         return None if self.trains else self.model.net().lower().graph
 
-    def solver(self, engine: BundleEngine) -> Solver:
-        definition = self.model.write_solver(self.model.path.parent)
+    def solver(self, target: Target) -> Solver:
+        definition, options = (
+            self.model.write_solver(self.model.path.parent),
+            {"seed": 0} if self.model.is_cfg else {},
+        )
         with warnings.catch_warnings(action="ignore"):
-            if self.model.is_cfg:
-                return DarknetSolver(definition, None, engine, seed=0)
-            return CaffeSolver(definition, None, engine)
+            return netc.solver(
+                definition,
+                backend=target.backend,
+                device=target.device,
+                precision=target.precision,
+                **options,
+            )
 
 
 def _narrowed(channels: int) -> int:

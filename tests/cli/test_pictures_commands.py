@@ -2,7 +2,6 @@
 
 import json
 import re
-import resource
 import signal
 import struct
 import subprocess
@@ -179,6 +178,7 @@ def test_a_video_whose_edit_list_hides_its_start_is_whole():
 
 @pytest.mark.parametrize("name", ["b.avi", "b.mkv", "b.mp4"])
 def test_a_video_that_does_not_fit_on_the_disk_fails_and_replaces_nothing(netc, name):
+    resource = pytest.importorskip("resource")
     write_video("a.avi", 30)
     netc(f"detect yolo.cfg a.avi -o {name}")
     earlier = Path(name).read_bytes()

@@ -7,5 +7,5 @@ from tests.zoo.case import own_cases
 
 
 @pytest.mark.parametrize("folder", own_cases("caffe-train/*"))
-def test_a_run_matches_caffes(folder, backend, tmp_path, capsys):
-    check_run(folder, tmp_path, capsys, "--backend", backend)
+def test_a_run_matches_caffes(folder, backend, tmp_path):
+    check_run(folder, tmp_path, "--backend", backend)

@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pytest
 
 import netc
 
@@ -29,6 +28,8 @@ DIALECTS = {"alexeyab": "alexeyab", "pjreddie": "pjreddie-cpu", "bvlc": "bvlc"}
 
 def own_cases(pattern: str) -> list[Any]:
     """A test's parameters: the folders of tests/zoo that match."""
+    import pytest  # The bundle for a GPU runs the cases without it.
+
     folders = sorted(ZOO.glob(pattern))
     assert folders, f"no case matches {pattern}"
     return [pytest.param(folder, id=folder.relative_to(ZOO).as_posix()) for folder in folders]
@@ -105,12 +106,12 @@ class Case:
         return float("inf") if np.isnan(worst) else worst
 
     def wrong_blobs(
-        self, weights: Path | None, outputs: list[str], backend: str, device: str = "cpu"
+        self, weights: Path | None, outputs: list[str], backend: str, tolerance: float = 0, **options: str
     ) -> dict[str, float]:
-        """Run the net for `outputs`, and give the error of each that is beyond TOLERANCE."""
-        blobs = self.net(weights, outputs).compile(backend, device, threads=1).run(self.inputs())
+        """Run the net for `outputs`, and give the error of each that is beyond the tolerance."""
+        blobs = self.net(weights, outputs).compile(backend, threads=1, **options).run(self.inputs())
         errors = {name: self.error(name, blobs[name]) for name in outputs}
-        return {name: error for name, error in errors.items() if not error <= TOLERANCE}
+        return {name: error for name, error in errors.items() if not error <= (tolerance or TOLERANCE)}
 
     def _sample(self, name: str, blob: np.ndarray) -> np.ndarray:
         flat = np.asarray(blob, np.float32).reshape(-1)

@@ -3,7 +3,6 @@
 import json
 
 import numpy as np
-import pytest
 
 import netc
 
@@ -21,10 +20,13 @@ def rms(array):
     return np.sqrt(np.mean(array**2))
 
 
-def check_updates(folder, backend, scratch, device="cpu"):
-    """Check each update's loss and rate, and the weights after the first and the last."""
+def check_updates(folder, backend, scratch, coarse=0, **options):
+    """Check each update's loss and rate, and the weights after the first and the last.
+
+    A `coarse` tolerance replaces the case's own, and holds for each array's root mean square error.
+    """
     case = json.loads((folder / "train.json").read_text())
-    tolerance, initial = case["tolerance"], arrays(folder / "init.weights", case)
+    tolerance, initial = coarse or case["tolerance"], arrays(folder / "init.weights", case)
     batch = dict(np.load(folder / "batch.npz"))
     batch["data"] = batch.pop("images")
     solver = netc.solver(
@@ -32,13 +34,13 @@ def check_updates(folder, backend, scratch, device="cpu"):
         folder / "init.weights",
         dialect=case["dialect"],
         backend=backend,
-        device=device,
         threads=1,
+        **options,
     )
 
     for t in range(1, 6):
-        assert solver.step(batch) == pytest.approx(case["loss"][t - 1], rel=tolerance)
-        assert solver.rate == pytest.approx(case["learning_rate"][t - 1], rel=1e-5)
+        np.testing.assert_allclose(solver.step(batch), case["loss"][t - 1], tolerance)
+        np.testing.assert_allclose(solver.rate, case["learning_rate"][t - 1], 1e-5)
         if t in (1, 5):
             solver.save(ours := scratch / "ours.weights")
             theirs = folder / f"after{t}.weights"
@@ -46,5 +48,7 @@ def check_updates(folder, backend, scratch, device="cpu"):
             actual = arrays(ours, case)
             for name, wanted in arrays(theirs, case).items():
                 change = wanted - initial[name]
-                allowed = tolerance * (np.abs(change) + rms(change) + 1e-4 * rms(initial[name]))
-                assert (np.abs(actual[name] - wanted) <= allowed).all(), f"{name} after update {t}"
+                scale = np.abs(change) + rms(change) + 1e-4 * rms(initial[name])
+                errors = np.abs(actual[name] - wanted)
+                right = rms(errors) <= coarse * rms(scale) if coarse else (errors <= tolerance * scale).all()
+                assert right, f"{name} after update {t}"

@@ -54,10 +54,10 @@ def seconds_to_compile(units: Sequence[Unit]) -> float:
     return IMPORT_SECONDS + sum(unit.seconds for unit in units) if units else 0.0
 
 
-def announce(units: Sequence[Unit]) -> None:
+def announce(kernels: int) -> None:
     """Say what a wait is for."""
     logging.getLogger("netc").info(
-        "Compiling %d of this net's kernels, for this run and later ones.", len(units)
+        "Compiling %d of this net's kernels, for this run and later ones.", kernels
     )
 
 
@@ -77,7 +77,7 @@ def compile_units(units: Sequence[Unit], cache: Cache) -> dict[str, bytes]:
     def tell(seconds: float) -> None:
         nonlocal has_told
         if seconds > 1 and not has_told:
-            announce(units)
+            announce(len(units))
             has_told = True
 
     tell(seconds_to_compile(units) - IMPORT_SECONDS * ("tvm" in sys.modules))

@@ -2,10 +2,11 @@
 
 from netc.backends.tvm.cuda.convolution import conv, conv_weight_gradient, matmul
 from netc.backends.tvm.cuda.loops import elementwise, pointwise, reduce
+from netc.backends.tvm.cuda.noise import lower_uniform, noise_on_device, uniform
 from netc.backends.tvm.cuda.pooling import max_pool, max_pool_gradient, max_pool_indices
 from netc.backends.tvm.passes.pipeline import optimize
 from netc.backends.tvm.target import Machine
-from netc.graph import Graph, Rules
+from netc.graph import Graph, Rules, rewrite
 
 __all__ = [
     "conv",
@@ -21,8 +22,8 @@ __all__ = [
     "run_passes",
 ]
 
-rules = Rules()
+rules = Rules({uniform: lower_uniform})
 
 
 def run_passes(graph: Graph, machine: Machine) -> Graph:
-    return optimize(graph)
+    return optimize(rewrite(graph, noise_on_device))

@@ -1,62 +1,71 @@
-"""The builder for GPUs. It writes what one thread does, and values are scalars."""
+"""The builder for GPUs. It writes what one thread does. Values are float32 scalars, whatever memory holds."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from math import prod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from math import gcd, prod
 from typing import Any
 
 from tvm import ir, tirx
 from tvm.backend.cuda.op import cuda_cta_sync
 from tvm.backend.cuda.ptx import PTXNamespace
 
-from netc.backends.tvm.cuda.launch import BLOCK
+from netc.backends.tvm.cuda.launch import BLOCK, CHUNK_WORDS, MAX_ELEMENTS, Pointer
 from netc.backends.tvm.ir.builder import Builder, Expr
-from netc.backends.tvm.ir.kernel import Kernel, tensors_of
-from netc.backends.tvm.ir.tensor import Index
-from netc.errors import Error
+from netc.backends.tvm.ir.elementwise import Elementwise
+from netc.backends.tvm.ir.tensor import Index, Tensor
 from netc.graph.integers import ceil_div
 
-MAX_ELEMENTS = 1 << 30
 _PTX = PTXNamespace()
 _DEVICE_KERNEL = 2  # TVM's calling convention.
 
 
 @dataclass(frozen=True)
 class Address:
-    """Each tensor has a pointer of its own, so that indices need only 32 bits."""
+    """An element of the memory behind a pointer. Each tensor has its own, so that indices need 32 bits only.
 
-    buffer: Any
+    The memory is seen as `words` of 32 bits and, if it holds fp16, as `halves` too. The pointer is a multiple
+    of `alignment` elements.
+    """
+
+    words: Any
+    halves: Any = None
+    alignment: int = CHUNK_WORDS
     index: Index = 0
 
     def __add__(self, shift: Index) -> Address:
-        return Address(self.buffer, self.index + shift)
+        return replace(self, index=self.index + shift)
+
+    @property
+    def per_word(self) -> int:
+        return 1 if self.halves is None else 2
 
 
 class CudaBuilder(Builder):
-    """`launched` is the count of blocks, and of threads in each."""
+    """A kernel whose parameters are these `pointers`. It runs as `grid_size` blocks of `threads`."""
 
     index = "int32"
 
-    def __init__(self) -> None:
+    def __init__(self, pointers: Iterable[Pointer]) -> None:
         super().__init__()
         self.parameters: list[Expr] = []
-        self.launched = 1, 1
+        self._pointers = iter(pointers)
+        self.grid_size = self.threads = 1
+        self.shared_bytes = 0
         # Whether the kernel may write through one pointer what it reads through another.
         self.in_place = False
 
-    def write(self, kernel: Kernel) -> Any:
-        if (size := max(tensor.storage.size for tensor in tensors_of(kernel))) > MAX_ELEMENTS:
-            cause = f"a tensor on a GPU holds up to {MAX_ELEMENTS} numbers, and this net has one of {size}"
-            raise Error(cause, remedy="Use a smaller batch or input.")
-        return super().write(kernel)
-
     def parameter(self) -> Address:
-        self.parameters.append(tirx.Var("tensor", ir.PointerType(ir.PrimType("float32"))))
-        buffer = tirx.decl_buffer((MAX_ELEMENTS,), "float32", "tensor", layout=None)
-        self.add(tirx.DeclBuffer(buffer, data=self.parameters[-1]))
-        return Address(buffer)
+        self.parameters.append(data := tirx.Var("tensor", ir.PointerType(ir.PrimType("float32"))))
+
+        def seen_as(dtype: str) -> Any:
+            buffer = tirx.decl_buffer((MAX_ELEMENTS,), dtype, "tensor", layout=None)
+            self.add(tirx.DeclBuffer(buffer, data=data))
+            return buffer
+
+        pointer = next(self._pointers)
+        return Address(seen_as("float32"), seen_as("uint16") if pointer.half else None, pointer.alignment)
 
     def function(self) -> Any:
         return tirx.PrimFunc(self.parameters, self._sequence(self.blocks[0])).with_attr(
@@ -71,7 +80,7 @@ class CudaBuilder(Builder):
 
     def launch(self, blocks: int, threads: int) -> Iterator[tuple[Index, Index]]:
         """The body of the kernel, with the numbers of its block and thread."""
-        self.launched = blocks, threads
+        self.grid_size, self.threads = blocks, threads
         for block in self._axis("blockIdx.x", blocks):
             for thread in self._axis("threadIdx.x", threads):
                 yield block, thread
@@ -110,44 +119,112 @@ class CudaBuilder(Builder):
         return value if isinstance(value, int | Address) else self._bind(value, "v")
 
     def ptx(self, instruction: str, *operands: Expr) -> None:
-        operands = tuple(tirx.address_of(self._at(x)) if isinstance(x, Address) else x for x in operands)
+        operands = tuple(tirx.address_of(self._words(x)) if isinstance(x, Address) else x for x in operands)
         self.add(tirx.Evaluate(_PTX[instruction](*operands)))
+
+    def convert(self, instruction: str, dtype: str, *operands: Expr) -> Expr:
+        """The result of one of PTX's conversions."""
+        result = self.local(1, element=dtype)
+        self.ptx(instruction, result.slot(0), *operands)
+        return result[0]
 
     # Memory
 
     def allocate(self, length: int, dtype: str, scope: str = "local") -> Any:
-        buffer = tirx.decl_buffer((length,), dtype, scope, scope=scope, data_alignment=16, layout=None)
+        buffer = tirx.decl_buffer(
+            (length,), dtype, scope.partition(".")[0], scope=scope, data_alignment=16, layout=None
+        )
         self.add(tirx.AllocBuffer(buffer))
         return buffer
 
     def shared(self, length: int) -> Address:
-        """Floats that all the threads of a block see."""
-        return Address(self.allocate(length, "float32", "shared"))
+        """The floats that all the threads of a block see. They are dynamic, and so may exceed 48 KB."""
+        assert not self.shared_bytes
+        self.shared_bytes = 4 * length
+        return Address(self.allocate(length, "float32", "shared.dyn"))
 
-    def _index(self, address: Address, lanes: int) -> Expr:
-        index = self.integer(address.index)
+    def _word_index(self, address: Address, count: int) -> Expr:
         # A vector is always aligned. TVM moves it in one piece only where the index shows that.
-        return index if lanes == 1 else tirx.Ramp((index >> lanes.bit_length() - 1) * lanes, 1, lanes)
+        index, shift = self.integer(address.index), (count * address.per_word).bit_length() - 1
+        index = index >> shift if shift else index
+        return index if count == 1 else tirx.Ramp(index * count, 1, count)
 
-    def _at(self, address: Address, lanes: int = 1) -> Expr:
-        return tirx.BufferLoad(address.buffer, [self._index(address, lanes)])
+    def _words(self, address: Address, count: int = 1) -> Expr:
+        return tirx.BufferLoad(address.words, [self._word_index(address, count)])
 
     def load(self, address: Address, lanes: int = 1, stride: int = 1) -> Expr:
-        return self.let(self._at(address, lanes))
+        return self.load_several(address, 1)[0]
 
     def gather(self, address: Address, shifts: Expr, stride: int) -> Expr:
         return self.load(address + shifts)
 
     def store(self, address: Address, value: Expr, stride: int = 1) -> None:
-        self.add(tirx.BufferStore(address.buffer, value, [self._index(address, self.width(value))]))
+        self.store_several(address, [value])
 
     def load_several(self, address: Address, count: int) -> list[Expr]:
-        """One, two or four neighbours, in one instruction."""
-        vector = self.load(address, count)
-        return [self.shuffle([vector], [lane]) for lane in range(count)]
+        """Up to 16 bytes of neighbours, in one instruction, as float32."""
+        if count < address.per_word:
+            return [self._widened(tirx.BufferLoad(address.halves, [self.integer(address.index)]))]
+        vector = self.let(self._words(address, count := count // address.per_word))
+        words = [self.shuffle([vector], [lane]) for lane in range(count)]
+        if address.halves is None:
+            return words
+        pairs = (self.bits_as(word, "uint32") for word in words)
+        return [self._widened(self.cast(pair >> shift, "uint16")) for pair in pairs for shift in (0, 16)]
 
     def store_several(self, address: Address, values: Sequence[Expr]) -> None:
-        self.store(address, self.shuffle(values, range(len(values))))
+        if len(values) < address.per_word:
+            half = self.convert("cvt.rn.f16.f32", "uint16", *values)
+            self.add(tirx.BufferStore(address.halves, half, [self.integer(address.index)]))
+            return
+        words = self.as_words(values, address.per_word)
+        vector = self.shuffle(words, range(len(words)))
+        self.add(tirx.BufferStore(address.words, vector, [self._word_index(address, len(words))]))
+
+    def _widened(self, half: Expr) -> Expr:
+        return self.convert("cvt.f32.f16", "float32", half)
+
+    def as_words(self, values: Sequence[Expr], per_word: int) -> list[Expr]:
+        """The values themselves or, at two to a word, rounded to fp16. A pair's first is the low half."""
+        if per_word == 1:
+            return list(values)
+        pairs = zip(values[1::2], values[::2], strict=True)
+        return [self.bits_as(self.convert("cvt.rn.f16x2.f32", "uint32", *x), "float32") for x in pairs]
+
+    # Vectors along a tensor's last axis
+
+    @staticmethod
+    def vector_length(tensor: Tensor, axis: int = -1) -> int:
+        """How many neighbours along an axis one instruction can move, from any multiple of that count."""
+        others = list(tensor.strides)
+        if not others or others.pop(axis) != 1:
+            return 1
+        return gcd(tensor.offset.alignment, tensor.shape[axis], *others)
+
+    def load_lanes(self, tensor: Tensor, index: Sequence[Index], lanes: int) -> list[Expr]:
+        """So many elements from `index` on, in as few instructions as the tensor's layout allows."""
+        start, stride = tensor.at(*index), tensor.strides[-1]
+        if not stride:
+            return [self.load(start)] * lanes
+        piece = gcd(lanes, self.vector_length(tensor))
+        return [x for i in range(0, lanes, piece) for x in self.load_several(start + i * stride, piece)]
+
+    def store_lanes(self, body: Elementwise, index: Sequence[Index], accumulators: Sequence[Expr]) -> None:
+        """Run an elementwise body on neighbours from `index` on, and store them in one instruction."""
+        *outer, first = index
+        operands = () if body.looks_up else body.operands
+        columns = [self.load_lanes(operand, index, len(accumulators)) for operand in operands]
+        values = [
+            body.compute(self, (*outer, first + lane), 1, acc, dict(enumerate(loaded)))
+            for lane, (acc, *loaded) in enumerate(zip(accumulators, *columns, strict=True))
+        ]
+        self.store_several(body.out.at(*index), values)
+
+    def parallel_vectors(self, out: Tensor) -> Iterator[tuple[tuple[Index, ...], int]]:
+        """The body of a kernel with a thread for each vector of `out`: its first index, and its length."""
+        lanes = self.vector_length(out)
+        for *outer, vector in self.parallel_for((*out.shape[:-1], out.shape[-1] // lanes)):
+            yield (*outer, self.let(vector * lanes)), lanes
 
     # Arithmetic
 

@@ -1,36 +1,35 @@
 """Inner products, convolution and its gradient by the weights, each as the two operands of one GEMM."""
 
 from netc.backends.tvm.cuda.gemm import multiply
-from netc.backends.tvm.cuda.operand import VECTOR, Operand, Padded
+from netc.backends.tvm.cuda.launch import CHUNK_WORDS, gpu_of, per_word
+from netc.backends.tvm.cuda.loops import pack
+from netc.backends.tvm.cuda.operand import Padded
 from netc.backends.tvm.cuda.pooling import depthwise
 from netc.backends.tvm.ir.elementwise import Elementwise
 from netc.backends.tvm.ir.kernel_list import KernelList
 from netc.backends.tvm.ir.tensor import Tensor
 from netc.backends.tvm.lowering.conv_views import by_group, depthwise_weight_gradient, is_depthwise
-from netc.backends.tvm.lowering.copies import dense, with_channels_last
+from netc.backends.tvm.lowering.copies import with_channels_last
 from netc.graph import Window
 
 
-def _weights(kernels: KernelList, w: Tensor) -> Operand:
-    """[group, filters, *depth], rearranged if that lets them be loaded in vectors."""
-    operand = Padded(w).operand(w.rank - 2)
-    if operand.vector is not None or operand.depth % VECTOR:
-        return operand
-    return Padded(kernels.precompute(dense, w)).operand(w.rank - 2)
+def _in_chunks(kernels: KernelList, x: Tensor) -> Tensor:
+    """`x`, or a packed copy of it, such that `cp.async` can move its last axis in chunks of 16 bytes."""
+    precision = gpu_of(kernels).precision
+    chunk = CHUNK_WORDS * per_word(precision)
+    aligned = x.strides[-1] == 1 and not any(n % chunk for n in (x.offset, x.shape[-1], *x.strides[:-1]))
+    # Only what lies in the arena can be stored in fp16.
+    if aligned and (x.storage.in_arena or precision != "fp16"):
+        return x
+    return kernels.precompute(pack, x, chunk)
 
 
 def matmul(kernels: KernelList, epilogue: Elementwise, a: Tensor, b: Tensor) -> None:
-    rows, columns = (Padded(x.in_batch_of_one()).operand(1) for x in (a, b.transpose(1, 0)))
+    operands = [a.in_batch_of_one(), b.transpose(1, 0).in_batch_of_one()]
+    if b.storage.constant:
+        operands = [_in_chunks(kernels, x) for x in operands]
+    rows, columns = (Padded(x).operand(1) for x in operands)
     multiply(kernels, epilogue.view(Tensor.in_batch_of_one), rows, columns)
-
-
-def _windows(
-    kernels: KernelList, x: Tensor, window: Window, positions: tuple[int, ...], groups: int
-) -> Padded:
-    """[group, batch, *positions, *taps, channel]."""
-    if x.shape[1] // groups % VECTOR == 0:
-        x = with_channels_last(kernels, x)
-    return Padded.windows(x, window, positions).view(lambda tensor: by_group(tensor, groups))
 
 
 def conv(
@@ -60,22 +59,24 @@ def conv(
         end = 2 + 2 * spatial
         return tensor.transpose(0, 1, *range(2, end, 2), *range(3, end, 2), *range(end, tensor.rank))
 
-    a = _windows(kernels, x, window, tuple(n * pool for n in epilogue.shape[2:]), groups).view(in_squares)
-    b = _weights(kernels, w.split(0, groups, filters // groups).transpose(0, 1, *range(3, w.rank + 1), 2))
+    w = w.split(0, groups, filters // groups).transpose(0, 1, *range(3, w.rank + 1), 2)
+    positions, depth_axes = tuple(n * pool for n in epilogue.shape[2:]), len(kernel) + 1
+    a = Padded.windows(_in_chunks(kernels, by_group(x, groups)), window, positions).view(in_squares)
+    b = Padded(_in_chunks(kernels, w))
     epilogue = epilogue.view(lambda tensor: by_group(tensor, groups))
-    multiply(kernels, epilogue, a.operand(len(kernel) + 1), b, pool_size=pool ** len(kernel))
+    multiply(kernels, epilogue, a.operand(depth_axes), b.operand(depth_axes), pool ** len(kernel))
 
 
 def conv_weight_gradient(
     kernels: KernelList, out: Tensor, x: Tensor, dy: Tensor, *, window: Window, groups: int = 1
 ) -> None:
     """The rows are the taps and the channels, and the depth is the output's pixels."""
-    dy = with_channels_last(kernels, dy)
+    x, dy = with_channels_last(kernels, x), with_channels_last(kernels, dy)
     if is_depthwise(out, groups):
-        depthwise_weight_gradient(kernels, out, with_channels_last(kernels, x), dy, window)
+        depthwise_weight_gradient(kernels, out, x, dy, window)
         return
     pixels = range(1, dy.rank)
-    cells = _windows(kernels, x, window, dy.shape[2:], groups)
+    cells = Padded.windows(by_group(x, groups), window, dy.shape[2:])
     a = cells.view(lambda tensor: tensor.transpose(0, *range(pixels.stop, tensor.rank), *pixels))
     b = Padded(by_group(dy, groups).transpose(0, pixels.stop, *pixels))
     dw = out.split(0, groups, out.shape[0] // groups).transpose(0, *range(3, out.rank + 1), 2, 1)

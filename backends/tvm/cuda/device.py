@@ -1,62 +1,63 @@
-"""A GPU in this machine: its memory, and graphs of calls. All work goes in order, on the default stream."""
+"""A GPU: its memory, kernels and CUDA graphs. All work goes in order, on the default stream."""
 
 from __future__ import annotations
 
 import ctypes
 import importlib.util
+import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from ctypes import byref, c_int, c_size_t, c_ulonglong, c_void_p
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from netc.backends.tvm.cuda.nvrtc import ENTRY, Image
 from netc.backends.tvm.ir.tensor import extent
 from netc.backends.tvm.runtime.loader import runtime
-from netc.errors import Error, Location
+from netc.errors import Error, Location, require
 from netc.graph import Array, Shape
 
-# From CUDA's driver_types.h.
-_ANY_DIRECTION, _RELAXED, _NON_BLOCKING, _MAJOR, _MINOR = 4, 2, 1, 75, 76
 _CUDART = "libcudart.so.13"
 _REMEDY = 'It needs a GPU, a driver for CUDA 13 and the "gpu" extra. To compile without one, give --arch.'
 
 
-def toolkit_folders(kind: str) -> list[Path]:
-    """The "include" or "lib" folders of NVIDIA's wheels."""
+def cudart_files() -> list[Path]:
+    """CUDA's runtime library in NVIDIA's wheel, if that is installed."""
     package = importlib.util.find_spec("nvidia")
-    return [Path(root, "cu13", kind) for root in (package and package.submodule_search_locations) or ()]
+    roots = (package and package.submodule_search_locations) or ()
+    return [path for root in roots for path in Path(root, "cu13", "lib").glob(_CUDART)]
 
 
 @cache
-def _cudart() -> ctypes.CDLL:
-    """TVM does not look in NVIDIA's wheels, but takes the library that is loaded already."""
+def _driver() -> Any:
+    """NVIDIA's driver API. Memory comes from TVM's runtime, which makes DLPack tensors of it."""
     try:
         ctypes.CDLL("libcuda.so.1")
     except OSError:
         raise Error("TVM cannot use CUDA: this machine has no NVIDIA driver", remedy=_REMEDY) from None
-    for path in _CUDART, *(str(folder / _CUDART) for folder in toolkit_folders("lib")):
+    for path in _CUDART, *cudart_files():  # TVM does not look in the wheel, but takes what is loaded already.
         with suppress(OSError):
-            library = ctypes.CDLL(path)
-            library.cudaGetErrorString.restype = ctypes.c_char_p
+            ctypes.CDLL(str(path))
             runtime(), runtime("_cuda")
-            return library
+            return require("cuda.bindings.driver")
     raise Error(f"TVM cannot use CUDA: {_CUDART} is not installed", remedy=_REMEDY)
 
 
-def _cuda(function: str, *arguments: Any) -> None:
-    if status := getattr(_cudart(), f"cuda{function}")(*arguments):
-        _cudart().cudaGetLastError()
-        raise Error(f"CUDA failed in {function}: {_cudart().cudaGetErrorString(status).decode()}")
+def _cuda(function: str, *arguments: Any) -> Any:
+    """A function's result, if it has one."""
+    status, *results = getattr(_driver(), f"cu{function}")(*arguments)
+    if status:
+        raise Error(f"CUDA failed in {function}: {_driver().cuGetErrorString(status)[1].decode()}")
+    return results[0] if results else None
 
 
 def transfer(to: int, source: int, size: int) -> None:
     """Copy bytes between any two places. The host's memory may be used again at once."""
     if size:
-        _cuda("Memcpy", c_void_p(to), c_void_p(source), c_size_t(size), _ANY_DIRECTION)
+        _cuda("Memcpy", to, source, size)
 
 
 class Buffer:
@@ -74,32 +75,53 @@ class Buffer:
 
 class CudaDevice:
     def __init__(self, number: int) -> None:
-        count, major, minor = c_int(), c_int(), c_int()
-        _cudart()
+        attributes = _driver().CUdevice_attribute
         try:
-            _cuda("GetDeviceCount", byref(count))
+            _cuda("Init", 0)
         except Error as error:
             raise Error(error.cause, remedy=_REMEDY) from None
-        if number >= count.value:
-            raise Error(f"there is no GPU {number}: this machine has {count.value}, counted from 0")
-        _cuda("DeviceGetAttribute", byref(major), _MAJOR, number)
-        _cuda("DeviceGetAttribute", byref(minor), _MINOR, number)
-        self.number, self.arch = number, f"sm_{major.value}{minor.value}"
+        if number >= (count := _cuda("DeviceGetCount")):
+            raise Error(f"there is no GPU {number}: this machine has {count}, counted from 0")
+        handle = _cuda("DeviceGet", number)
+        major = _cuda("DeviceGetAttribute", attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, handle)
+        minor = _cuda("DeviceGetAttribute", attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, handle)
+        self.number, self.arch = number, f"sm_{major}{minor}"
+        self.name = _cuda("DeviceGetName", 256, handle).partition(b"\0")[0].decode()
+        self._context = _cuda("DevicePrimaryCtxRetain", handle)  # The one that TVM and PyTorch use too.
         self.device = runtime().device("cuda", number)
 
-    def running(self, arch: str, where: Location | None = None) -> CudaDevice:
-        """This GPU, if it runs that machine code: its own, and that of earlier GPUs of its generation."""
-        if arch[:-1] != self.arch[:-1] or arch > self.arch:
+    def running(self, arch: str, where: Location | None = None, has_ptx: bool = True) -> CudaDevice:
+        """This GPU, if it runs code for that one: a cubin serves its generation, and PTX all later ones."""
+        built, own = (int(name.removeprefix("sm_")) for name in (arch, self.arch))
+        if built > own or not (has_ptx or built // 10 == own // 10):
             cause = f"this module is built for {arch}, and GPU {self.number} is {self.arch}"
             raise Error(cause, where, f"Compile it with --arch {self.arch}.")
         return self
 
     def select(self) -> None:
         """Make this the calling thread's GPU."""
-        _cuda("SetDevice", self.number)
+        _cuda("CtxSetCurrent", self._context)
 
     def wait(self) -> None:
-        _cuda("StreamSynchronize", None)
+        _cuda("StreamSynchronize", 0)
+
+    def load(self, image: Image) -> Callable[[Sequence[int]], None]:
+        """A function that launches the kernel on some pointers."""
+        driver, (blocks, threads, shared_bytes) = _driver(), image.geometry
+        status, module = driver.cuModuleLoadData(image.cubin)
+        if status:
+            module = _cuda("ModuleLoadData", image.ptx)
+        function = _cuda("ModuleGetFunction", module, ENTRY.encode())
+        most = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        _cuda("FuncSetAttribute", function, most, shared_bytes)
+
+        def launch(pointers: Sequence[int]) -> None:
+            arguments = tuple(pointers), (ctypes.c_void_p,) * len(pointers)
+            stream = runtime().get_raw_stream(self.device)
+            _cuda("LaunchKernel", function, blocks, 1, 1, threads, 1, 1, shared_bytes, stream, arguments, 0)
+
+        weakref.finalize(launch, driver.cuModuleUnload, module)
+        return launch
 
     def allocate(self, shape: Shape) -> Buffer:
         new = runtime().get_global_func("runtime.TVMTensorAllocWithScope")
@@ -115,17 +137,26 @@ class CudaDevice:
 
     def record(self, calls: Callable[[], None]) -> Callable[[], None]:
         """A CUDA graph of the kernels that a function starts, which do not run now."""
-        stream, graph, ready = c_void_p(), c_void_p(), c_void_p()
-        _cuda("StreamCreateWithFlags", byref(stream), _NON_BLOCKING)
-        _cuda("StreamBeginCapture", stream, _RELAXED)  # Python may free memory at any time.
+        driver = _driver()
+        stream = _cuda("StreamCreate", driver.CUstream_flags.CU_STREAM_NON_BLOCKING)
+        # Relaxed, since Python may free memory at any time.
+        _cuda("StreamBeginCapture", stream, driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
         try:
-            with runtime().use_raw_stream(self.device, stream.value):
+            with runtime().use_raw_stream(self.device, int(stream)):
                 calls()
         finally:
-            _cuda("StreamEndCapture", stream, byref(graph))
+            graph = _cuda("StreamEndCapture", stream)
             _cuda("StreamDestroy", stream)
-        _cuda("GraphInstantiate", byref(ready), graph, c_ulonglong(0))
+        ready = _cuda("GraphInstantiate", graph, 0)
         _cuda("GraphDestroy", graph)
-        replay = partial(_cuda, "GraphLaunch", ready, None)
-        weakref.finalize(replay, _cudart().cudaGraphExecDestroy, ready)
+        replay = partial(_cuda, "GraphLaunch", ready, 0)
+        weakref.finalize(replay, driver.cuGraphExecDestroy, ready)
         return replay
+
+    def time(self, work: Callable[[], None]) -> float:
+        """The seconds from when a function starts work on this GPU until that is finished."""
+        self.wait()
+        start = time.perf_counter()
+        work()
+        self.wait()
+        return time.perf_counter() - start

@@ -13,7 +13,7 @@ from netc.backends.tvm.ir.kernel_list import HostOp, KernelList
 from netc.backends.tvm.ir.math import arithmetic
 from netc.backends.tvm.ir.tensor import Tensor
 from netc.graph import Primitive, ops
-from netc.graph.integers import ceil_div
+from netc.graph.integers import ceil_div, round_up
 
 if TYPE_CHECKING:
     from netc.backends.tvm.cuda.builder import CudaBuilder
@@ -28,14 +28,14 @@ MIN_PARTS = 4  # Fewer do not pay for a second kernel.
 
 @dataclass(frozen=True)
 class Map:
-    """An elementwise kernel, with a thread for each element, numbered in the order of the output's memory."""
+    """An elementwise kernel, with a thread for each 16 bytes of the output, in the order of its memory."""
 
     body: Elementwise
 
     def emit(self, code: CudaBuilder) -> None:
         code.in_place = True
-        for index in code.parallel_for(self.body.shape):
-            self.body.store(code, index, 1)
+        for index, lanes in code.parallel_vectors(self.body.out):
+            code.store_lanes(self.body, index, [None] * lanes)
 
 
 def elementwise(kernels: KernelList, body: Elementwise) -> None:
@@ -45,6 +45,28 @@ def elementwise(kernels: KernelList, body: Elementwise) -> None:
 
 def pointwise(work: Kernel | HostOp) -> Elementwise | None:
     return work.body if isinstance(work, Map) else None
+
+
+@dataclass(frozen=True)
+class Pack:
+    """A copy into a dense tensor whose last axis is longer, and ends in zeros: 3 colours become 4 or 8."""
+
+    x: Tensor
+    out: Tensor
+
+    def emit(self, code: CudaBuilder) -> None:
+        for (*outer, first), lanes in code.parallel_vectors(self.out):
+            values = code.registers(lanes, 1, 0.0)
+            for lane in range(min(lanes, self.x.shape[-1])):
+                for _ in code.when(first + lane < self.x.shape[-1]):
+                    values[lane] = code.load(self.x.at(*outer, first + lane))
+            code.store_several(self.out.at(*outer, first), [values[lane] for lane in range(lanes)])
+
+
+def pack(kernels: KernelList, x: Tensor, multiple: int) -> Tensor:
+    """A row-major copy, with the last axis filled up to a multiple."""
+    kernels.add(Pack(x, out := Tensor.new((*x.shape[:-1], round_up(x.shape[-1], multiple)))))
+    return out
 
 
 @dataclass(frozen=True)

@@ -1,26 +1,52 @@
-"""NVIDIA's run-time compiler, which needs neither a GPU nor the toolkit."""
+"""NVIDIA's run-time compiler, which needs neither a GPU nor the toolkit, and what it makes of a kernel."""
 
-import os
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from netc.backends.tvm.cuda.device import toolkit_folders
 from netc.errors import Error, require
 
+ENTRY = "kernel"  # The name of each image's one function.
 
-def compile_cubin(source: str, arch: str, *options: str) -> tuple[bytes, str]:
-    """The cubin, and the compiler's log."""
-    api = require("cuda.bindings.nvrtc")
-    folders = [path for folder in toolkit_folders("include") for path in (folder, folder / "cccl")]
-    flags = [
-        os.fsencode(flag) for flag in (f"-arch={arch}", "-w", *(f"-I{path}" for path in folders), *options)
-    ]
-    _, program = api.nvrtcCreateProgram(source.encode(), b"kernels.cu", 0, [], [])
+
+class Geometry(NamedTuple):
+    blocks: int
+    threads: int
+    shared_bytes: int
+
+
+@dataclass(frozen=True)
+class Image:
+    """A kernel's machine code for one generation of GPUs, and its PTX, which later ones' drivers compile."""
+
+    cubin: bytes
+    ptx: bytes
+    geometry: Geometry
+
+
+def _api() -> Any:
+    return require("cuda.bindings.nvrtc")
+
+
+def version() -> tuple[int, ...]:
+    return tuple(_api().nvrtcVersion()[1:])
+
+
+def compile_source(source: str, arch: str, *options: str) -> tuple[bytes, bytes, str]:
+    """The cubin, the PTX and the compiler's log."""
+    api, flags = _api(), [flag.encode() for flag in (f"-arch={arch}", "-w", *options)]
+    _, program = api.nvrtcCreateProgram(source.encode(), b"kernel.cu", 0, [], [])
+
+    def get(part: str) -> bytes:
+        _, size = getattr(api, f"nvrtcGet{part}Size")(program)
+        getattr(api, f"nvrtcGet{part}")(program, result := bytearray(size))
+        return bytes(result)
+
     try:
         (status,) = api.nvrtcCompileProgram(program, len(flags), flags)
-        api.nvrtcGetProgramLog(program, log := bytearray(api.nvrtcGetProgramLogSize(program)[1]))
+        log = get("ProgramLog")[:-1].decode()
         if status:
             remedy = 'Check --arch, and that netc\'s "nvrtc" extra is installed.'
-            raise Error(f"NVRTC cannot compile for {arch}: {log[:-1].decode()[:1000].strip()}", remedy=remedy)
-        api.nvrtcGetCUBIN(program, cubin := bytearray(api.nvrtcGetCUBINSize(program)[1]))
+            raise Error(f"NVRTC cannot compile for {arch}: {log[:1000].strip()}", remedy=remedy)
+        return get("CUBIN"), get("PTX"), log
     finally:
         api.nvrtcDestroyProgram(program)
-    return bytes(cubin), log[:-1].decode()

@@ -1,12 +1,11 @@
-"""One operand of a GEMM, and its way from any strided tensor into shared memory.
+"""One operand of a GEMM: a view of any strided tensor, which may reach into its padding.
 
-Both operands are seen as [batch, *rows, *depth], so the right one's rows are the result's columns. In shared
-memory a tile is rows of 32-bit words. A word holds one element of the depth, or two in fp16.
+Both operands are seen as [batch, *rows, *depth], so the right one's rows are the result's columns.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import prod
 from typing import TYPE_CHECKING
@@ -16,16 +15,7 @@ from netc.backends.tvm.lowering.conv_views import margins
 from netc.graph import Shape, Window
 
 if TYPE_CHECKING:
-    from netc.backends.tvm.cuda.builder import Address, CudaBuilder
-    from netc.backends.tvm.ir.builder import Expr
-
-WORDS = 16  # Of a row, in one step of the main loop.
-PITCH = WORDS + 4  # So eight neighbouring rows lie in eight different banks.
-VECTOR = 4
-
-
-def per_word(precision: str) -> int:
-    return 2 if precision == "fp16" else 1
+    from netc.backends.tvm.cuda.builder import CudaBuilder
 
 
 @dataclass(frozen=True)
@@ -46,14 +36,23 @@ class Padded:
 
     @classmethod
     def windows(cls, x: Tensor, window: Window, positions: Shape) -> Padded:
-        padded = [
-            axis for axis, ends in enumerate(zip(*margins(x, window, positions), strict=True), 2) if any(ends)
-        ]
-        units = {
-            axis: Tensor(x.shape, tuple(int(i == axis) for i in range(x.rank)), x.storage) for axis in padded
-        }
-        whole = cls(x, tuple((x.shape[axis], unit) for axis, unit in units.items()))
-        return whole.view(lambda tensor: tensor.windows(window, positions))
+        """From [group, batch, *spatial, channel] to [group, batch, *positions, *taps, channel]."""
+        spatial = range(2, x.rank - 1)
+
+        def slide(tensor: Tensor) -> Tensor:
+            # A coordinate keeps its step along an axis of length 1, which a view of it would drop.
+            cells = replace(tensor, shape=x.shape[:-1], strides=tensor.strides[:-1]).windows(
+                window, positions
+            )
+            return cells.restrided((*cells.shape, x.shape[-1]), (*cells.strides, tensor.strides[-1]))
+
+        ends = zip(spatial, *margins(x.transpose(0, 1, *spatial), window, positions), strict=True)
+        coordinates = tuple(
+            (x.shape[axis], Tensor(x.shape, tuple(int(i == axis) for i in range(x.rank)), x.storage))
+            for axis, before, after in ends
+            if before or after
+        )
+        return cls(x, coordinates).view(slide)
 
     def view(self, change: Callable[[Tensor], Tensor]) -> Padded:
         return Padded(change(self.tensor), tuple((size, change(each)) for size, each in self.coordinates))
@@ -66,19 +65,16 @@ class Padded:
         tensor, *coordinates = coalesce(tensors, 1, first)
         pairs = zip(self.coordinates, coordinates, strict=True)
         borders = tuple(Border(each.offset, each.strides, size) for (size, _), each in pairs)
-        operand = Operand(tensor, tensor.rank - depth_axes, borders)
-        vectors = (axis for axis in (tensor.rank - 1, operand.first - 1) if operand.has_vectors_along(axis))
-        return replace(operand, vector=next(vectors, None))
+        return Operand(tensor, tensor.rank - depth_axes, borders)
 
 
 @dataclass(frozen=True)
 class Operand:
-    """[batch, *rows, *depth], with the depth from the axis `first`. Loads take four along `vector`."""
+    """[batch, *rows, *depth], with the depth from the axis `first`."""
 
     tensor: Tensor
     first: int
     borders: tuple[Border, ...]
-    vector: int | None = None
 
     @property
     def rows(self) -> int:
@@ -88,12 +84,10 @@ class Operand:
     def depth(self) -> int:
         return prod(self.tensor.shape[self.first :])
 
-    def has_vectors_along(self, axis: int) -> bool:
-        tensor = self.tensor
-        others = (stride for other, stride in enumerate(tensor.strides) if other != axis)
-        aligned = not any(n % VECTOR for n in (tensor.offset, tensor.shape[axis], *others))
+    def vector_length(self, code: CudaBuilder, axis: int) -> int:
+        """How many neighbours along an axis one load can take. No border may run between them."""
         return (
-            aligned and tensor.strides[axis] == 1 and not any(border.steps[axis] for border in self.borders)
+            1 if any(border.steps[axis] for border in self.borders) else code.vector_length(self.tensor, axis)
         )
 
     def offsets(self, code: CudaBuilder, flat: Index, start: int, stop: int | None) -> list[Index]:
@@ -104,68 +98,3 @@ class Operand:
             code.let(sum(i * n for i, n in zip(index, steps[start:stop], strict=True) if n))
             for steps in every
         ]
-
-
-class Loader:
-    """A thread's share of an operand's tile: pieces of `across` rows by `along` elements of the depth.
-
-    It holds them in registers while the step before is multiplied, which hides the wait for global memory.
-    """
-
-    def __init__(
-        self,
-        code: CudaBuilder,
-        operand: Operand,
-        precision: str,
-        item: Index,
-        tile: tuple[Index, int],
-        thread: Index,
-    ) -> None:
-        self.code, self.operand, self.precision, self.item = code, operand, precision, item
-        self.per_word, (number, size), (_, threads) = per_word(precision), tile, code.launched
-        self.across = VECTOR if operand.vector == operand.first - 1 else 1
-        self.along = VECTOR if operand.vector == operand.tensor.rank - 1 else self.per_word
-        per_row = WORDS * self.per_word // self.along
-        row, self.place = code.unravel(thread, (threads // per_row, per_row))
-        self.rows = [row * self.across + first for first in range(0, size, threads // per_row * self.across)]
-        # Rows past the end repeat the last ones. Their results are never stored.
-        held = (code.min(number * size + row, operand.rows - self.across) for row in self.rows)
-        self.row_offsets = [operand.offsets(code, row, 1, operand.first) for row in held]
-        self.pieces = [code.local(self.across * self.along) for _ in self.rows]
-
-    def load_global(self, step: Index) -> None:
-        code, operand = self.code, self.operand
-        lanes = 1 if operand.vector is None else VECTOR
-        for load in range(self.across * self.along // lanes):
-            k = code.let(step * WORDS * self.per_word + self.place * self.along + load)
-            deep = operand.offsets(code, k, operand.first, None)
-            for piece, offsets in zip(self.pieces, self.row_offsets, strict=True):
-                shift, *coordinates = (a + b for a, b in zip(offsets, deep, strict=True))
-                pairs = zip(coordinates, operand.borders, strict=True)
-                inside = [code.within(i + border.start, border.size) for i, border in pairs]
-                for lane in range(lanes):
-                    piece[load * lanes + lane] = code.number(0.0)
-                for _ in code.when(k < operand.depth, *inside):
-                    for lane, value in enumerate(
-                        code.load_several(operand.tensor.at(self.item) + shift, lanes)
-                    ):
-                        piece[load * lanes + lane] = value
-
-    def store_shared(self, tile: Address) -> None:
-        words = self.along // self.per_word
-        for piece, row in zip(self.pieces, self.rows, strict=True):
-            for i in range(self.across):
-                values = [piece[k * self.across + i] for k in range(self.along)]
-                packed = [
-                    self._word(values[k : k + self.per_word]) for k in range(0, self.along, self.per_word)
-                ]
-                self.code.store_several(tile + (row + i) * PITCH + self.place * words, packed)
-
-    def _word(self, values: Sequence[Expr]) -> Expr:
-        """Elements, rounded to the nearest that tensor cores take. In a pair the first is the low half."""
-        if self.precision == "fp32":
-            return values[0]
-        word = self.code.local(1, element="uint32")
-        instruction = "cvt.rn.f16x2.f32" if self.precision == "fp16" else "cvt.rna.tf32.f32"
-        self.code.ptx(instruction, word.slot(0), *reversed(values))
-        return self.code.bits_as(word[0], "float32")

@@ -35,7 +35,7 @@ def _last(tensor: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Stencil:
-    """Max pooling or, with `weights`, depthwise convolution, with a thread for each output.
+    """Max pooling or, with `weights`, depthwise convolution, with a thread for each vector of outputs.
 
     `x` is [batch, *spatial, channel], `weights` is [*kernel, channel] and the epilogue is
     [batch, *positions, channel]. Over [[1, 5], [5, 2]], a 2×2 window gives 5, or with weights of 1, 13.
@@ -47,15 +47,15 @@ class Stencil:
     epilogue: Elementwise
 
     def emit(self, code: CudaBuilder) -> None:
-        for item, *position, c in code.parallel_for(self.epilogue.shape):
-            total = code.registers(1, 1, 0.0 if self.weights else -inf)
+        for (item, *position, c), lanes in code.parallel_vectors(self.epilogue.out):
+            totals = code.registers(lanes, 1, 0.0 if self.weights else -inf)
             for tap, cell in _cells(code, self.x, self.window, position):
-                value = code.load(self.x.at(item, *cell, c))
-                if self.weights:
-                    total[0] = code.fma(value, code.load(self.weights.at(*tap, c)), total[0])
-                else:
-                    total[0] = code.max(total[0], value)
-            self.epilogue.store(code, (item, *position, c), 1, total[0])
+                weights = self.weights and code.load_lanes(self.weights, (*tap, c), lanes)
+                for i, value in enumerate(code.load_lanes(self.x, (item, *cell, c), lanes)):
+                    totals[i] = (
+                        code.fma(value, weights[i], totals[i]) if weights else code.max(totals[i], value)
+                    )
+            code.store_lanes(self.epilogue, (item, *position, c), [totals[i] for i in range(lanes)])
 
 
 def max_pool(kernels: KernelList, epilogue: Elementwise, x: Tensor, *, window: Window) -> None:

@@ -14,7 +14,7 @@ from netc.backends.tvm.cuda.device import Buffer, CudaDevice, transfer
 from netc.backends.tvm.ir.kernel import RegionOffset
 from netc.backends.tvm.ir.tensor import view
 from netc.backends.tvm.lowering.executable import ARENA, Signature
-from netc.backends.tvm.runtime.library import Library, ProcessLock, compiled_driver
+from netc.backends.tvm.runtime.library import Driver, Library, ProcessLock
 from netc.backends.tvm.runtime.loader import runtime
 from netc.errors import Error
 from netc.graph import Array, Shape
@@ -29,7 +29,7 @@ class CudaLibrary(Library):
 
     def __init__(
         self,
-        module: Any,
+        driver: Driver,
         signature: Signature,
         arrays: Mapping[int, Array],
         weights: Mapping[int, Array],
@@ -40,7 +40,7 @@ class CudaLibrary(Library):
     ) -> None:
         gpu.select()
         self._gpu, self._buffers = gpu, {ARENA: gpu.allocate((signature.arena,))}
-        super().__init__(compiled_driver(module), signature)
+        super().__init__(driver, signature)
         self._state, self._owns_state = state or DeviceState(), state is None
         self._mirrors = {region: self._state.mirror_of(arrays[region], gpu.room_for) for region in variables}
         self._updated = [self._mirrors[region] for region in updated]
@@ -101,7 +101,7 @@ class CudaLibrary(Library):
         return new.tensor
 
     def call(self, first: int, last: int) -> None:
-        """The first time also loads the kernels, which is not to be recorded."""
+        """The first time may also load the kernels, which is not to be recorded."""
         calls = partial(super().call, first, last)
         if first == last or (first, last) not in self._graphs:
             calls()

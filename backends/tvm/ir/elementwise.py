@@ -72,6 +72,10 @@ class Elementwise:
     def tensors(self) -> list[Tensor]:
         return [self.out, *self.operands]
 
+    @property
+    def looks_up(self) -> bool:
+        return any(isinstance(term, Lookup) for term in self.terms)
+
     def on(self, tensors: Sequence[Tensor]) -> Elementwise:
         return Elementwise(tensors[0], tuple(tensors[1:]), self.terms)
 

@@ -52,6 +52,7 @@ class Archive:
     table: Table | None
     counts: Counts
     metadata: Mapping[str, str]
+    format: int
 
 
 class LoadedModule:
@@ -143,4 +144,6 @@ def read(path: AnyPath) -> Archive:
         blobs.update({name: (region, tuple(shape)) for name, (region, shape) in blobs.items()})
     gpu, table = index.get("gpu"), index.get("table")
     parts = library, Signature(**layout), arrays, weights, index["threads"], gpu and gpu["arch"]
-    return Archive(*parts, table and Table(**table), index.get("counts", {}), index.get("metadata", {}))
+    return Archive(
+        *parts, table and Table(**table), index.get("counts", {}), index.get("metadata", {}), index["format"]
+    )

@@ -59,8 +59,8 @@ def resident(monkeypatch, tmp_path):
 @pytest.mark.parametrize(
     "name", ["sgd-sigmoid-itersize-clip", "adam-resume", "batchnorm-residual", "test-states"]
 )
-def test_a_run_with_resident_weights_matches_caffes(name, resident, tmp_path, capsys):
-    check_run(ZOO / "caffe-train" / name, tmp_path, capsys, "--backend", "onnxruntime")
+def test_a_run_with_resident_weights_matches_caffes(name, resident, tmp_path):
+    check_run(ZOO / "caffe-train" / name, tmp_path, "--backend", "onnxruntime")
 
 
 def test_updates_of_resident_weights_match_darknets(resident, tmp_path):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from netc.backends.tvm.cuda.device import toolkit_folders
+from netc.backends.tvm.cuda.device import cudart_files
 
 ROOT = Path(__file__).parents[3]
 
@@ -34,11 +34,14 @@ def bare_python(folder):
 def run_in_python(module, x, folder):
     """With only what the manual lists, and the one module that tvm_ffi imports."""
     (folder / "lib").mkdir()
-    cudart = (path for each in toolkit_folders("lib") for path in each.glob("libcudart.so.13"))
-    for library in *(place_of("tvm") / f"lib/libtvm_runtime{part}.so" for part in ("", "_cuda")), *cudart:
+    for library in (
+        *(place_of("tvm") / f"lib/libtvm_runtime{part}.so" for part in ("", "_cuda")),
+        *cudart_files(),
+    ):
         shutil.copy(library, folder / "lib")
     ffi, typing = place_of("tvm_ffi"), Path(importlib.util.find_spec("typing_extensions").origin)
-    for path in ROOT / "netc", ffi, *ffi.parent.glob("apache_tvm_ffi-*"), typing:
+    bindings = [*ffi.parent.glob("cuda"), *ffi.parent.glob("cuda_*-info")]
+    for path in ROOT / "netc", ffi, *ffi.parent.glob("apache_tvm_ffi-*"), typing, *bindings:
         (folder / path.name).symlink_to(path)
     python, environment = bare_python(folder)
     script = """if True:

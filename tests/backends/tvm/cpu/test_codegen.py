@@ -115,6 +115,6 @@ def test_vnni_builds_multiply_with_their_own_instructions(arch, tmp_path):
 )
 def test_objects_compile_for_other_systems(system, arch, magic, call):
     machine = replace(machine_for(arch, threads=2), system=system)
-    driver, *kernels = tvm.precompile(Executable(lower(small_net(), machine, cpu)))
+    driver, *kernels = objects_for(units_of(Executable(lower(small_net(), machine, cpu)).key))
     assert kernels and all(code.startswith(magic) for code in (driver, *kernels))
     assert call in driver

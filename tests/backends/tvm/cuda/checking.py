@@ -29,7 +29,7 @@ def check(graph, precision="fp32"):
     program = tvm.start(executable, Target(device="cuda"))
     for _ in range(2):  # The second run finds the arena dirty, and is a CUDA graph.
         assert_close(program.run(arrays), expected)
-    return [step.work for step in executable.steps[executable.signature.setup :]]
+    return [step.work.kernel for step in executable.steps[executable.signature.setup :]]
 
 
 SOLVER = """base_lr: {rate} lr_policy: "fixed" random_seed: 1 net_param {{

@@ -21,4 +21,4 @@ if GPU == "emulated":  # Before anything imports TVM, which would look for the r
 
     from netc.backends.tvm.cuda import nvrtc
 
-    nvrtc.compile_cubin = emulator.compile_kernels
+    nvrtc.compile_source = emulator.compile_kernel

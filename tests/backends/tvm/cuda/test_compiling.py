@@ -1,21 +1,22 @@
 """Without a GPU: real NVRTC on whole nets, what is refused, and the tests of on_device under the emulator."""
 
 import os
-import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import netc
-from benchmarks.gpu.__main__ import compile_only, fill_cache
-from benchmarks.gpu.jobs import BundleEngine, Job
+from benchmarks.gpu.jobs import Job, on_gpu
 from benchmarks.nets import Model
 from netc.backends import GPU_PRECISIONS, Target, tvm
 from netc.backends.tvm.cuda import nvrtc
+from netc.backends.tvm.cuda.units import images_for
 from netc.graph import Graph, ops
+from tests.backends.tvm.cuda.audit import spilled_bytes
 from tests.backends.tvm.graphs import small_net
 
 
@@ -37,21 +38,24 @@ def test_the_kernels_under_the_emulator(request):
 
 def uses_tensor_cores(cubin):
     """An instruction is 16 bytes, and HMMA starts with 0x723c. A few such bytes may be data."""
-    return np.count_nonzero(np.frombuffer(cubin, "<u2", len(cubin) // 2)[::8] == 0x723C) >= 16
+    return np.count_nonzero(np.frombuffer(cubin, "<u2", len(cubin) // 2)[::8] == 0x723C) >= 8
 
 
 @pytest.fixture
 def compiled(monkeypatch, tmp_path):
-    """Each cubin that NVRTC has made, with ptxas's account of it."""
-    results, compile_cubin = [], nvrtc.compile_cubin
+    """Each cubin that NVRTC has made, with its PTX and ptxas's account of it."""
+    results, compile_source = [], nvrtc.compile_source
+
+    def compile_and_note(*job):
+        results.append(result := compile_source(*job, "-Xptxas=-v"))
+        return result
+
     monkeypatch.setenv("NETC_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(
-        nvrtc, "compile_cubin", lambda *job: results.append(compile_cubin(*job, "-Xptxas=-v")) or results[-1]
-    )
+    monkeypatch.setattr(nvrtc, "compile_source", compile_and_note)
     return results
 
 
-ALWAYS = {("sm_80", "tf32"), ("sm_90", "fp16")}
+ALWAYS = {("sm_90", "fp16")}
 TARGETS = [
     pytest.param(arch, precision, marks=() if (arch, precision) in ALWAYS else pytest.mark.exhaustive)
     for arch in ("sm_80", "sm_90")
@@ -73,25 +77,31 @@ TARGETS = [
     ],
 )  # fmt: skip
 def test_a_net_compiles_to_tensor_cores_without_spills(
-    file, shape, trains, arch, precision, compiled, shared, tmp_path
+    file, shape, trains, arch, precision, compiled, shared, tmp_path, monkeypatch
 ):
-    """These are the modules that the benchmark takes to a GPU."""
-    job = Job(file, Model(shared / file, shape), trains).copied_to(tmp_path)
+    class Compiled(Exception):
+        pass
 
-    fill_cache(job, [BundleEngine(Target(device="cuda", precision=precision, arch=arch), start=compile_only)])
+    def build(graph, target, *_):
+        key = tvm.prepare(graph, replace(target, arch=arch)).key
+        raise Compiled(images_for(key.machine, key.kernels))
 
-    ((cubin, log),) = compiled
-    frames = re.findall(r"(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads", log)
-    assert len(frames) == log.count(f"for '{arch}'") > 10
-    assert set(frames) == {("0", "0", "0")}
-    assert uses_tensor_cores(cubin) == (precision != "fp32")
+    monkeypatch.setattr(tvm, "build", build)
+    job, target = Job(file, Model(shared / file, shape), trains).copied_to(tmp_path), on_gpu(precision)
+
+    with pytest.raises(Compiled):
+        job.solver(target).step(job.batch) if trains else build(job.graph(), target)
+
+    assert len(compiled) > 10 and not any(spilled_bytes(log) for *_, log in compiled)
+    assert any(uses_tensor_cores(cubin) for cubin, *_ in compiled) == (precision != "fp32")
 
 
-def test_a_saved_module_holds_the_cubin_and_no_source(compiled, tmp_path):
+def test_a_saved_module_holds_cubins_and_ptx_and_no_source(compiled, tmp_path):
     tvm.export(small_net(), tmp_path / "net.so", Target(device="cuda", arch="sm_90"))
-    ((cubin, _),), saved = compiled, (tmp_path / "net.so").read_bytes()
-    assert cubin.startswith(b"\x7fELF") and cubin in saved and b"__global__" not in saved
-    assert not uses_tensor_cores(cubin)
+    saved = (tmp_path / "net.so").read_bytes()
+    assert compiled and b"__global__" not in saved
+    for cubin, ptx, _ in compiled:
+        assert cubin.startswith(b"\x7fELF") and cubin in saved and b".target sm_90" in ptx and ptx in saved
     with pytest.raises(netc.Error, match="built for a GPU, not for cpu"):
         tvm.load(tmp_path / "net.so", Target(device="cpu"))
 
@@ -103,7 +113,7 @@ def test_a_saved_module_holds_the_cubin_and_no_source(compiled, tmp_path):
         (("cuda", None, "fp32", "sm_99"), "NVRTC cannot compile for sm_99"),
         (("cuda", None, "fp16", "sm_75"), "need sm_80 or later"),
         (("cuda", None, "int4", "sm_90"), 'no precision called "int4"'),
-        (("cuda", None, "int8", "sm_90"), "int8 only on the CPU"),
+        (("cuda", None, "int8", "sm_90"), "only TensorRT computes in int8"),
         (("cpu", None, "fp32", "sm_90"), "add --device cuda"),
         (("cpu", None, "tf32"), "the CPU computes in fp32"),
         (("gpu",), 'no device called "gpu"'),
@@ -128,7 +138,3 @@ def test_a_machine_without_that_gpu_says_why():
 
 def test_a_gpu_gets_onnx_runtime_unless_tvm_is_asked_for():
     assert Target(device="cuda").resolved().backend == "onnxruntime"
-    with pytest.raises(netc.Error, match="Use --backend tvm"):
-        netc.load(Path(__file__).parents[4] / "examples/edges.prototxt").compile(
-            device="cuda", precision="fp16"
-        )

@@ -1,7 +1,7 @@
 """A GPU on the CPU: g++ compiles the generated CUDA, and driver.cpp stands in for NVIDIA's libraries.
 
-It cannot be unloaded, so it needs a process of its own. It tells nothing about speed or streams, and its two
-orders of threads are evidence against races, not proof.
+It cannot be unloaded, so it needs a process of its own. It counts bank conflicts and sectors, but
+models neither time nor streams. Its two orders of threads are evidence against races, not proof.
 """
 
 import ctypes
@@ -11,6 +11,9 @@ import tempfile
 from pathlib import Path
 
 HERE = Path(__file__).parent
+_CHECKING = "-Og -march=native -fsanitize=alignment -fsanitize-undefined-trap-on-error"
+_COUNTING = "-O0 -fsanitize=thread --param=tsan-instrument-func-entry-exit=0"
+_ELF_PADDING = 9
 
 
 def _gxx(*arguments, source=""):
@@ -25,51 +28,36 @@ def install(folder):
     """Build the libraries and load them. Other processes need the result in LD_PRELOAD."""
     (folder / "versions").write_text("libcudart.so.13 { global: *; };")
     driver, runtime = folder / "libcuda.so.1", folder / "libcudart.so.13"
-    _gxx("-xc++", "-", f"-Wl,-soname,{driver.name}", "-o", driver)
     link = f"-Wl,-soname,{runtime.name},--version-script={folder / 'versions'}"
     _gxx("-O2", "-march=native", HERE / "driver.cpp", link, "-o", runtime)
-    for library in driver, runtime:
+    _gxx("-Wl,--no-as-needed", runtime, f"-Wl,-soname,{driver.name},-rpath,{folder}", "-o", driver)
+    for library in runtime, driver:
         ctypes.CDLL(library, ctypes.RTLD_GLOBAL)
     return f"{driver}:{runtime}"
 
 
-def counter(name):
-    """One of the numbers at the top of driver.cpp."""
-    return ctypes.c_long.in_dll(ctypes.CDLL("libcudart.so.13"), name)
+def counter(name, kind=ctypes.c_long):
+    """One of the numbers at the top of driver.cpp or, as a double, of traffic.h."""
+    return kind.in_dll(ctypes.CDLL("libcudart.so.13"), name)
 
 
 def _call(ptx):
     opcode, _, operands = ptx[1].rstrip(";").partition(" ")
     values = re.findall(r'"[=+]?\w"\((\w+)\)', ptx[2])
-    arguments = (values[int(number)] for number in re.findall(r"%(\d+)", operands))
+    arguments = (values[int(x[1:])] if "%" in x else x for x in re.findall(r"%?\d+", operands))
     return f"{opcode.replace('.', '_')}({', '.join(arguments)});"
 
 
-def compile_kernels(source, arch):
-    """In place of NVRTC. A misaligned vector traps, as it would on a GPU."""
-    kernels = dict(re.findall(r"(kernel\d+)\((.*)\);", source))
-    source = re.sub(r"#include .*", "", source)
-    source = re.sub(
-        r"__shared__ alignas\(16\) float (\w+)\[(\d+)\];", r"float* \1 = shared_floats(\2);", source
-    )
+def compile_kernel(source, arch, counted=False):
+    """In place of NVRTC. A misaligned vector traps, as on a GPU. A `counted` kernel reports its traffic."""
+    count = re.search(r" kernel\((.*)\);", source)[1].count("*")
+    source = re.sub(r"extern __shared__ .* float (\w+)\[\];", r"float* \1 = shared_floats();", source)
     source = re.sub(r'asm volatile\("([^"]*)"(.*)\);', _call, source)
-    for name, parameters in kernels.items():
-        arguments = [f"p[{i}]" for i in range(parameters.count("*"))]
-        source += (
-            f"Kernel {name}_entry{{[](float** p) {{ {name}({', '.join(arguments)}); }}, {len(arguments)}}};\n"
-        )
+    arguments = ", ".join(f"p[{i}]" for i in range(count))
+    source += f"Kernel kernel_entry{{[](float** p) {{ kernel({arguments}); }}, {count}, {counted:d}}};\n"
+    flags = (_COUNTING if counted else _CHECKING).split()
     with tempfile.TemporaryDirectory() as folder:
-        checks = "-fsanitize=alignment", "-fsanitize-undefined-trap-on-error"
-        _gxx(
-            "-Og",
-            "-march=native",
-            "-w",
-            *checks,
-            "-includekernel.h",
-            "-xc++",
-            "-",
-            "-o",
-            f"{folder}/k",
-            source=source,
-        )
-        return Path(folder, "k").read_bytes(), ""
+        _gxx(*flags, "-w", "-nostdlib", "-includekernel.h", "-xc++", "-", "-o", f"{folder}/k", source=source)
+        library = bytearray(Path(folder, "k").read_bytes())
+    library[_ELF_PADDING] = int(arch.removeprefix("sm_")) // 10
+    return bytes(library), library.hex().encode() + b"\0", ""

@@ -1,6 +1,7 @@
 // A stand-in for libcuda and libcudart, under which TVM's own CUDA runtime runs unchanged.
 //
 // Each CUDA thread is a fiber, and each warp runs as far ahead as barriers let it, so that a missing one shows.
+// An asynchronous copy spoils its target at once, and arrives only when its thread waits for it.
 // Fresh memory holds NaNs, and an allocation ends at a guard page. A "cubin" is a shared library.
 #include <dlfcn.h>
 #include <elf.h>
@@ -12,30 +13,46 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <deque>
 #include <map>
 #include <string>
 #include <vector>
 
 #include "kernel.h"
+#include "traffic.h"
 
 Dim threadIdx, blockIdx;
 extern "C" {
-long launches, graph_launches, host_bytes;  // Tests read these,
-long backwards;                             // and set this to turn the order of blocks and threads around.
+long launches, graph_launches, host_bytes, ptx_loads;  // Tests read these, and set the rest:
+long backwards;          // turns the order of blocks and threads around,
+long sampled_blocks;     // runs only so many blocks of each kernel,
+long generation = 9;     // and is the GPU's, so that it is an sm_90.
 }
 
 namespace {
-enum Status { OK, INVALID = 1, NO_MEMORY = 2, BAD_IMAGE = 200, ILLEGAL = 715, UNSUPPORTED = 801, CAPTURING = 900 };
+enum Status { OK, INVALID = 1, NO_MEMORY = 2, BAD_IMAGE = 200, NO_BINARY = 209, ILLEGAL = 715, UNSUPPORTED = 801, CAPTURING = 900 };
 enum State { READY, AT_WARP, AT_BARRIER, DONE };
+#define PLACE __builtin_return_address(0)
 using Collective = void (*)(void** lanes);
-struct Launch { Kernel* kernel; unsigned blocks, threads; std::vector<float*> arguments; };
+struct Launch { Kernel* kernel; unsigned blocks, threads, shared_bytes; std::vector<float*> arguments; };
 using Graph = std::vector<Launch>;
 
-struct Fiber { jmp_buf context; bool started; State state; Collective op; void* operand; } fibers[1024], *self;
+struct Copy { char* to; char bytes[16]; };
+struct Fiber {
+  jmp_buf context;
+  bool started;
+  State state;
+  Collective op;
+  void* operand;
+  std::vector<Copy> copies;  // Not yet committed.
+  std::deque<std::vector<Copy>> groups;
+} fibers[1024], *self;
 jmp_buf scheduler;
 Launch* running;
-alignas(16) char shared[48 * 1024];
-unsigned shared_bytes;
+const unsigned STATIC_SHARED = 48 << 10, MAX_SHARED = 99 << 10;  // The least among the GPUs from sm_80 on.
+alignas(16) char shared[MAX_SHARED];
+
+bool in_shared(const void* pointer) { return pointer >= shared && pointer < shared + running->shared_bytes; }
 
 void suspend(State state) {
   self->state = state;
@@ -83,14 +100,19 @@ Status run_warp(Fiber* warp, unsigned lanes) {
 Status run(Launch& launch) {
   running = &launch, launches++;
   unsigned threads = launch.threads, warps = (threads + 31) / 32;
-  for (unsigned block = 0; block < launch.blocks; block++) {
-    blockIdx.x = in_order(block, launch.blocks), shared_bytes = 0;
+  unsigned blocks = sampled_blocks ? std::min<unsigned>(sampled_blocks, launch.blocks) : launch.blocks;
+  for (unsigned block = 0; block < blocks; block++) {
+    blockIdx.x = in_order((block + 0.5) * launch.blocks / blocks, launch.blocks);
+    memset(shared, 0xff, launch.shared_bytes);
+    for (unsigned i = 0; i < threads; i++) fibers[i].copies.clear(), fibers[i].groups.clear();
     for (unsigned waiting = threads; waiting; waiting = count_in(AT_BARRIER, fibers, threads)) {
       if (waiting != threads) return ILLEGAL;  // Some threads never reach the barrier.
       for (unsigned i = 0; i < threads; i++) fibers[i].state = READY;
-      for (unsigned i = 0; i < warps; i++)
-        if (unsigned first = in_order(i, warps) * 32; run_warp(fibers + first, std::min(32u, threads - first)))
-          return ILLEGAL;
+      for (unsigned i = 0; i < warps; i++) {
+        unsigned first = in_order(i, warps) * 32;
+        if (run_warp(fibers + first, std::min(32u, threads - first))) return ILLEGAL;
+        traffic::count(double(launch.blocks) / blocks);
+      }
     }
   }
   return OK;
@@ -127,6 +149,11 @@ std::map<char*, size_t>::iterator mapping_of(const void* pointer) {
 }
 bool on_device(const void* pointer) { return mapping_of(pointer) != mappings.end(); }
 
+// An access to memory, by the instruction that returns to `place`. Those to a thread's own do not count.
+void note(void* place, const void* pointer, unsigned bytes) {
+  if (in_shared(pointer) || on_device(pointer)) traffic::note(place, threadIdx.x % 32, pointer, bytes, in_shared(pointer));
+}
+
 Graph* capture;
 void* captured_stream;
 }  // namespace
@@ -134,11 +161,25 @@ void* captured_stream;
 void __syncthreads() { suspend(AT_BARRIER); }
 unsigned __cvta_generic_to_shared(void* pointer) { return (char*)pointer - shared; }
 
-float* shared_floats(unsigned count) {
-  if (4 * count > sizeof shared || (shared_bytes && shared_bytes != 4 * count)) abort();
-  if (!shared_bytes) memset(shared, 0xff, sizeof shared), shared_bytes = 4 * count;
-  return reinterpret_cast<float*>(shared);
+float* shared_floats() { return reinterpret_cast<float*>(shared); }
+
+void cp_async_cg_shared_global(Word address, const void* source, int, Word bytes) {
+  if (address % 16 || !in_shared(shared + address) || (bytes && (bytes != 16 || size_t(source) % 16))) abort();
+  Copy copy{shared + address, {}};
+  memcpy(copy.bytes, source, bytes), memset(copy.to, 0xff, 16);
+  self->copies.push_back(copy);
+  if (running->kernel->counted) note(PLACE, copy.to, 16), traffic::note((char*)PLACE + 1, threadIdx.x % 32, source, bytes, false);
 }
+
+void cp_async_commit_group() { self->groups.push_back(std::move(self->copies)), self->copies.clear(); }
+
+void cp_async_wait_group(unsigned pending) {
+  for (; self->groups.size() > pending; self->groups.pop_front())
+    for (Copy& copy : self->groups.front()) memcpy(copy.to, copy.bytes, 16);
+}
+
+void cvt_f32_f16(float& value, Half half) { value = reinterpret_cast<_Float16&>(half); }
+void cvt_rn_f16_f32(Half& half, float value) { reinterpret_cast<_Float16&>(half) = _Float16(value); }
 
 void cvt_rn_f16x2_f32(Word& pair, float high, float low) {
   _Float16 halves[] = {_Float16(low), _Float16(high)};
@@ -150,7 +191,8 @@ void cvt_rna_tf32_f32(Word& rounded, float value) {
 }
 
 void ldmatrix_sync_aligned_m8n8_x4_shared_b16(Word& a, Word& b, Word& c, Word& d, Word address) {
-  if (address % 16 || address + 16 > shared_bytes) abort();
+  if (address % 16 || !in_shared(shared + address)) abort();
+  if (running->kernel->counted) note(PLACE, shared + address, 16);
   struct Lane { Word address, words[4]; } mine{address};
   collective(&mine, [](void** operands) {
     auto lanes = reinterpret_cast<Lane**>(operands);
@@ -171,6 +213,14 @@ MMA(m16n8k16_row_col_f32_f16_f16_f32, 2)
 MMA(m16n8k8_row_col_f32_tf32_tf32_f32, 1)
 
 extern "C" {
+// With -fsanitize=thread, g++ calls these at each load and store.
+#define NOTE(bytes)                                                    \
+  void __tsan_read##bytes(void* pointer) { note(PLACE, pointer, bytes); } \
+  void __tsan_write##bytes(void* pointer) { note(PLACE, pointer, bytes); }
+NOTE(1) NOTE(2) NOTE(4) NOTE(8) NOTE(16)
+void __tsan_init() {}
+
+// The runtime API, which TVM calls for memory.
 int cudaMalloc(void** pointer, size_t size) {
   if (capture) return CAPTURING;
   size_t used = (size + 15) / 16 * 16, body = (used + 4095) / 4096 * 4096;
@@ -195,32 +245,57 @@ int cudaMemcpyAsync(void* to, void* from, size_t size) { return cudaMemcpy(to, f
 int cudaMemGetInfo(size_t* free, size_t* all) { return *free = *all = 1ul << 31, OK; }
 int cudaGetDevice(int* number) { return *number = 0, OK; }
 int cudaGetDeviceCount(int* count) { return *count = 1, OK; }
-int cudaDeviceGetAttribute(int* value, int which) {  // Only the architecture, which is sm_90.
-  return which == 75 || which == 76 ? (*value = which == 75 ? 9 : 0, OK) : UNSUPPORTED;
-}
-int cudaStreamCreateWithFlags(void** stream) { return *stream = malloc(1), OK; }
-int cudaStreamDestroy(void* stream) { return free(stream), OK; }
 int cudaStreamSynchronize() { return capture ? CAPTURING : OK; }
-int cudaStreamBeginCapture(void* stream) {
+
+// The driver API, whose functions cuda-bindings finds by name.
+int cuGetProcAddress_v2(const char* name, void** function, int, size_t, int* found) {
+  if (found) *found = 0;
+  return *function = dlsym(RTLD_DEFAULT, name), OK;
+}
+int cuDriverGetVersion(int* version) { return *version = 13000, OK; }
+int cuDeviceGetCount(int* count) { return cudaGetDeviceCount(count); }
+int cuDeviceGet(int* device) { return *device = 0, OK; }
+int cuCtxGetDevice(int* device) { return *device = 0, OK; }
+int cuDeviceGetName(char* name) { return strcpy(name, "Emulator"), OK; }
+int cuDeviceGetAttribute(int* value, int which) {  // Only the architecture.
+  return which == 75 || which == 76 ? (*value = which == 75 ? generation : 0, OK) : UNSUPPORTED;
+}
+int cuDevicePrimaryCtxRetain(void** context) { return *context = &capture, OK; }
+int cuMemcpy(void* to, void* from, size_t size) { return cudaMemcpy(to, from, size); }
+int cuStreamCreate(void** stream) { return *stream = malloc(1), OK; }
+int cuStreamDestroy(void* stream) { return free(stream), OK; }
+int cuStreamSynchronize() { return cudaStreamSynchronize(); }
+int cuStreamBeginCapture(void* stream) {
   return stream && !capture ? (capture = new Graph, captured_stream = stream, OK) : CAPTURING;
 }
-int cudaStreamEndCapture(void*, Graph** graph) { return *graph = capture, capture = nullptr, OK; }
-int cudaGraphInstantiate(Graph** ready, Graph* graph) { return *ready = new Graph(*graph), OK; }
-int cudaGraphDestroy(Graph* graph) { return delete graph, OK; }
-int cudaGraphExecDestroy(Graph* graph) { return delete graph, OK; }
-int cudaGraphLaunch(Graph* graph) {
+int cuStreamEndCapture(void*, Graph** graph) { return *graph = capture, capture = nullptr, OK; }
+int cuGraphInstantiateWithFlags(Graph** ready, Graph* graph) { return *ready = new Graph(*graph), OK; }
+int cuGraphInstantiate(Graph** ready, Graph* graph) { return cuGraphInstantiateWithFlags(ready, graph); }
+int cuGraphDestroy(Graph* graph) { return delete graph, OK; }
+int cuGraphExecDestroy(Graph* graph) { return delete graph, OK; }
+int cuGraphLaunch(Graph* graph) {
   for (Launch& launch : *graph)
     if (Status status = run(launch)) return status;
   return graph_launches++, OK;
 }
 
-int cuModuleLoadData(void** module, const Elf64_Ehdr* image) {
+// A "cubin" has its generation in the padding of its ELF header, and its "PTX" is the same in hexadecimal.
+int cuModuleLoadData(void** module, const char* image) {
+  std::string decoded;
+  if (image[0] != ELFMAG0) {
+    for (; *image; image += 2) decoded += char(strtol(std::string(image, 2).c_str(), nullptr, 16));
+    image = decoded.data(), ptx_loads++;
+  }
+  if (image[EI_PAD] > generation || (decoded.empty() && image[EI_PAD] < generation)) return NO_BINARY;
+  auto header = reinterpret_cast<const Elf64_Ehdr*>(image);
+  std::string code(image, header->e_shoff + header->e_shnum * header->e_shentsize);
+  code[EI_PAD] = 0;
   // The loader knows a library by its name, so each gets one of its own.
   static int serial;
   char folder[] = "/tmp/emulated-XXXXXX";
   std::string path = mkdtemp(folder) + ("/" + std::to_string(serial++));
   FILE* file = fopen(path.c_str(), "wb");
-  fwrite(image, image->e_shoff + image->e_shnum * image->e_shentsize, 1, file), fclose(file);
+  fwrite(code.data(), code.size(), 1, file), fclose(file);
   *module = dlopen(path.c_str(), RTLD_NOW);
   return unlink(path.c_str()), rmdir(folder), *module ? OK : BAD_IMAGE;
 }
@@ -228,14 +303,18 @@ int cuModuleUnload(void* module) { return dlclose(module); }
 int cuModuleGetFunction(void** kernel, void* module, const char* name) {
   return (*kernel = dlsym(module, (name + std::string("_entry")).c_str())) ? OK : INVALID;
 }
-struct Configuration { unsigned grid[3], block[3], shared; void* stream; };
-int cuLaunchKernelEx(const Configuration* c, Kernel* kernel, float*** arguments) {
-  Launch launch{kernel, c->grid[0], c->block[0]};
-  if (!launch.blocks || !launch.threads || launch.threads > 1024) return INVALID;
+int cuFuncSetAttribute(Kernel* kernel, int which, unsigned bytes) {  // Only the most dynamic shared memory.
+  return which == 8 && bytes <= MAX_SHARED ? (kernel->shared_bytes = bytes, OK) : INVALID;
+}
+int cuLaunchKernel(Kernel* kernel, unsigned blocks, unsigned y, unsigned z, unsigned threads, unsigned j, unsigned k,
+                   unsigned shared_bytes, void* stream, float*** arguments) {
+  Launch launch{kernel, blocks, threads, shared_bytes};
+  if (!blocks || !threads || threads > 1024 || y * z * j * k != 1) return INVALID;
+  if (shared_bytes > std::max(STATIC_SHARED, kernel->shared_bytes)) return INVALID;
   for (unsigned i = 0; i < kernel->parameters; i++) launch.arguments.push_back(*arguments[i]);
   if (!std::all_of(launch.arguments.begin(), launch.arguments.end(), on_device)) return INVALID;
   if (!capture) return run(launch);
-  return c->stream == captured_stream ? (capture->push_back(launch), OK) : CAPTURING;
+  return stream == captured_stream ? (capture->push_back(launch), OK) : CAPTURING;
 }
 
 const char* cudaGetErrorString(int status) { return status == NO_MEMORY ? "out of memory" : "emulated fault"; }
@@ -244,10 +323,11 @@ int cuGetErrorName(int status, const char** text) { return *text = cudaGetErrorS
 int cuGetErrorString(int status, const char** text) { return cuGetErrorName(status, text); }
 
 #define ANSWER(function, status) int function() { return status; }
-ANSWER(cudaSetDevice, OK) ANSWER(cudaGetLastError, OK) ANSWER(cudaPeekAtLastError, OK)
+ANSWER(cuInit, OK) ANSWER(cuCtxSetCurrent, OK) ANSWER(cudaSetDevice, OK) ANSWER(cudaGetLastError, OK) ANSWER(cudaPeekAtLastError, OK)
 #define LACK(function) ANSWER(function, UNSUPPORTED)
 LACK(cudaMallocHost) LACK(cudaFreeHost) LACK(cudaMemcpyPeerAsync) LACK(cudaStreamCreate) LACK(cudaStreamWaitEvent)
 LACK(cudaEventCreate) LACK(cudaEventDestroy) LACK(cudaEventRecord) LACK(cudaEventSynchronize)
-LACK(cudaEventElapsedTime) LACK(cudaGetDeviceProperties) LACK(cuDeviceGetName) LACK(cuFuncSetAttribute)
-LACK(cuTensorMapEncodeTiled)
+LACK(cudaEventElapsedTime) LACK(cudaGetDeviceProperties) LACK(cudaDeviceGetAttribute) LACK(cudaStreamDestroy)
+LACK(cudaStreamBeginCapture) LACK(cudaStreamEndCapture) LACK(cudaGraphInstantiate) LACK(cudaGraphLaunch)
+LACK(cudaGraphDestroy) LACK(cudaGraphExecDestroy) LACK(cudaStreamCreateWithFlags) LACK(cuLaunchKernelEx) LACK(cuGetExportTable) LACK(cuTensorMapEncodeTiled)
 }

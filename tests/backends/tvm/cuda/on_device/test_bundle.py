@@ -1,28 +1,38 @@
 """The benchmark's bundle, which has to work at the first try on a machine that is seldom to be had."""
 
+import os
 import re
 import subprocess
+import sys
+import venv
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 from benchmarks.gpu.__main__ import main as build_bundle
 from netc.backends.tvm.cuda.device import CudaDevice
-from tests.backends.tvm.deployment import ROOT, bare_python
+from tests.backends.tvm.deployment import ROOT
 from tests.zoo.case import ZOO
 
 
 @pytest.fixture
-def right_rows(tmp_path, monkeypatch):
-    """Build a bundle, run it with nothing but NumPy, and count the rows that have an error and a time."""
+def right_rows(tmp_path):
+    """Build a bundle, run it without TVM, netc or pytest, and count the rows with an error and a time."""
 
     def count(*options):
-        monkeypatch.setenv("NETC_CACHE", str(tmp_path))  # The command changes it.
+        bundle, site = tmp_path / "bundle.zip", Path(np.__file__).parents[1]
         build_bundle(
-            [str(bundle := tmp_path / "bundle.zip"), "--tiny", "--arch", CudaDevice(0).arch, *options]
+            [str(bundle), "--tiny", "--arch", CudaDevice(0).arch, "--cases", "sgd-fixed-lmdb", *options]
         )
-        python, environment = bare_python(tmp_path)
-        print(table := subprocess.check_output([*python, bundle], env=environment, text=True))
-        assert bundle.stat().st_size < 64 << 20
+        venv.create(bare := tmp_path / "venv")
+        for path in site.iterdir():
+            if not re.search("tvm|netc|pytest|hypothesis|torch|lmdb|[.]pth$", path.name):
+                (bare / site.relative_to(sys.prefix) / path.name).symlink_to(path)
+        environment = os.environ | {"PYTHONPATH": ""}
+        print(table := subprocess.check_output([bare / "bin/python", bundle], env=environment, text=True))
+        assert bundle.stat().st_size < 20 << 20
+        assert re.search(r"(\d) of \1 recorded cases are right", table)
         return len(re.findall(r"\| \d\.\de[-+]\d+ \| \d+\.\d+ \|", table))
 
     return count
@@ -33,7 +43,7 @@ def test_the_bundle_checks_and_times_any_net(right_rows):
         f"{ZOO}/darknet-train/yolo-mse/yolo-mse.cfg",
         f"{ROOT}/examples/shapes/net.prototxt:2x1x32x32",
     )
-    assert right_rows("--run", yolo, "--train", shapes, "--precision", "fp16") == 3
+    assert right_rows("--run", yolo, "--train", shapes, "--precision", "fp16", "--batch", "2") == 2
 
 
 @pytest.mark.exhaustive

@@ -1,14 +1,21 @@
-"""What only the emulator can tell: the traffic of a step, other orders of threads, and planted faults."""
+"""What only the emulator can tell: traffic, other orders of threads, other GPUs, and planted faults."""
 
 import re
 
+import numpy as np
 import pytest
 
-from netc.backends.tvm.cuda import nvrtc
-from netc.graph import Graph, Window
+import netc
+from netc.backends import Target, tvm
+from netc.backends.tvm.cuda import cost_model, loaders, nvrtc
+from netc.backends.tvm.cuda.device import CudaDevice
+from netc.graph import Graph, Window, ops
+from netc.graph.evaluate import evaluate
+from tests.backends.tvm.checking import assert_close, assert_right
 from tests.backends.tvm.cuda import emulator
+from tests.backends.tvm.cuda.audit import traffic
 from tests.backends.tvm.cuda.checking import check, linear_solver
-from tests.backends.tvm.graphs import layer_and_gradients, sums
+from tests.backends.tvm.graphs import INPUTS, layer_and_gradients, noise, small_net, sums
 
 
 def convolution():
@@ -17,16 +24,20 @@ def convolution():
 
 
 @pytest.fixture
-def backwards():
-    emulator.counter("backwards").value = 1
-    yield
-    emulator.counter("backwards").value = 0
+def setting(monkeypatch):
+    return lambda name, number: monkeypatch.setattr(emulator.counter(name), "value", number)
+
+
+@pytest.fixture
+def cold_cache(monkeypatch, tmp_path):
+    monkeypatch.setenv("NETC_CACHE", str(tmp_path / "cache"))
 
 
 @pytest.mark.parametrize(
     ("graph", "precision"), [(convolution, "fp32"), (convolution, "fp16"), (sums, "fp32")]
 )
-def test_the_order_of_threads_does_not_matter(graph, precision, backwards):
+def test_the_order_of_threads_does_not_matter(graph, precision, setting):
+    setting("backwards", 1)
     check(graph(), precision)
 
 
@@ -36,24 +47,33 @@ def test_the_order_of_threads_does_not_matter(graph, precision, backwards):
         pytest.param(convolution, "fp32", r"__syncthreads\(\);", "", id="no barrier"),
         pytest.param(sums, "fp32", r"__syncthreads\(\);", "", id="no barrier in a sum"),
         pytest.param(
-            convolution, "tf32", r"(local\w*\[\d\] = )0x0p\+0f", r"\g<1>1", id="no zeros in the padding"
+            convolution, "tf32", r"asm.*cp.async.cg", r"if (__src_size) \g<0>", id="no zeros in the padding"
+        ),
+        pytest.param(convolution, "fp16", r"asm.*wait_group.*;", "", id="no wait for copies"),
+        pytest.param(convolution, "fp16", r"wait_group 2;", "wait_group 3;", id="a wait for too few"),
+        pytest.param(convolution, "fp16", r"asm.*commit_group.*;", "", id="no commit"),
+        pytest.param(
+            convolution,
+            "fp16",
+            r"(wait_group_2\(\);\s+)\w+cta_sync\(\);",
+            r"\1",
+            id="no barrier between stages",
         ),
         pytest.param(convolution, "fp16", r"\{%8, %9\}", "{%9, %8}", id="fragments swapped"),
         pytest.param(convolution, "tf32", r"< \(uint\)9\)", "< (uint)8)", id="border too narrow"),
     ],
 )
-def test_a_planted_fault_is_caught(graph, precision, pattern, fault, tmp_path, monkeypatch):
+def test_a_planted_fault_is_caught(graph, precision, pattern, fault, cold_cache, monkeypatch):
     def faulty(source, arch):
         source, count = re.subn(pattern, fault, source)
         planted.append(count)
-        return emulator.compile_kernels(source, arch)
+        return emulator.compile_kernel(source, arch)
 
     planted = []
-    monkeypatch.setenv("NETC_CACHE", str(tmp_path))
-    monkeypatch.setattr(nvrtc, "compile_cubin", faulty)
+    monkeypatch.setattr(nvrtc, "compile_source", faulty)
     with pytest.raises(AssertionError, match="Not equal to tolerance"):
         check(graph(), precision)
-    assert all(planted)
+    assert any(planted)
 
 
 def test_an_update_is_one_graph_and_moves_only_its_batch_and_its_loss(tmp_path):
@@ -67,3 +87,89 @@ def test_an_update_is_one_graph_and_moves_only_its_batch_and_its_loss(tmp_path):
 
     numbers = sum(array.size for array in (*batch.values(), *outputs.values())) + 1  # And the rate.
     assert [counter.value for counter in counters] == [1, 4 * numbers]
+
+
+def test_dropout_leaves_a_pass_one_graph_and_sends_only_a_key():
+    x = ops.input(name="x", shape=(100, 100))
+    kept = ops.host(function=ops.Noise(np.random.default_rng, x.shape, False), shape=x.shape) < 0.5
+    program = tvm.build(
+        Graph({"x": x}, {"y": ops.reduce_sum(x @ x * kept, axes=(0, 1))}), Target(device="cuda")
+    )
+    program.run(inputs := {"x": np.ones(x.shape, np.float32)})
+    counters = emulator.counter("graph_launches"), emulator.counter("host_bytes")
+    for counter in counters:
+        counter.value = 0
+
+    program.run(inputs)
+
+    assert [counter.value for counter in counters] == [1, 4 * (x.size + 2 + 1)]
+
+
+def first_step(graph, precision="fp32", kind="Gemm"):
+    executable = tvm.prepare(graph, Target(device="cuda", precision=precision))
+    step = next(step for step in executable.steps if type(step.work.kernel).__name__ == kind)
+    return executable.key.machine, step
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_a_gemm_meets_no_bank_twice_and_uses_whole_sectors(precision):
+    x, window = ops.input(name="x", shape=(1, 64, 8, 8)), Window.of((1, 1))
+    w = ops.as_value(noise(64, 64, 1, 1))
+    y = ops.conv(ops.conv(x, w, window=window), w, window=window)
+
+    conflicts, used, moved = traffic(*first_step(Graph({"x": x}, {"y": y}), precision))
+
+    assert conflicts == 0 and used == moved > 0
+
+
+def test_the_emulator_counts_the_conflicts_of_a_tile_without_its_swizzle(cold_cache, monkeypatch):
+    for module in "loaders", "mma":
+        monkeypatch.setattr(
+            f"netc.backends.tvm.cuda.{module}.swizzled", lambda tile, row, word: tile + row * 16 + word
+        )
+
+    assert traffic(*first_step(convolution(), "fp16"))[0] > 0
+
+
+def test_the_emulator_counts_the_sectors_of_a_strided_read():
+    x = ops.input(name="x", shape=(32, 8))
+    column = ops.slice(x, axis=1, start=0, length=1)
+
+    _, used, moved = traffic(*first_step(Graph({"x": x}, {"y": -column}), kind="Map"))
+
+    assert (used, moved) == (2 * 32 * 4, 32 * 32 + 32 * 4)
+
+
+def test_the_fastest_tile_on_the_card_is_found_once(cold_cache, monkeypatch):
+    monkeypatch.setattr(cost_model, "MIN_TUNED_WORK", 0)
+    monkeypatch.setattr(cost_model, "CANDIDATES", 2)
+    monkeypatch.setattr("netc.backends.tvm.cuda.gemm.best_plans", cost_model.best_plans.__wrapped__)
+    monkeypatch.setattr("netc.backends.tvm.cuda.tuning.ROUNDS", 1)
+    seconds, real = [2.0, 1.0], CudaDevice.time
+    monkeypatch.setattr(CudaDevice, "time", lambda gpu, work: real(gpu, work) and seconds.pop(0))
+
+    first, again = check(convolution()), check(convolution())
+
+    untuned = tvm.prepare(convolution(), Target(device="cuda", arch="sm_90"))
+    assert not seconds and first == again != [
+        step.work.kernel for step in untuned.steps[untuned.signature.setup :]
+    ]
+
+
+def test_a_later_gpu_runs_a_saved_modules_ptx_and_an_earlier_one_refuses_it(setting, tmp_path):
+    tvm.export(small_net(), path := tmp_path / "net.so", Target(device="cuda", arch="sm_90"))
+    setting("generation", 12), setting("ptx_loads", 0)
+
+    assert_right(tvm.load(path).run(INPUTS))
+    assert emulator.counter("ptx_loads").value > 0
+    setting("generation", 8)
+    with pytest.raises(netc.Error, match=r"(?s)built for sm_90.*--arch sm_80"):
+        tvm.load(path)
+
+
+def test_a_gpu_without_cp_async_loads_through_registers(cold_cache, monkeypatch):
+    monkeypatch.setattr(loaders, "AsyncLoader", None)
+    executable = tvm.prepare(graph := convolution(), Target(device="cuda", arch="sm_75"))
+    arrays = {name: noise(*x.shape) for name, x in graph.inputs.items()}
+
+    assert_close(tvm.start(executable, Target(device="cuda")).run(arrays), evaluate(graph, arrays))

@@ -1,5 +1,7 @@
 """Each family of kernels on ragged shapes, against NumPy in float64."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -23,7 +25,7 @@ def names(kernels):
 @pytest.mark.parametrize("precision", GPU_PRECISIONS)
 @pytest.mark.parametrize("tile", TILES, ids=lambda tile: f"{tile.rows}x{tile.columns}")
 def test_every_tile(tile, precision, monkeypatch):
-    monkeypatch.setattr(gemm, "best_plan", lambda *_: (tile, 1))
+    monkeypatch.setattr(gemm, "best_plans", lambda *_, **__: [(tile, 1)])
     x, w = ops.input(name="x", shape=(2, 20, 11, 7)), noise(133, 20, 3, 3)
     y = ops.conv(x, ops.as_value(w), window=Window.of((3, 3), 1, 1))
     check(Graph({"x": x}, {"y": ops.relu(y + noise(133, 1, 1), slope=0.1)}), precision)
@@ -35,6 +37,7 @@ def test_every_tile(tile, precision, monkeypatch):
     [
         ((2, 20, 9, 7), 76, Window.of((3, 3), 1, 1)),  # Vectors along the depth, and along the lines.
         ((3, 6, 9, 8), 10, Window.of((2, 3), (2, 1), (1, 0), (2, 2), (1, 2)), 2, False),  # No vectors.
+        ((2, 8, 2, 2), 5, Window.of((2, 2))),  # The gradient's map is one pixel, amid padding.
     ],
 )
 def test_a_convolution_and_its_gradients(layer, precision):
@@ -58,7 +61,7 @@ def test_max_pooling_happens_inside_the_convolution(channels, precision):
     x = ops.input(name="x", shape=(2, channels, 11, 14))
     y = ops.conv(x, ops.as_value(noise(40, channels, 3, 3)), window=Window.of((3, 3), 1, 1))
     y = ops.max_pool(ops.relu(y + noise(40, 1, 1), slope=0.1), window=Window.of((2, 2), 2))
-    assert names(check(Graph({"x": x}, {"y": y}), precision)) == {"Gemm", "Map"}
+    assert names(check(Graph({"x": x}, {"y": y}), precision)) == {"Pack", "Gemm", "Map"}
 
 
 @pytest.mark.parametrize("precision", GPU_PRECISIONS)
@@ -105,3 +108,35 @@ def test_any_tangle_of_maps(data):
     for _ in range(12):
         values.append(grow(data.draw, values))
     check(Graph({"x": values[0]}, {"y": values[-1], "z": data.draw(st.sampled_from(values))}))
+
+
+@pytest.mark.parametrize("channels", [16, 10, 7])
+def test_half_keeps_the_maps_between_products_in_fp16(channels):
+    """Whole numbers up to 2048 are exact there, and the last map's are larger."""
+    rng, same, pool = np.random.default_rng(0), Window.of((3, 3), 1, 1), Window.of((3, 3), 2, 1)
+    x = ops.input(name="x", shape=(2, 3, 9, 8))
+    first, second = (rng.integers(-1, 2, (channels, n, 3, 3)) for n in (3, 2 * channels))
+    a = ops.relu(ops.conv(x, ops.as_value(first), window=same))
+    b = ops.concat(ops.max_pool(a, window=pool), ops.max_pool(a + 1, window=pool), axis=1)
+    graph = Graph({"x": x}, {"y": ops.conv(b, ops.as_value(second * 99), window=same)})
+    arrays = {"x": rng.integers(0, 9, x.shape).astype(np.float32)}
+
+    executable = tvm.prepare(graph, target := Target(device="cuda", precision="half"))
+
+    assert np.array_equal(tvm.start(executable, target).run(arrays)["y"], evaluate(graph, arrays)["y"])
+    products = [step.work for step in executable.steps if isinstance(step.work.kernel, gemm.Gemm)]
+    assert [[pointer.half for pointer in work.pointers[:2]] for work in products] == [[True, True]] * 2
+
+
+def test_noise_is_threefrys_and_new_on_each_run():
+    """The first number is from the known answers of Threefry's authors, for a key and a counter of 0."""
+    keys = iter([np.zeros(2), np.array([1, 2])])
+    generator = SimpleNamespace(integers=lambda *_, **__: next(keys))
+    drawn = ops.host(function=ops.Noise(lambda: generator, (100, 100), False), shape=(100, 100))
+    program = tvm.build(Graph({}, {"y": drawn}), Target(device="cuda"))
+
+    first, second = (program.run({})["y"].ravel() for _ in range(2))
+
+    assert first[0] * 2**24 == 0x6B200159 >> 8
+    assert abs(np.corrcoef(first, second)[0, 1]) < 0.04
+    assert np.abs(np.sort(second) - np.linspace(0, 1, second.size)).max() < 0.02

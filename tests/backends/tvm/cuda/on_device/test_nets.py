@@ -3,10 +3,9 @@
 import numpy as np
 import pytest
 
+from netc.backends import GPU_PRECISIONS
+from tests.backends.tvm.cuda.cases import FOLDERS, KNOWN_MISSES, check_case
 from tests.backends.tvm.cuda.checking import linear_solver
-from tests.zoo.caffe_training import check_run
-from tests.zoo.case import Case, own_cases
-from tests.zoo.darknet_training import check_updates
 
 SPREAD = {
     *("unit-conv-group", "unit-deconv-group-dilation", "unit-embed", "unit-lrn-across", "unit-loss-softmax"),
@@ -15,34 +14,23 @@ SPREAD = {
 }
 
 
-def spread(parameters):
+def spread():
     """A few run always, and all with --exhaustive."""
-    return [
-        each if each.values[0].name in SPREAD
-        else pytest.param(*each.values, id=each.id, marks=pytest.mark.exhaustive)
-        for each in parameters
-    ]  # fmt: skip
+    for folder in FOLDERS:
+        for precision in GPU_PRECISIONS:
+            always = folder.name in (SPREAD if precision == "fp16" else {"unit-conv-group", "yolo-mse"})
+            marks = [pytest.mark.exhaustive] * (not always)
+            marks += [pytest.mark.xfail(reason="11 bits are too few")] * (
+                (folder.name, precision) in KNOWN_MISSES
+            )
+            yield pytest.param(
+                folder, precision, id=f"{folder.parent.name}/{folder.name}-{precision}", marks=marks
+            )
 
 
-@pytest.mark.filterwarnings("ignore::netc.errors.InputWarning")
-@pytest.mark.parametrize("folder", spread(own_cases("*/unit-*")))
-def test_a_unit_case(folder, tmp_path, monkeypatch):
-    monkeypatch.chdir(folder)
-    case = Case.load(folder)
-    weights = case.weights(tmp_path)
-    for outputs in {tuple(sorted(names)) for names in (case.spec["outputs"], case.blobs())}:
-        assert case.wrong_blobs(weights, outputs, "tvm", "cuda") == {}
-
-
-@pytest.mark.parametrize("folder", spread(own_cases("caffe-train/*")))
-def test_a_run_matches_caffes(folder, tmp_path, capsys, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    check_run(folder, tmp_path, capsys, "--backend", "tvm", "--device", "cuda")
-
-
-@pytest.mark.parametrize("folder", spread(own_cases("darknet-train/*")))
-def test_five_updates_match_darknets(folder, tmp_path):
-    check_updates(folder, "tvm", tmp_path, device="cuda")
+@pytest.mark.parametrize(("folder", "precision"), [*spread()])
+def test_a_recorded_case(folder, precision):
+    check_case(folder, precision)
 
 
 def weights_after(updates, *arguments, **options):

@@ -120,10 +120,9 @@ def test_a_gpu_that_is_not_there_is_an_error():
         tvm.build(small_net(), Target(device="cuda:99"))
 
 
-def test_code_for_another_generation_is_refused():
-    other = "sm_90" if CudaDevice(0).arch.startswith("sm_8") else "sm_80"
-    with pytest.raises(netc.Error, match=f"(?s)built for {other}.*--arch {CudaDevice(0).arch}"):
-        tvm.build(small_net(), Target(device="cuda", arch=other))
+def test_code_for_a_later_gpu_is_refused():
+    with pytest.raises(netc.Error, match=f"(?s)built for sm_200.*--arch {CudaDevice(0).arch}"):
+        tvm.build(small_net(), Target(device="cuda", arch="sm_200"))
 
 
 def test_running_out_of_memory_is_an_error():
