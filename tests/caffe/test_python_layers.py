@@ -111,9 +111,12 @@ def test_train_and_test_take_the_layers_as_a_plugin(capsys):
     Path("net.prototxt").write_text(TRAINING)
     Path("solver.prototxt").write_text(
         "net: 'net.prototxt' base_lr: 0.1 lr_policy: 'fixed' max_iter: 30 test_iter: 1 test_interval: 30"
+        " snapshot: 28"
     )
     assert main(["train", "solver.prototxt"]) == 1 and not Path("imported").exists()
-    assert main(["train", "solver.prototxt", "--plugin", "own_layers.py", "--no-chart"]) == 0
+    training = ["train", "solver.prototxt", "--plugin", "own_layers.py", "--no-chart"]
+    assert main(training) == 0
+    assert main([*training, "--snapshot", "solver_iter_28.solverstate", "--overwrite"]) == 0
     trained = caffe.Net("net.prototxt", "solver_iter_30.caffemodel", caffe.TEST)
     assert_allclose([blob.data.item() for blob in trained.params["fit"]], [2, 1], rtol=1e-4)
     capsys.readouterr()
