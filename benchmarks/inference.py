@@ -24,8 +24,9 @@ from netc.backends import Target
 from netc.ir import Calibration
 from netc.report.comparison import relative_error, typical_error
 
-# netc's and the peers'. MNN's Winograd is off by more than 1e-3 on YOLOs, and stays in the race.
-TOLERANCES = {"fp32": (1e-3, 1e-2), "half": (0.02, 0.1), "int8": (0.25, 0.5)}
+# netc's and the peers'. MNN's Winograd is off by more than 1e-3 on YOLOs, and stays in the race. So does
+# any peer in int8 whose outputs are numbers at all: calibrating it on noise says nothing of its accuracy.
+TOLERANCES = {"fp32": (1e-3, 1e-2), "half": (0.02, 0.1), "int8": (0.25, sys.float_info.max)}
 OWN_FP32 = "netc fp32"
 SAMPLES = 4  # Of noise, to calibrate on.
 
