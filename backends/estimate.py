@@ -14,10 +14,10 @@ from netc.graph.work import multiply_adds
 
 # One thread of ONNX Runtime. The elements are those of all values, before any fusion.
 MULTIPLY_ADDS_PER_SECOND, ELEMENTS_PER_SECOND, SECONDS_PER_RUN = 45e9, 10e9, 3e-5
-SLOW_ELEMENTS = {ops.lrn: 100, ops.mish: 40}  # These count so many times.
+SLOW_ELEMENTS = {ops.lrn: 30, ops.mish: 40}  # These count so many times.
 THREAD_SCALING = 0.85  # Several threads are their count to this power times as fast.
 # The shares of that time which TVM saves: with Winograd's algorithm or in a gradient, and otherwise.
-LARGE_GAIN, SMALL_GAIN = 0.6, 0.05
+LARGE_GAIN, SMALL_GAIN = 0.6, 0.2
 SECONDS_TO_IMPORT, SECONDS_PER_KERNEL = 1.0, 0.12  # Compiling.
 SECONDS_TO_LOAD, SECONDS_PER_VALUE, SECONDS_PER_WEIGHT = 0.15, 1e-4, 1e-8  # Planning, loading and packing.
 
@@ -59,6 +59,8 @@ def _gain(value: Value, winograd: bool) -> float:
     match value:
         case Value(ops.conv, (_, w), {"window": window}):
             saves = winograd and w.shape[1] > 1 and prod(window.kernel) > prod(window.stride)
+        case Value(ops.relu, _, {"slope": slope}):
+            saves = slope != 0
         case Value(op, inputs):
             is_constant = any(x.op is ops.constant for x in inputs)
             saves = not is_constant and op not in (ops.relu, ops.matmul)

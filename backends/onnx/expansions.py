@@ -10,7 +10,7 @@ import numpy as np
 from netc.backends.onnx.style import Style
 from netc.graph import Dim, Graph, Value, Window, ops, originating, rewrite
 from netc.graph.dim import symbols
-from netc.graph.rewrites import conv_of_vectors
+from netc.graph.rewrites import channel_window_sum, conv_of_vectors
 
 _MOVED = "empty_boxes"
 # Runtimes add one term after another in float32. Over this many, like terms can lose 5e-4 of their sum.
@@ -19,7 +19,7 @@ _LONGEST_SUM = 1 << 14
 
 def expand(graph: Graph, style: Style) -> Graph:
     rules = [weight_gradient, pool_gradient, conv_without_axes, dilated_average, wide_padding, unusual_lrn]
-    rules += [long_sum, long_softmax, large_average]
+    rules += [lrn_by_roots] * (not style.lrn) + [long_sum, long_softmax, large_average]
     if style.portable:
         rules += [pool_indices, empty_boxes, negative_scores]
     return rewrite(graph, *rules)
@@ -119,6 +119,15 @@ def unusual_lrn(value: Value, _: Counter[Value]) -> Value | None:
                 squares = ops.padded(squares, (size // 2, 0), (size // 2, 0))
                 energy = ops.average_pool(squares, window=Window.of((size, 1))).reshape(*x.shape)
                 return x * ops.power(energy * alpha + bias, exponent=-beta)
+    return None
+
+
+def lrn_by_roots(value: Value, _: Counter[Value]) -> Value | None:
+    """The usual power of 0.75 is two square roots. ONNX Runtime's own LRN calls `powf` for each element."""
+    match value:
+        case Value(ops.lrn, (x,), {"size": size, "alpha": alpha, "beta": 0.75, "bias": bias}):
+            root = ops.sqrt(channel_window_sum(x * x, size) * (alpha / size) + bias)
+            return x / (root * ops.sqrt(root))
     return None
 
 

@@ -12,6 +12,7 @@ class Style:
     mish: "sigmoid" is the fastest where it runs as written; "softplus" is what optimizers fuse.
     portable: do without what ONNX defines but other readers than ONNX Runtime lack or get wrong.
     prelu: write PRelu, which ONNX Runtime on a CPU runs at half the speed of the same in arithmetic.
+    lrn: write LRN, which ONNX Runtime on a CPU runs slower than the same in arithmetic.
     half: keep weights and feature maps in float16.
     signed: write quantized maps as int8, and not uint8, and leave biases in float32, as TensorRT wants.
     top_k_limit: the most that one TopK may take, if the reader has a limit.
@@ -21,6 +22,7 @@ class Style:
     mish: Literal["sigmoid", "softplus"] = "sigmoid"
     portable: bool = False
     prelu: bool = True
+    lrn: bool = True
     half: bool = False
     signed: bool = False
     top_k_limit: int | None = None

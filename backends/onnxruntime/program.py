@@ -156,7 +156,8 @@ def _session(graph: Graph, target: Target) -> Session:
     from netc.backends.onnx import Style, convert  # Slow to import, and a finished file does without.
 
     # The weights go in as arrays, which saves encoding them and has no limit of 2 GB.
-    style = Style(OPSET, prelu=target.gpu is not None, half=target.precision == "fp16")
+    is_gpu = target.gpu is not None
+    style = Style(OPSET, prelu=is_gpu, lrn=is_gpu, half=target.precision == "fp16")
     if target.backend == TENSORRT.name:
         style = replace(style, mish="softplus", portable=True, signed=True, top_k_limit=TENSORRT_TOP_K)
     file = convert(graph, style)
