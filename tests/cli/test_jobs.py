@@ -147,9 +147,10 @@ def test_real_darknet_trains_a_job(darknet, netc):
     netc(*new("raw images", "--updates", 3))
 
     command = [darknet, "detector", "train", "job.data", "job.cfg", "start.weights"]
-    subprocess.run(command, cwd="job", check=True, capture_output=True, timeout=60)
+    # Its status says nothing: once all is saved, it may crash as it exits while its threads still load.
+    log = subprocess.run(command, cwd="job", capture_output=True, text=True, timeout=120).stdout
 
-    assert seen("job/backup/job_final.weights") == 3 * 16
+    assert seen("job/backup/job_final.weights") == 3 * 16 and re.search("count: [1-9]", log)
 
 
 def test_difficult_boxes_neither_train_nor_count(netc):

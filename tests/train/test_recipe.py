@@ -15,7 +15,7 @@ from netc.ir import Source
 from netc.train.job import Published, Recipe, Splits
 from netc.train.job.cfg import fitted_cfg
 from netc.train.job.start import write_start
-from tests.train.squares import CLASSIFIER, TRUNK, seen, write_cfg
+from tests.train.squares import CLASSIFIER, DETECTOR, TRUNK, seen, write_cfg
 
 TWO_HEADS = f"""{TRUNK} [maxpool] size=2 stride=2
 [convolutional] filters=30 size=1 activation=linear [yolo] num=4 mask=2,3 anchors=1,1,2,2,3,3,4,4 classes=10
@@ -81,6 +81,12 @@ def test_a_split_without_labels_scores_nothing():
 )
 def test_the_input_has_the_pictures_proportions_and_is_no_larger_than_they_need(size, side, chosen):
     assert recipe(dataset([0] * 5, size, side))[1].size == chosen
+
+
+def test_a_wide_net_has_small_weights_and_so_gets_a_low_rate():
+    wide = "[convolutional] filters=200 size=3 pad=1 " * 9 + DETECTOR
+
+    assert [recipe(dataset([0] * 5), layers)[1].rate for layers in (TWO_HEADS, wide)] == [0.004, 0.0007]
 
 
 def test_classes_that_a_mirror_would_change_are_not_mirrored():

@@ -89,6 +89,7 @@ class BoxLabels:
     def _no_file(self, index: int) -> Error:
         picture = self.listing.paths[index]
         remedy = "Write its boxes there, or an empty file if it shows no object."
+        remedy += " For labels in another format, make a job with netc new."
         for other in map(Path(picture).with_suffix, (".xml", ".json")):
             if os.path.lexists(other):
                 remedy = f'To train from labels such as "{other}", make a job with netc new.'

@@ -22,7 +22,6 @@ TINY_BOX = 8  # Pixels of the input. Few detectors find what is smaller.
 _AMPLE_BOX = 32
 _MOST_BYTES_OF_MAPS = 3 << 29  # In one pass, which takes about three times as much with its gradients.
 _RATE_PER_WEIGHT, _LEAST_RATE, _MOST_RATE = 0.02, 0.0003, 0.004
-_RATE_FROM_SCRATCH = 0.002
 _MOST_SIZES_CLUSTERED = 20_000
 
 
@@ -105,9 +104,8 @@ def _subdivisions(net: Published, size: Size) -> int:
 def _rate(net: Published) -> float:
     """Adam moves a weight by about the rate, whatever the loss, so the rate goes with the weights' size."""
     filters = [arrays[0] for arrays in net.blobs.values() if arrays[0].ndim == 4]
-    if not filters:
-        return _RATE_FROM_SCRATCH
-    typical = np.median([np.sqrt(np.square(weights).mean()) for weights in filters])
+    initial = [sqrt(2 / prod(slot.shape[1:])) for slot in net.network.slots if len(slot.shape) == 4]
+    typical = np.median([np.sqrt(np.square(weights).mean()) for weights in filters] or initial)
     return float(f"{np.clip(_RATE_PER_WEIGHT * typical, _LEAST_RATE, _MOST_RATE):.1g}")
 
 
