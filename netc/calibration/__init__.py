@@ -51,7 +51,7 @@ def calibrate(
         max_error = MAX_ERRORS[net.kind]
     elif not max_error >= 0:
         raise Error(f"the largest error cannot be {max_error}", remedy="Give a fraction, such as 0.1.")
-    calibration = net.ranges(samples_of(batches, net.inputs))
+    calibration = net.ranges(samples_of(batches, net.inputs, split=net.takes_one_item()))
     work, shares = net.work(calibration), dict[str, float]()
     calibration = replace(calibration, layers=tuple(work))
     while (error := net.error(calibration)) > max_error and len(calibration.wide) < len(work):
@@ -80,6 +80,15 @@ class _Calibrator:
         self.kind = "detector" if whole.head.kind else "maps" if gives_maps else "classifier"
         self.trials: list[Sample] = []
         self._expected: list[dict[str, Array]] = []
+
+    def takes_one_item(self) -> bool:
+        """A Reshape, or a layer that sums over the first axis, may fix the batch."""
+        shapes = {**self._shapes, **{name: (1, *shape[1:]) for name, shape in self.inputs.items()}}
+        try:
+            lower(self._model, shapes, self._outputs, blank=True, stateful=False)
+        except Error:
+            return False
+        return True
 
     def ranges(self, samples: Iterable[Sample]) -> Calibration:
         keys: dict[str, tuple[str, str]] = {}

@@ -14,14 +14,16 @@ MIN_SAMPLES = 4
 Sample = dict[str, Array]
 
 
-def samples_of(batches: Iterable[Mapping[str, ArrayLike]], inputs: Collection[str]) -> Iterator[Sample]:
-    """Each item of the batches as a batch of one, without those that are blank or come again.
+def samples_of(
+    batches: Iterable[Mapping[str, ArrayLike]], inputs: Collection[str], split: bool
+) -> Iterator[Sample]:
+    """The batches or, if they are `split`, each item alone, without those that are blank or come again.
 
     After the last, too few of them raise an Error.
     """
     seen, count, blank = set[bytes](), 0, 0
     for batch in batches:
-        for sample in _items(_arrays(batch, inputs)):
+        for sample in _items(_arrays(batch, inputs), split):
             count += 1
             if all(map(_is_blank, sample.values())):
                 blank += 1
@@ -52,10 +54,10 @@ def _arrays(batch: Mapping[str, ArrayLike], inputs: Collection[str]) -> Sample:
     return arrays
 
 
-def _items(batch: Sample) -> Iterator[Sample]:
+def _items(batch: Sample, split: bool) -> Iterator[Sample]:
     """They are copies, since the caller may fill the same arrays again."""
     match [*{x.shape[:1] for x in batch.values()}]:
-        case [(length,)]:
+        case [(length,)] if split:
             yield from ({name: x[i : i + 1].copy() for name, x in batch.items()} for i in range(length))
         case _:
             yield {name: x.copy() for name, x in batch.items()}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import netc
-from tests.calibration.nets import LAYERS, blobs, error, load, pictures, scores
+from tests.calibration.nets import LAYERS, blobs, caffemodel, error, load, pictures, scores
 
 BATCHES = [{"data": pictures(8)}]
 UNSEEN = pictures(8, seed=1)
@@ -68,6 +68,14 @@ def test_the_ranges_serve_other_sizes_and_outputs():
     x = {"data": pictures(3, side=16)}
     actual, expected = (net.compile("onnxruntime", precision=each).run(x) for each in ("int8", "fp32"))
     assert 1e-4 < error(actual["scores"], expected["scores"]) < 0.05
+
+
+def test_a_net_that_fixes_its_batch_is_calibrated_on_whole_batches():
+    text = b"""layer { name: "data" type: "Input" top: "data" input_param { shape { dim: [2, 3, 12, 12] } } }
+        layer { name: "pair" type: "InnerProduct" bottom: "data" top: "pair"
+                inner_product_param { num_output: 5 axis: 0 bias_term: false } }"""
+    net = netc.load(text, caffemodel({"pair": [pictures(10).reshape(5, -1) - 0.5]}))
+    assert net.calibrate({"data": pictures(2, seed)} for seed in range(6)).calibration.samples == 6
 
 
 def test_a_caller_may_fill_one_array_again_and_again():
