@@ -26,7 +26,7 @@ def test_bias_activation_shortcut_and_route_cost_no_kernel():
     b = ops.relu(pointwise(a, 32) + noise(32, 1, 1)) + a
     y = pointwise(ops.concat(a, b, axis=1), 16).transpose(0, 2, 3, 1)
 
-    assert steps_of(Graph({"x": x}, {"y": y}))[1] == ["Gemm"] * 3
+    assert steps_of(Graph({"x": x}, {"y": y}))[1] == ["Gemm", "Gemm", "NarrowGemm"]
 
 
 def test_a_long_chain_needs_room_for_two_maps():
