@@ -61,7 +61,7 @@ def _by_threshold(assessment: Assessment) -> list[tuple[str, str]]:
 
 def _confusion(counts: Counter[tuple[int, int]], names: Sequence[str]) -> dict[str, Any]:
     """Rows of counts, each with its share of the row, for the classes with the most mistakes."""
-    mistakes = Counter(dict.fromkeys(range(len(names)), 0))
+    mistakes = Counter[int]()
     for (true, found), count in counts.items():
         mistakes.update(dict.fromkeys({true, found} - {BACKGROUND}, count * (true != found)))
     shown = [*sorted(label for label, _ in mistakes.most_common(MOST_CONFUSED)), BACKGROUND]
