@@ -8,7 +8,7 @@ from tests.layers.nets import input_layer, layer
 RELU = layer("ReLU", "x", "y")
 SHAPE = {"x": (1, 3, 4, 4)}
 FAULTS = [
-    "data_param { threads: 1 }",
+    "data_param { spindles: 1 }",
     "fork_param { anything: [1, 2] }",
     "data_param { backend: ROCKSDB }",
     "data_param { batch_size: -1 }",

@@ -22,7 +22,7 @@ def model(tmp_path):
 def test_time_lists_the_kernels_that_layers_fuse_into(model, capsys, flags, products):
     assert main(["time", model, "--iterations", "2", "--threads", "1", *flags]) == 0
     out = capsys.readouterr().out
-    assert len(re.findall(r"(?m)^conv\[1\] +Gemm .*%$", out)) == products
+    assert len(re.findall(r"(?m)^conv\[1\] +\w*Gemm .*%$", out)) == products
     assert re.search(r"[\d.]+ ms on tvm, the median of 2 runs", out)
 
 

@@ -54,7 +54,7 @@ class Stencil:
         return 2 * self.epilogue.out.size * math.prod(self.window.kernel)
 
     def emit(self, code: CpuBuilder) -> None:
-        work = code.divide(self.flops // 2, min(code.lanes, self.epilogue.shape[-1]))
+        work = code.divide(self.flops, 2 * min(code.lanes, self.epilogue.shape[-1]))
         for item, *position in code.parallel_for(self.epilogue.shape[:-2], work):
             self.emit_row(code, item, position)
 

@@ -7,6 +7,7 @@ from netc.backends.tvm.cuda.gemm import Gemm, candidates
 from netc.backends.tvm.cuda.half import half_storages
 from netc.backends.tvm.cuda.launch import Typed, gpu_of
 from netc.backends.tvm.ir.kernel_list import HostOp, KernelList, Step
+from netc.graph import ops
 from netc.graph.integers import ceil_div
 
 Way = list[Step]  # One way to do a step's work.
@@ -41,4 +42,5 @@ def settle(kernels: KernelList, choose: Chooser = by_cost_model) -> KernelList:
 
 
 def _needs_no_kernel(step: Step) -> bool:
-    return isinstance(step.work, HostOp) and not step.work.value.inputs
+    work = step.work
+    return isinstance(work, HostOp) and work.value.op is ops.host and not work.value.inputs
