@@ -128,6 +128,8 @@ def test_those_that_are_shown_for_a_users_own_files():
     trained = netc.load("train_val.prototxt", inputs={"data": (1, 3, 227, 227)}, outputs=["fc8"])
     to_caffe.save(trained, "snapshot.prototxt", "snapshot.caffemodel")
     lines = shown_commands("README.md") + shown_commands("docs/converting.md")
+    # Old programs and jobs have pages of their own, with their own tests.
+    lines = [line for line in lines if not re.match(r"python|shims|\w+ job\b", line)]
 
     assert len(lines) > 4
     for line in lines:

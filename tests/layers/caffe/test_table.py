@@ -72,7 +72,12 @@ def test_a_gradient_agrees_with_finite_differences(row):
 @rows(FORKS)
 @pytest.mark.filterwarnings("ignore:(?s).*untrained")
 def test_a_forks_layer_exports_as_standard_operators(row):
-    model = row.net(SIZES).load().to_onnx()
+    net = row.net(SIZES).load()
+    if row.kind in ("MultiBoxLoss", "DetectionEvaluate"):  # They serve training, and match boxes in NumPy.
+        with pytest.raises(netc.Error, match="an ONNX file cannot hold"):
+            net.to_onnx()
+        return
+    model = net.to_onnx()
     onnx.checker.check_model(model, full_check=True)
     assert {node.domain for node in model.graph.node} <= {""}
 

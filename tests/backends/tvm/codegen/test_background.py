@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
+from functools import partial
 
 import pytest
 
@@ -85,7 +86,11 @@ def test_a_long_wait_says_once_what_it_is_for(plan, monkeypatch, caplog):
     assert [record.message.split()[0] for record in caplog.records] == ["Compiling"]
 
 
-def test_ctrl_c_does_not_wait_for_llvm(plan, monkeypatch):
+def test_ctrl_c_does_not_wait_for_llvm(plan, monkeypatch, request):
+    # A shell's background jobs start with the signal ignored.
+    request.addfinalizer(
+        partial(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
+    )
     released, finished = threading.Event(), []
 
     def slow(*_):
