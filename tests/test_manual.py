@@ -121,6 +121,7 @@ def test_those_that_are_shown_for_a_users_own_files():
         Path("net.prototxt")
         .read_text()
         .replace('"scores"', '"fc8"')
+        .replace("scale: 0.01", "scale: 0.01 crop_size: 227")
         .replace("3 weight", "3 stride: 99 weight", 1)
     )
     Path("train_val.prototxt").write_text(net)

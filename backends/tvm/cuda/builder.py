@@ -72,6 +72,8 @@ class CudaBuilder(Builder):
             {
                 "calling_conv": _DEVICE_KERNEL,
                 "tirx.kernel_launch_params": ["blockIdx.x", "threadIdx.x"],
+                # Left to choose the occupancy itself, ptxas may spill a register to reach the next.
+                "tirx.launch_bounds_min_blocks_per_sm": 2,
                 "tirx.noalias": not self.in_place,
             }
         )

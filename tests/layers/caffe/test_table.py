@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import pytest
 
+import netc
 from netc.backends import Target, build
 from netc.graph import Graph, ops
 from netc.graph.autodiff import backward
