@@ -32,7 +32,7 @@ GRADIENT_TRANSFORMS = 1.5  # The transforms of the gradient by the weights, rela
 FILTER_CYCLES_CACHED, FILTER_CYCLES_MEMORY = 0.5, 1.2  # For each weight that is transformed on every run.
 
 # Measured. One that is transformed only once is charged for its room: so much for each weight of the whole
-# net's convolutions, or the least. The least costs no time. YOLOv3's gives up 3% of it for 40% of its memory.
+# net's convolutions, or the least. The least costs no time. YOLOv3's gives up 4% of it for 40% of its memory.
 ROOM_CYCLES, MIN_ROOM_CYCLES = 1 / 52e6, 0.45
 
 
@@ -123,7 +123,7 @@ class Plan:
             machine.threads * tiles * _transform_cycles(machine, self.tiling, problem.channels, filters)
         )
         upkeep = (
-            self.weights * max(ROOM_CYCLES * problem.net_weights, MIN_ROOM_CYCLES)
+            self.weights * _room_cycles(problem)
             if problem.constant
             else _filter_transform_cycles(machine, self.weights * self.product.terms)
         )
@@ -139,6 +139,11 @@ def choose(problem: Problem) -> Direct | Plan:
         if plan.bound < least and (cycles := plan.cycles()) < least:
             best, least = plan, cycles
     return best
+
+
+def _room_cycles(problem: Problem) -> float:
+    """Kernels beyond 3×3 would lose a fifth of their speed with smaller tiles, so they pay the least."""
+    return max(ROOM_CYCLES * problem.net_weights * (prod(problem.window.kernel) <= 9), MIN_ROOM_CYCLES)
 
 
 def _plans(problem: Problem) -> Iterator[Plan]:
