@@ -32,14 +32,14 @@ def with_peak_memory(step: Callable[[], object]) -> Callable[[], float]:
     return run
 
 
-def ours(model: Model, threads: int, folder: Path) -> Callable[[], float]:
+def ours(model: Model, threads: int, precision: str, folder: Path) -> Callable[[], float]:
     sys.modules["torch"] = None  # type: ignore[assignment]  # TVM would import it, into our figure for memory.
     warnings.simplefilter("ignore")  # Of keys that a cfg has twice.
-    solver = netc.solver(model.write_solver(folder), backend="tvm", threads=threads)
+    solver = netc.solver(model.write_solver(folder), backend="tvm", threads=threads, precision=precision)
     return with_peak_memory(partial(solver.step, model.batch(training=True)))
 
 
-def pytorch(model: Model, threads: int) -> Callable[[], float]:
+def pytorch(model: Model, threads: int, precision: str) -> Callable[[], float]:
     import torch
 
     torch.set_num_threads(threads)
@@ -48,7 +48,9 @@ def pytorch(model: Model, threads: int) -> Callable[[], float]:
 
     def step() -> None:
         optimizer.zero_grad()
-        sum(net.forward(batch)).backward()
+        with torch.autocast("cpu", torch.bfloat16, enabled=precision == "half"):
+            loss = sum(net.forward(batch))
+        loss.backward()
         optimizer.step()
 
     return with_peak_memory(step)
@@ -60,6 +62,9 @@ def main() -> None:
     parser.add_argument("models", nargs="+", type=model_type, metavar="MODEL", help="a net with a loss")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, len(os.sched_getaffinity(0))])
     parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument(
+        "--precision", choices=("fp32", "half"), default="fp32", help="PyTorch's half is bfloat16"
+    )
     args = parser.parse_args()
 
     for threads in args.threads:
@@ -69,8 +74,8 @@ def main() -> None:
         for model in args.models:
             with tempfile.TemporaryDirectory() as folder:
                 engines = {
-                    "netc": partial(ours, model, threads, Path(folder)),
-                    "PyTorch": partial(pytorch, model, threads),
+                    "netc": partial(ours, model, threads, args.precision, Path(folder)),
+                    "PyTorch": partial(pytorch, model, threads, args.precision),
                 }
                 times, memory = race(engines, args.rounds)
             cells = [f"{times[name]:.1f}" if name in times else "-" for name in engines]
