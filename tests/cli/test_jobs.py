@@ -144,13 +144,13 @@ def test_real_darknet_trains_a_job(darknet, netc):
     exports.darknet("raw images")
     Path("raw images/photo 00.jpg").rename("raw images/straw.images.jpeg")
     Path("raw images/photo 00.txt").rename("raw images/straw.images.txt")
-    netc(*new("raw images", "--updates", 3))
+    netc(*new("raw images", "--updates", 20))
 
-    command = [darknet, "detector", "train", "job.data", "job.cfg", "start.weights"]
-    # Its status says nothing: once all is saved, it may crash as it exits while its threads still load.
+    command = ["stdbuf", "-oL", darknet, "detector", "train", "job.data", "job.cfg", "start.weights"]
+    # Once all is saved it may crash, as it exits while its threads still load. A buffered log is lost.
     log = subprocess.run(command, cwd="job", capture_output=True, text=True, timeout=120).stdout
 
-    assert seen("job/backup/job_final.weights") == 3 * 16 and re.search("count: [1-9]", log)
+    assert seen("job/backup/job_final.weights") == 20 * 16 and re.search("count: [1-9]", log)
 
 
 def test_difficult_boxes_neither_train_nor_count(netc):
